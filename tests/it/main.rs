@@ -11,4 +11,5 @@ mod html;
 mod library;
 mod manual;
 mod monitor;
+mod released;
 pub mod support;
