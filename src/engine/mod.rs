@@ -11,12 +11,12 @@
 //! packet quickly. It then gets one *patient* try, which lasts until three timeouts have passed in all.
 //! The kernel resends that one under the same transaction ID, so that even a slow reply counts.
 
-mod lane;
 mod nodes;
 mod request;
 mod round_trip;
 #[cfg(test)]
 mod tests;
+mod window;
 
 use std::collections::VecDeque;
 use std::io;
@@ -26,11 +26,11 @@ use rustc_hash::FxHashMap;
 
 use crate::transport::Datagram;
 use crate::wire::{self, Keys, Reply, Status, TransactionId};
-use lane::{Lane, LaneKind};
 use nodes::Nodes;
 use request::Pending;
-pub use request::{Failure, Finished, NodeKey, Patience, Request};
-use round_trip::RoundTrip;
+pub use request::{Failure, Finished, NodeKey, Request, RetryPolicy};
+use round_trip::RttEstimator;
+use window::{TrafficClass, Window};
 
 /// The most requests in flight, of all kinds. The kernel's send queue holds as many.
 pub const MAX_IN_FLIGHT: usize = 128;
@@ -49,46 +49,46 @@ pub struct Config {
     pub keys: Keys,
 }
 
-/// What one engine hands to the next on the same port.
+/// The last transaction ID and the round-trip estimates, which the next engine on the port takes over.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct History {
+pub struct EngineState {
     last_id: u32,
-    round_trips: [RoundTrip; 2],
+    round_trips: [RttEstimator; 2],
 }
 
-struct Flight<T> {
+struct InFlight<T> {
     pending: Pending<T>,
     sent: Instant,
     /// When we give up, since the kernel reports no send that fails later for another reason.
-    backstop: Instant,
+    deadline: Instant,
 }
 
 /// See the [module](self). `T` is the caller's note on each request, handed back when it is finished.
 pub struct Engine<T> {
     config: Config,
-    history: History,
-    lanes: [Lane<T>; 2],
+    state: EngineState,
+    windows: [Window<T>; 2],
     nodes: Nodes<T>,
-    flights: FxHashMap<u32, Flight<T>>,
+    in_flight: FxHashMap<u32, InFlight<T>>,
     /// Requests that wait out a Busy or malformed reply, with the time to try again.
-    resting: Vec<(Instant, Pending<T>)>,
+    backing_off: Vec<(Instant, Pending<T>)>,
     failures: VecDeque<(Finished<T>, Failure)>,
-    /// No backstop and no rest ends before this.
+    /// No deadline passes and no back-off ends before this time.
     next_wake: Option<Instant>,
 }
 
 impl<T> Engine<T> {
-    pub fn new(config: Config, history: History) -> Self {
+    pub fn new(config: Config, state: EngineState) -> Self {
         let smp_window = config.smp_window.clamp(1, MAX_IN_FLIGHT);
         // Counter reads leave room for a full SMP window, because discovery is the bottleneck.
         let general_window = (MAX_IN_FLIGHT - smp_window).max(MAX_IN_FLIGHT / 4);
         Self {
             config,
-            history,
-            lanes: [Lane::new(smp_window), Lane::new(general_window)],
+            state,
+            windows: [Window::new(smp_window), Window::new(general_window)],
             nodes: Nodes::new(config.timeout / 4),
-            flights: FxHashMap::with_capacity_and_hasher(2 * MAX_IN_FLIGHT, Default::default()),
-            resting: Vec::new(),
+            in_flight: FxHashMap::with_capacity_and_hasher(2 * MAX_IN_FLIGHT, Default::default()),
+            backing_off: Vec::new(),
             failures: VecDeque::new(),
             next_wake: None,
         }
@@ -103,12 +103,12 @@ impl<T> Engine<T> {
 
     /// Whether one more SMP would be sent at once. Lets a caller decide at the last moment whether it needs one.
     pub fn wants_smp(&self) -> bool {
-        self.lanes[LaneKind::Smp as usize].is_hungry()
+        self.windows[TrafficClass::Smp as usize].has_room()
     }
 
     /// Whether one more counter request would be sent at once.
     pub fn wants_general(&self) -> bool {
-        self.lanes[LaneKind::General as usize].is_hungry()
+        self.windows[TrafficClass::General as usize].has_room()
     }
 
     /// Whether a reply that took this long marks its node as slow.
@@ -118,33 +118,34 @@ impl<T> Engine<T> {
 
     /// Tells how long a node took to answer a request that was sent before it had a key.
     pub fn note_round_trip(&mut self, node: NodeKey, round_trip: Duration) {
-        self.nodes.note_round_trip(node, LaneKind::Smp, round_trip);
+        self.nodes.note_round_trip(node, TrafficClass::Smp, round_trip);
     }
 
-    /// Leaves room at a node for three requests that do not know that they go there.
-    pub fn confine(&mut self, node: NodeKey) {
-        self.nodes.confined.insert(node.0);
+    /// Sends this node one request at a time, since up to three of discovery's probes may also
+    /// arrive there, and their destination is unknown until they are answered.
+    pub fn serialise(&mut self, node: NodeKey) {
+        self.nodes.serialised.insert(node.0);
     }
 
     pub fn is_idle(&self) -> bool {
-        self.flights.is_empty()
-            && self.resting.is_empty()
+        self.in_flight.is_empty()
+            && self.backing_off.is_empty()
             && self.failures.is_empty()
-            && self.lanes.iter().all(Lane::is_empty)
+            && self.windows.iter().all(Window::is_empty)
     }
 
     /// Returns the next datagram to send, SMPs first, or `None` if the windows are full or nothing is queued.
     pub fn poll_transmit(&mut self, now: Instant) -> Option<Datagram> {
-        if self.flights.len() >= MAX_IN_FLIGHT {
+        if self.in_flight.len() >= MAX_IN_FLIGHT {
             return None;
         }
-        let mut pending = self.lanes.iter_mut().find_map(Lane::launch)?;
+        let mut pending = self.windows.iter_mut().find_map(Window::pop)?;
         let since = *pending.since.get_or_insert(now);
-        let (timeout, resends) = match pending.request.patience {
-            Patience::Once if self.goes_to_slow_node(&pending) => {
+        let (timeout, resends) = match pending.request.retry {
+            RetryPolicy::Once if self.goes_to_slow_node(&pending) => {
                 (self.config.timeout * TIMEOUTS_IN_ALL, 0)
             }
-            Patience::Once => (self.config.timeout, 0),
+            RetryPolicy::Once => (self.config.timeout, 0),
             _ if pending.patient => {
                 self.patient_try(&pending, now.saturating_duration_since(since))
             }
@@ -153,21 +154,21 @@ impl<T> Engine<T> {
         pending.tries = pending.tries.saturating_add(1);
         pending.resends = resends;
 
-        self.history.last_id = self.history.last_id.wrapping_add(1);
+        self.state.last_id = self.state.last_id.wrapping_add(1);
         let Request { query, address, .. } = &pending.request;
-        let mad = query.emit(TransactionId(self.history.last_id), self.config.keys);
+        let mad = query.emit(TransactionId(self.state.last_id), self.config.keys);
         let datagram = Datagram { class: query.class(), address: *address, mad, timeout, resends };
 
         let ends = now + timeout * (u32::from(resends) + 1);
-        let backstop = ends.max(now + self.config.timeout) + KERNEL_GRACE;
-        self.wake_at(backstop);
-        self.flights.insert(self.history.last_id, Flight { pending, sent: now, backstop });
+        let deadline = ends.max(now + self.config.timeout) + KERNEL_GRACE;
+        self.wake_at(deadline);
+        self.in_flight.insert(self.state.last_id, InFlight { pending, sent: now, deadline });
         Some(datagram)
     }
 
     /// Fails the request whose datagram [`Self::poll_transmit`] returned last.
     pub fn handle_send_error(&mut self, error: &io::Error) {
-        if let Some(flight) = self.land(self.history.last_id) {
+        if let Some(flight) = self.remove(self.state.last_id) {
             self.fail(flight.pending, Failure::Unsent(error.to_string()));
         }
     }
@@ -178,23 +179,23 @@ impl<T> Engine<T> {
         now: Instant,
         bytes: &'a [u8],
     ) -> Option<(Finished<T>, Reply<'a>)> {
-        let Flight { pending, sent, .. } = self.land_matching(bytes)?;
+        let InFlight { pending, sent, .. } = self.remove_matching(bytes)?;
         let round_trip = now.saturating_duration_since(sent);
         match pending.request.query.parse_reply(bytes) {
-            Ok(reply) if reply.status == Status::Busy => self.rest(now, pending, Failure::Busy),
+            Ok(reply) if reply.status == Status::Busy => self.back_off(now, pending, Failure::Busy),
             Ok(reply) => {
                 self.learn(now, &pending, round_trip);
                 return Some((self.finish(pending, round_trip), reply));
             }
             // The kernel has matched the reply and retired the try, so no better one can follow.
-            Err(_) => self.rest(now, pending, Failure::Malformed),
+            Err(_) => self.back_off(now, pending, Failure::Malformed),
         }
         None
     }
 
     /// Takes the kernel's notice that a try got no reply.
     pub fn handle_timed_out(&mut self, now: Instant, header: &[u8]) {
-        if let Some(flight) = self.land_matching(header) {
+        if let Some(flight) = self.remove_matching(header) {
             self.retry_or_fail(now, flight.pending);
         }
     }
@@ -204,16 +205,17 @@ impl<T> Engine<T> {
         if self.next_wake.is_none_or(|wake| now < wake) {
             return;
         }
-        while let Some((&id, _)) = self.flights.iter().find(|(_, flight)| flight.backstop <= now) {
-            if let Some(flight) = self.land(id) {
+        while let Some((&id, _)) = self.in_flight.iter().find(|(_, flight)| flight.deadline <= now)
+        {
+            if let Some(flight) = self.remove(id) {
                 self.retry_or_fail(now, flight.pending);
             }
         }
-        for (_, pending) in self.resting.extract_if(.., |(until, _)| *until <= now) {
-            self.lanes[pending.lane() as usize].push(pending);
+        for (_, pending) in self.backing_off.extract_if(.., |(until, _)| *until <= now) {
+            self.windows[pending.class() as usize].push(pending);
         }
-        let backstops = self.flights.values().map(|flight| flight.backstop);
-        self.next_wake = backstops.chain(self.resting.iter().map(|(until, _)| *until)).min();
+        let deadlines = self.in_flight.values().map(|flight| flight.deadline);
+        self.next_wake = deadlines.chain(self.backing_off.iter().map(|(until, _)| *until)).min();
     }
 
     /// When [`Self::handle_timeout`] should be called next.
@@ -225,24 +227,24 @@ impl<T> Engine<T> {
         self.failures.pop_front()
     }
 
-    pub fn history(&self) -> History {
-        self.history
+    pub fn state(&self) -> EngineState {
+        self.state
     }
 
     fn enqueue(&mut self, mut pending: Pending<T>) {
         let is_slow = self.goes_to_slow_node(&pending);
-        pending.patient |= is_slow && pending.request.patience != Patience::Once;
-        self.lanes[pending.lane() as usize].push(pending);
+        pending.patient |= is_slow && pending.request.retry != RetryPolicy::Once;
+        self.windows[pending.class() as usize].push(pending);
     }
 
     fn prompt_timeout(&self, pending: &Pending<T>) -> Duration {
-        let lane = pending.lane();
-        let [smp, general] = self.history.round_trips.map(RoundTrip::timeout);
-        let usual = if lane == LaneKind::Smp { smp.or(general) } else { general.or(smp) };
+        let class = pending.class();
+        let [smp, general] = self.state.round_trips.map(RttEstimator::timeout);
+        let usual = if class == TrafficClass::Smp { smp.or(general) } else { general.or(smp) };
         let own = pending
             .request
             .node
-            .and_then(|node| self.nodes.round_trip(node, lane))
+            .and_then(|node| self.nodes.round_trip(node, class))
             .unwrap_or_default();
         let first = usual.unwrap_or(self.config.timeout).max(own * 4);
         (first * 4_u32.pow(pending.prompt_timeouts.into())).min(self.config.timeout)
@@ -254,7 +256,7 @@ impl<T> Engine<T> {
         // A slow node is not silent. It gets one copy at most, and none while it works through others.
         if self.goes_to_slow_node(pending) {
             let last =
-                pending.request.node.and_then(|it| self.nodes.round_trip(it, pending.lane()));
+                pending.request.node.and_then(|it| self.nodes.round_trip(it, pending.class()));
             return if last > Some(self.config.timeout) { (whole, 0) } else { (whole / 2, 1) };
         }
         (whole.saturating_sub(spent).max(self.config.timeout) / 3, 2)
@@ -265,19 +267,19 @@ impl<T> Engine<T> {
     }
 
     fn learn(&mut self, now: Instant, pending: &Pending<T>, round_trip: Duration) {
-        let lane = pending.lane();
+        let class = pending.class();
         if let Some(node) = pending.request.node {
-            self.nodes.note_round_trip(node, lane, round_trip);
+            self.nodes.note_round_trip(node, class, round_trip);
         }
         // A patient reply may answer any of the kernel's copies, and so says nothing of the fabric.
         if !pending.patient {
-            self.history.round_trips[lane as usize].add(round_trip);
+            self.state.round_trips[class as usize].add(round_trip);
         }
-        // Only an answered retry proves a loss. A dead node is no reason to slow down for the living.
-        if lane == LaneKind::Smp && pending.prompt_timeouts > 0 {
-            self.lanes[lane as usize].shrink(now, pending.since.unwrap_or(now));
+        // Only an answered retry proves a loss. A node that never answers must not shrink the window.
+        if class == TrafficClass::Smp && pending.prompt_timeouts > 0 {
+            self.windows[class as usize].shrink(now, pending.since.unwrap_or(now));
         } else {
-            self.lanes[lane as usize].grow();
+            self.windows[class as usize].grow();
         }
     }
 
@@ -285,13 +287,13 @@ impl<T> Engine<T> {
         let since = pending.since.unwrap_or(now);
         pending.tries = pending.tries.saturating_add(pending.resends);
         let silent = Failure::Silent { tries: pending.tries, since };
-        if pending.patient || pending.request.patience == Patience::Once {
+        if pending.patient || pending.request.retry == RetryPolicy::Once {
             return self.fail(pending, silent);
         }
         pending.prompt_timeouts += 1;
         let next_ends = now.saturating_duration_since(since) + self.prompt_timeout(&pending);
         if pending.prompt_timeouts >= PROMPT_TRIES || next_ends > self.config.timeout {
-            if pending.request.patience == Patience::Brief {
+            if pending.request.retry == RetryPolicy::Brief {
                 return self.fail(pending, silent);
             }
             pending.patient = true;
@@ -300,32 +302,32 @@ impl<T> Engine<T> {
     }
 
     /// Sends the request again after a pause that doubles each time, or fails it if its time is up.
-    fn rest(&mut self, now: Instant, mut pending: Pending<T>, cause: Failure) {
-        let budget = match pending.request.patience {
-            // What the caller made sure of before the first try may not hold at a second.
-            Patience::Once => return self.fail(pending, cause),
-            Patience::Brief => self.config.timeout / 2,
+    fn back_off(&mut self, now: Instant, mut pending: Pending<T>, cause: Failure) {
+        let budget = match pending.request.retry {
+            // A Set is never repeated here, because the caller must read the counters again first.
+            RetryPolicy::Once => return self.fail(pending, cause),
+            RetryPolicy::Brief => self.config.timeout / 2,
             _ => self.config.timeout * TIMEOUTS_IN_ALL,
         };
-        let until = now + Duration::from_micros(500) * (1 << pending.rests.min(7));
+        let until = now + Duration::from_micros(500) * (1 << pending.backoffs.min(7));
         // A short `-t` must not turn one Busy into a failure.
-        if pending.rests >= 8 && pending.since.is_some_and(|since| until > since + budget) {
+        if pending.backoffs >= 8 && pending.since.is_some_and(|since| until > since + budget) {
             return self.fail(pending, cause);
         }
-        pending.rests = pending.rests.saturating_add(1);
+        pending.backoffs = pending.backoffs.saturating_add(1);
         self.wake_at(until);
-        self.resting.push((until, pending));
+        self.backing_off.push((until, pending));
     }
 
-    fn land_matching(&mut self, bytes: &[u8]) -> Option<Flight<T>> {
+    fn remove_matching(&mut self, bytes: &[u8]) -> Option<InFlight<T>> {
         let (class, TransactionId(id)) = wire::identify(bytes)?;
-        self.flights.get(&id).filter(|flight| flight.pending.request.query.class() == class)?;
-        self.land(id)
+        self.in_flight.get(&id).filter(|flight| flight.pending.request.query.class() == class)?;
+        self.remove(id)
     }
 
-    fn land(&mut self, id: u32) -> Option<Flight<T>> {
-        let flight = self.flights.remove(&id)?;
-        self.lanes[flight.pending.lane() as usize].land(&flight.pending);
+    fn remove(&mut self, id: u32) -> Option<InFlight<T>> {
+        let flight = self.in_flight.remove(&id)?;
+        self.windows[flight.pending.class() as usize].release(&flight.pending);
         Some(flight)
     }
 
@@ -336,7 +338,7 @@ impl<T> Engine<T> {
 
     fn finish(&mut self, pending: Pending<T>, round_trip: Duration) -> Finished<T> {
         if let Some(node) = pending.request.node {
-            self.nodes.release(node, pending.lane());
+            self.nodes.release(node, pending.class());
             while let Some(next) = self.nodes.admit_next(node) {
                 self.enqueue(next);
             }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::lane::LaneKind;
 use super::request::{NodeKey, Pending};
+use super::window::TrafficClass;
 
 /// An agent serves one request at a time, so a second SMP at one node would only waste a place in the window.
 const SMPS_AT_A_NODE: u8 = 1;
@@ -14,7 +14,7 @@ const OTHERS_AT_A_NODE: u8 = 3;
 
 #[derive(Clone, Copy, Default)]
 struct Agent {
-    /// Requests that are in flight, or queued in a lane.
+    /// Requests that are in flight, or queued in a window.
     admitted: u8,
     round_trip: Option<Duration>,
 }
@@ -24,51 +24,51 @@ pub struct Nodes<T> {
     /// Requests beyond a node's limit. Callers pace themselves, so few nodes have any.
     overflow: FxHashMap<(usize, u8), VecDeque<Pending<T>>>,
     /// Nodes that get one request at a time, of any kind.
-    pub confined: FxHashSet<usize>,
+    pub serialised: FxHashSet<usize>,
     pub slow_from: Duration,
 }
 
 impl<T> Nodes<T> {
     /// A node whose last reply took `slow_from` or longer gets one request at a time.
     pub fn new(slow_from: Duration) -> Self {
-        let (agents, overflow, confined) = Default::default();
-        Self { agents, overflow, confined, slow_from }
+        let (agents, overflow, serialised) = Default::default();
+        Self { agents, overflow, serialised, slow_from }
     }
 
     /// Returns the request if its node has room for it, and keeps it for later if not.
     pub fn admit(&mut self, pending: Pending<T>) -> Option<Pending<T>> {
-        let (Some(node), lane) = (pending.request.node, pending.lane()) else {
+        let (Some(node), class) = (pending.request.node, pending.class()) else {
             return Some(pending);
         };
-        if !self.has_room(node, lane) {
-            self.overflow.entry((node.0, lane as u8)).or_default().push_back(pending);
+        if !self.has_room(node, class) {
+            self.overflow.entry((node.0, class as u8)).or_default().push_back(pending);
             return None;
         }
-        self.agent(node, lane).admitted += 1;
+        self.agent(node, class).admitted += 1;
         Some(pending)
     }
 
-    pub fn release(&mut self, node: NodeKey, lane: LaneKind) {
-        self.agent(node, lane).admitted -= 1;
+    pub fn release(&mut self, node: NodeKey, class: TrafficClass) {
+        self.agent(node, class).admitted -= 1;
     }
 
     /// Returns a request that was kept for later, if there is room for it now.
     pub fn admit_next(&mut self, node: NodeKey) -> Option<Pending<T>> {
-        [LaneKind::Smp, LaneKind::General].into_iter().find_map(|lane| {
-            if !self.has_room(node, lane) {
+        [TrafficClass::Smp, TrafficClass::General].into_iter().find_map(|class| {
+            if !self.has_room(node, class) {
                 return None;
             }
-            let pending = self.overflow.get_mut(&(node.0, lane as u8))?.pop_front()?;
+            let pending = self.overflow.get_mut(&(node.0, class as u8))?.pop_front()?;
             self.admit(pending)
         })
     }
 
-    pub fn note_round_trip(&mut self, node: NodeKey, lane: LaneKind, round_trip: Duration) {
-        self.agent(node, lane).round_trip = Some(round_trip);
+    pub fn note_round_trip(&mut self, node: NodeKey, class: TrafficClass, round_trip: Duration) {
+        self.agent(node, class).round_trip = Some(round_trip);
     }
 
-    pub fn round_trip(&self, node: NodeKey, lane: LaneKind) -> Option<Duration> {
-        self.agents.get(node.0)?[lane as usize].round_trip
+    pub fn round_trip(&self, node: NodeKey, class: TrafficClass) -> Option<Duration> {
+        self.agents.get(node.0)?[class as usize].round_trip
     }
 
     /// One processor often runs both of a node's agents, so either speaks for the other.
@@ -77,21 +77,21 @@ impl<T> Nodes<T> {
         agents.filter_map(|agent| agent.round_trip).any(|round_trip| round_trip >= self.slow_from)
     }
 
-    fn has_room(&mut self, node: NodeKey, lane: LaneKind) -> bool {
-        let limit = match lane {
-            LaneKind::Smp => SMPS_AT_A_NODE,
-            LaneKind::General if self.is_slow(node) => 1,
-            LaneKind::General => OTHERS_AT_A_NODE,
+    fn has_room(&mut self, node: NodeKey, class: TrafficClass) -> bool {
+        let limit = match class {
+            TrafficClass::Smp => SMPS_AT_A_NODE,
+            TrafficClass::General if self.is_slow(node) => 1,
+            TrafficClass::General => OTHERS_AT_A_NODE,
         };
-        self.agent(node, lane).admitted < limit
-            && (!self.confined.contains(&node.0)
+        self.agent(node, class).admitted < limit
+            && (!self.serialised.contains(&node.0)
                 || self.agents[node.0].iter().all(|agent| agent.admitted == 0))
     }
 
-    fn agent(&mut self, node: NodeKey, lane: LaneKind) -> &mut Agent {
+    fn agent(&mut self, node: NodeKey, class: TrafficClass) -> &mut Agent {
         if self.agents.len() <= node.0 {
             self.agents.resize(node.0 + 1, Default::default());
         }
-        &mut self.agents[node.0][lane as usize]
+        &mut self.agents[node.0][class as usize]
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::lane::LaneKind;
+use super::window::TrafficClass;
 use crate::transport::Address;
 use crate::wire::Query;
 
@@ -12,7 +12,7 @@ pub struct NodeKey(pub usize);
 
 /// How hard to try.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Patience {
+pub enum RetryPolicy {
     /// The prompt tries, then the patient one.
     Full,
     /// The prompt tries only, for a caller that has something better to do than wait.
@@ -29,7 +29,7 @@ pub struct Request<T> {
     pub address: Address,
     /// `None` if it is not yet known who will answer.
     pub node: Option<NodeKey>,
-    pub patience: Patience,
+    pub retry: RetryPolicy,
     pub tag: T,
 }
 
@@ -62,15 +62,15 @@ pub(super) struct Pending<T> {
     /// The kernel's further tries of the current datagram.
     pub resends: u8,
     pub prompt_timeouts: u8,
-    pub rests: u8,
+    pub backoffs: u8,
     /// Whether its current or next try is the patient one.
     pub patient: bool,
 }
 
 impl<T> Pending<T> {
     pub fn new(request: Request<T>) -> Self {
-        let (since, tries) = match request.patience {
-            Patience::Remaining { since, tries } => (Some(since), tries),
+        let (since, tries) = match request.retry {
+            RetryPolicy::Remaining { since, tries } => (Some(since), tries),
             _ => (None, 0),
         };
         Self {
@@ -79,12 +79,12 @@ impl<T> Pending<T> {
             tries,
             resends: 0,
             prompt_timeouts: 0,
-            rests: 0,
+            backoffs: 0,
             patient: since.is_some(),
         }
     }
 
-    pub fn lane(&self) -> LaneKind {
-        if self.request.query.class().is_smp() { LaneKind::Smp } else { LaneKind::General }
+    pub fn class(&self) -> TrafficClass {
+        if self.request.query.class().is_smp() { TrafficClass::Smp } else { TrafficClass::General }
     }
 }

@@ -6,12 +6,12 @@ use std::time::Duration;
 const SHORTEST_TIMEOUT: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct RoundTrip {
+pub struct RttEstimator {
     mean: Option<Duration>,
     deviation: Duration,
 }
 
-impl RoundTrip {
+impl RttEstimator {
     pub fn add(&mut self, sample: Duration) {
         (self.mean, self.deviation) = match self.mean {
             None => (Some(sample), sample / 2),

@@ -19,8 +19,8 @@ impl Bench {
     fn new() -> Self {
         let config = Config { timeout: TIMEOUT, smp_window: 8, keys: Keys::default() };
         let mut bench =
-            Self { engine: Engine::new(config, History::default()), now: Instant::now() };
-        bench.submit(SMP, 999, Patience::Full);
+            Self { engine: Engine::new(config, EngineState::default()), now: Instant::now() };
+        bench.submit(SMP, 999, RetryPolicy::Full);
         let datagram = bench.send_one();
         bench.now += Duration::from_micros(200);
         assert_eq!(bench.answer(&datagram, Status::Ok), Some(999));
@@ -28,15 +28,9 @@ impl Bench {
     }
 
     /// The request's tag is its node.
-    fn submit(&mut self, query: Query, node: usize, patience: Patience) {
+    fn submit(&mut self, query: Query, node: usize, retry: RetryPolicy) {
         let address = Address::general_agent(Lid(1), 0);
-        self.engine.submit(Request {
-            query,
-            address,
-            node: Some(NodeKey(node)),
-            patience,
-            tag: node,
-        });
+        self.engine.submit(Request { query, address, node: Some(NodeKey(node)), retry, tag: node });
     }
 
     fn send(&mut self) -> Vec<Datagram> {
@@ -72,8 +66,8 @@ impl Bench {
 fn the_windows_hold_8_smps_and_128_requests() {
     let mut bench = Bench::new();
     for node in 0..300 {
-        bench.submit(READ, node, Patience::Full);
-        bench.submit(SMP, node, Patience::Full);
+        bench.submit(READ, node, RetryPolicy::Full);
+        bench.submit(SMP, node, RetryPolicy::Full);
     }
     let sent = bench.send();
     assert_eq!((sent.iter().filter(|it| it.class.is_smp()).count(), sent.len()), (8, 128));
@@ -85,7 +79,7 @@ fn the_windows_hold_8_smps_and_128_requests() {
 fn one_node_gets_four_requests_at_most() {
     let mut bench = Bench::new();
     for query in [READ, SMP].repeat(10) {
-        bench.submit(query, 7, Patience::Full);
+        bench.submit(query, 7, RetryPolicy::Full);
     }
     let sent = bench.send();
     assert_eq!(sent.len(), 4);
@@ -96,7 +90,7 @@ fn one_node_gets_four_requests_at_most() {
 #[test]
 fn a_lost_try_is_repeated_early_and_its_late_reply_ignored() {
     let mut bench = Bench::new();
-    bench.submit(READ, 1, Patience::Full);
+    bench.submit(READ, 1, RetryPolicy::Full);
     let first = bench.send_one();
     assert_eq!(first.timeout, Duration::from_millis(20));
     bench.lose(&first);
@@ -112,7 +106,7 @@ fn a_lost_try_is_repeated_early_and_its_late_reply_ignored() {
 fn a_silent_node_is_given_up_after_three_timeouts_in_all() {
     let mut bench = Bench::new();
     let since = bench.now;
-    bench.submit(READ, 1, Patience::Full);
+    bench.submit(READ, 1, RetryPolicy::Full);
     for _ in 0..3 {
         let datagram = bench.send_one();
         bench.lose(&datagram);
@@ -124,7 +118,7 @@ fn a_silent_node_is_given_up_after_three_timeouts_in_all() {
 #[test]
 fn a_try_that_the_kernel_never_reports_still_ends() {
     let mut bench = Bench::new();
-    bench.submit(READ, 1, Patience::Brief);
+    bench.submit(READ, 1, RetryPolicy::Brief);
     bench.send_one();
     while bench.engine.poll_failure().is_none() {
         bench.wake();
@@ -136,7 +130,7 @@ fn a_try_that_the_kernel_never_reports_still_ends() {
 fn busy_is_asked_again_after_a_rest_but_not_for_ever() {
     let mut bench = Bench::new();
     let since = bench.now;
-    bench.submit(READ, 1, Patience::Full);
+    bench.submit(READ, 1, RetryPolicy::Full);
     let mut tries = 0;
     let failure = loop {
         for datagram in bench.send() {
@@ -157,7 +151,7 @@ fn busy_is_asked_again_after_a_rest_but_not_for_ever() {
 fn a_set_without_an_answer_is_never_repeated() {
     let mut bench = Bench::new();
     let set = Query::Clear(CounterAttribute::Narrow, PortNumber(1), CounterSet::ERRORS);
-    bench.submit(set, 1, Patience::Once);
+    bench.submit(set, 1, RetryPolicy::Once);
     let datagram = bench.send_one();
     assert_eq!((datagram.timeout, datagram.resends), (TIMEOUT, 0));
     bench.lose(&datagram);
@@ -168,12 +162,12 @@ fn a_set_without_an_answer_is_never_repeated() {
 #[test]
 fn a_lost_smp_halves_the_window() {
     let mut bench = Bench::new();
-    bench.submit(SMP, 1, Patience::Full);
+    bench.submit(SMP, 1, RetryPolicy::Full);
     let lost = bench.send_one();
     bench.lose(&lost);
     let retry = bench.send_one();
     bench.answer(&retry, Status::Ok);
-    (0..20).for_each(|node| bench.submit(SMP, node, Patience::Full));
+    (0..20).for_each(|node| bench.submit(SMP, node, RetryPolicy::Full));
     assert_eq!(bench.send().len(), 4);
 }
 
@@ -181,8 +175,8 @@ fn a_lost_smp_halves_the_window() {
 fn dead_nodes_leave_half_the_window_to_the_living() {
     let mut bench = Bench::new();
     let since = bench.now;
-    (0..20).for_each(|node| bench.submit(SMP, node, Patience::Remaining { since, tries: 2 }));
-    (20..40).for_each(|node| bench.submit(SMP, node, Patience::Full));
+    (0..20).for_each(|node| bench.submit(SMP, node, RetryPolicy::Remaining { since, tries: 2 }));
+    (20..40).for_each(|node| bench.submit(SMP, node, RetryPolicy::Full));
     let sent = bench.send();
     assert_eq!((sent.len(), sent.iter().filter(|it| it.resends == 0).count()), (8, 4));
 }

@@ -27,8 +27,8 @@ enum Key {
     Device,
     Port,
     Timeout,
-    Management,
-    Administration,
+    MKey,
+    SaKey,
     MellanoxPortInfo,
     /// Other tools' business.
     DescriptionFormat,
@@ -38,8 +38,8 @@ const KEYS: [(&str, Key); 7] = [
     ("CA", Key::Device),
     ("Port", Key::Port),
     ("timeout", Key::Timeout),
-    ("m_key", Key::Management),
-    ("sa_key", Key::Administration),
+    ("m_key", Key::MKey),
+    ("sa_key", Key::SaKey),
     ("MLX_EPI", Key::MellanoxPortInfo),
     ("nd_format", Key::DescriptionFormat),
 ];
@@ -133,8 +133,8 @@ impl Config {
                     }
                 }
             }
-            Key::Management => self.m_key = Some(number()?),
-            Key::Administration => self.sa_key = Some(number()?),
+            Key::MKey => self.m_key = Some(number()?),
+            Key::SaKey => self.sa_key = Some(number()?),
             Key::MellanoxPortInfo => self.mellanox_port_info = Some(parse_switch(value, dialect)?),
             Key::DescriptionFormat => {}
         }

@@ -7,9 +7,9 @@
 use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 
-use super::driver::{Job, Outcome, attribute};
+use super::agents::{AgentQueue, AgentTag, Context, PortJob};
+use super::driver::{Job, Response, attribute};
 use super::paths::Paths;
-use super::visitor::{Context, Errand, Ticket, Visitor};
 use super::{Details, Options};
 use crate::engine::{Engine, Failure, Finished};
 use crate::model::{
@@ -34,9 +34,9 @@ impl Clearing {
         self.errors || self.traffic
     }
 
-    /// The ports that would be cleared: those in scope that were read, whole and beyond doubt.
+    /// The ports that would be cleared: those in scope that were read whole, at a confirmed LID.
     pub fn ports(self, scan: &Scan) -> impl Iterator<Item = (&Node, &Port)> {
-        let doubted: FxHashSet<_> = (scan.problems.iter())
+        let unconfirmed: FxHashSet<_> = (scan.problems.iter())
             .filter(|problem| {
                 !matches!(problem.kind, ProblemKind::Discovery | ProblemKind::Details)
             })
@@ -44,7 +44,7 @@ impl Clearing {
             .collect();
         let clears = self.any() && !scan.was_stopped();
         scan.ports().filter(move |(node, port)| {
-            clears && port.reading().is_some() && !doubted.contains(&node.port_id(port))
+            clears && port.reading().is_some() && !unconfirmed.contains(&node.port_id(port))
         })
     }
 
@@ -72,9 +72,9 @@ pub struct Cleared {
 
 impl Cleared {
     pub(super) fn add(&mut self, scan: &mut Scan, result: PortCleared) {
-        let PortCleared { id, late, outcome } = result;
+        let PortCleared { id, late, response } = result;
         self.late.extend(late.into_iter().map(|(counter, rise)| (id, counter, rise)));
-        match (outcome, scan.port_mut(id).map(|port| &mut port.read)) {
+        match (response, scan.port_mut(id).map(|port| &mut port.read)) {
             (Ok(counters), Some(Read::Ok(reading))) => {
                 reading.cleared = reading.cleared | counters;
                 self.ports += 1;
@@ -89,7 +89,7 @@ impl Cleared {
 pub struct PortCleared {
     pub id: PortId,
     pub late: Vec<(Counter, u64)>,
-    pub outcome: Result<CounterSet, String>,
+    pub response: Result<CounterSet, String>,
 }
 
 pub struct PortClear<'a> {
@@ -125,11 +125,11 @@ impl<'a> PortClear<'a> {
         })
     }
 
-    /// `unfinished` is the cause to give if the errand was cut short.
+    /// `unfinished` is the cause to give if the job was cut short.
     pub fn finish(self, node: Guid, unfinished: &str) -> PortCleared {
         let failure = self.failure.or_else(|| self.step.map(|_| unfinished.to_owned()));
-        let outcome = failure.map_or(Ok(self.counters), Err);
-        PortCleared { id: PortId { node, port: self.number }, late: self.late, outcome }
+        let response = failure.map_or(Ok(self.counters), Err);
+        PortCleared { id: PortId { node, port: self.number }, late: self.late, response }
     }
 
     fn selected(&self, attribute: CounterAttribute) -> CounterSet {
@@ -208,8 +208,8 @@ impl<'a> PortClear<'a> {
     }
 }
 
-impl Errand for PortClear<'_> {
-    type Notes = ();
+impl PortJob for PortClear<'_> {
+    type Shared = ();
     const CHANGES_COUNTERS: bool = true;
 
     fn query(&self) -> Option<Query> {
@@ -219,9 +219,9 @@ impl Errand for PortClear<'_> {
         })
     }
 
-    fn handle(&mut self, context: Context<()>, outcome: &Outcome) {
+    fn handle(&mut self, context: Context<()>, response: &Response) {
         let Some(step @ (asked, is_set)) = self.step else { return };
-        let result = attribute(outcome)
+        let result = attribute(response)
             .and_then(|data| if is_set { Ok(()) } else { self.record(asked, context.time, data) });
         match result {
             Ok(()) => {
@@ -235,7 +235,7 @@ impl Errand for PortClear<'_> {
                     None => (self.earlier, self.fresh) = (None, None),
                 }
             }
-            Err(_) if is_set && outcome.as_ref().is_err_and(|it| self.take_round(it)) => {
+            Err(_) if is_set && response.as_ref().is_err_and(|it| self.take_round(it)) => {
                 self.step = Some((CounterAttribute::Narrow, false));
             }
             Err(cause) => {
@@ -249,7 +249,7 @@ impl Errand for PortClear<'_> {
         (self.step, self.failure) = (None, Some(message.to_owned()));
     }
 
-    fn doubt(&mut self, kind: ProblemKind, message: &str) {
+    fn add_problem(&mut self, kind: ProblemKind, message: &str) {
         self.fail(kind, message);
     }
 
@@ -260,24 +260,24 @@ impl Errand for PortClear<'_> {
 
 /// The clearing of one subnet.
 pub struct ClearJob<'a> {
-    pub visitor: Visitor<PortClear<'a>>,
+    pub queue: AgentQueue<PortClear<'a>>,
     pub paths: &'a Paths,
 }
 
 impl Job for ClearJob<'_> {
-    type Tag = Ticket;
+    type Tag = AgentTag;
 
-    fn feed(&mut self, engine: &mut Engine<Ticket>) {
-        self.visitor.feed(engine, self.paths);
+    fn feed(&mut self, engine: &mut Engine<AgentTag>) {
+        self.queue.feed(engine, self.paths);
     }
 
     fn handle(
         &mut self,
-        engine: &mut Engine<Ticket>,
+        engine: &mut Engine<AgentTag>,
         time: Timestamp,
-        finished: Finished<Ticket>,
-        outcome: Outcome,
+        finished: Finished<AgentTag>,
+        response: Response,
     ) {
-        self.visitor.handle(engine, time, finished.tag, outcome);
+        self.queue.handle(engine, time, finished.tag, response);
     }
 }

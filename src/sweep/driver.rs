@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::Options;
-use crate::engine::{Config, Engine, Failure, Finished, History, Patience, Request};
+use crate::engine::{Config, Engine, EngineState, Failure, Finished, Request, RetryPolicy};
 use crate::transport::{Address, Received, Transport};
 use crate::wire::{Query, Reply, Status};
 
@@ -18,14 +18,14 @@ const HEARTBEAT: Duration = Duration::from_millis(50);
 const REPLIES_AT_ONCE: usize = 64;
 
 /// How a request ended.
-pub type Outcome<'a> = Result<Reply<'a>, Failure>;
+pub type Response<'a> = Result<Reply<'a>, Failure>;
 
 /// The attribute that one request got, or the reason why it got none.
 pub type Answer = Result<Vec<u8>, String>;
 
 /// The attribute in a reply, or the reason why there is none.
-pub fn attribute<'a>(outcome: &Outcome<'a>) -> Result<&'a [u8], String> {
-    match outcome {
+pub fn attribute<'a>(response: &Response<'a>) -> Result<&'a [u8], String> {
+    match response {
         Ok(Reply { status: Status::Ok, data }) => Ok(data),
         Ok(reply) => Err(reply.status.to_string()),
         Err(failure) => Err(failure.to_string()),
@@ -55,7 +55,7 @@ pub trait Job {
         engine: &mut Engine<Self::Tag>,
         time: Timestamp,
         finished: Finished<Self::Tag>,
-        outcome: Outcome<'_>,
+        response: Response<'_>,
     );
 
     fn tell_progress(&self) {}
@@ -64,7 +64,7 @@ pub trait Job {
 pub struct Driver {
     transport: Box<dyn Transport>,
     config: Config,
-    history: History,
+    engine_state: EngineState,
     stop: Arc<AtomicBool>,
     deadline: Option<Instant>,
     /// Datagrams sent since this was last taken.
@@ -78,7 +78,7 @@ impl Driver {
             deadline: deadline.and_then(|length| transport.now().checked_add(length)),
             transport,
             config: Config { timeout, smp_window, keys },
-            history: History::default(),
+            engine_state: EngineState::default(),
             stop,
             requests: 0,
         }
@@ -89,9 +89,9 @@ impl Driver {
     }
 
     pub fn run<J: Job>(&mut self, job: &mut J) -> Result<(), Halt> {
-        let mut engine = Engine::new(self.config, self.history);
+        let mut engine = Engine::new(self.config, self.engine_state);
         let result = self.drive(&mut engine, job);
-        self.history = engine.history();
+        self.engine_state = engine.state();
         job.tell_progress();
         result
     }
@@ -99,8 +99,8 @@ impl Driver {
     /// Sends one request and waits for its attribute.
     pub fn ask(&mut self, query: Query, address: Address) -> Result<Answer, Halt> {
         // Nothing is known of the node's speed, and early copies would hold up a slow one's next answers.
-        let patience = Patience::Remaining { since: self.transport.now(), tries: 0 };
-        let request = Request { query, address, node: None, patience, tag: () };
+        let retry = RetryPolicy::Remaining { since: self.transport.now(), tries: 0 };
+        let request = Request { query, address, node: None, retry, tag: () };
         let mut job = Single { request: Some(request), answer: Err(String::new()) };
         self.run(&mut job)?;
         Ok(job.answer)
@@ -114,7 +114,7 @@ impl Driver {
             if end.is_some_and(|end| now >= end) {
                 return Ok(());
             }
-            let wait = self.patience(now, end);
+            let wait = self.wait_time(now, end);
             self.transport.receive(wait).map_err(|error| Halt::Port(error.to_string()))?;
         }
     }
@@ -141,7 +141,7 @@ impl Driver {
                 told = now;
             }
             let mut wait =
-                if all_sent { self.patience(now, engine.poll_timeout()) } else { Duration::ZERO };
+                if all_sent { self.wait_time(now, engine.poll_timeout()) } else { Duration::ZERO };
             for _ in 0..REPLIES_AT_ONCE {
                 let received = self.receive(std::mem::take(&mut wait), &mut bytes)?;
                 now = self.transport.now();
@@ -188,7 +188,7 @@ impl Driver {
         all_sent
     }
 
-    fn patience(&self, now: Instant, wake: Option<Instant>) -> Duration {
+    fn wait_time(&self, now: Instant, wake: Option<Instant>) -> Duration {
         let ends = wake.into_iter().chain(self.deadline);
         ends.map(|end| end.saturating_duration_since(now)).fold(HEARTBEAT, Duration::min)
     }
@@ -218,7 +218,7 @@ impl Job for Single {
         }
     }
 
-    fn handle(&mut self, _: &mut Engine<()>, _: Timestamp, _: Finished<()>, outcome: Outcome) {
-        self.answer = attribute(&outcome).map(<[u8]>::to_vec);
+    fn handle(&mut self, _: &mut Engine<()>, _: Timestamp, _: Finished<()>, response: Response) {
+        self.answer = attribute(&response).map(<[u8]>::to_vec);
     }
 }

@@ -2,21 +2,21 @@
 //!
 //! Every port in scope ends up read, or named in a problem.
 
+mod agents;
+mod builder;
 mod clear;
 mod discovery;
 mod driver;
 mod error;
-mod gather;
 mod options;
 mod origin;
 mod paths;
 mod read;
+mod scan_job;
 mod scope;
 mod subnet;
-mod survey;
 #[cfg(test)]
 mod tests;
-mod visitor;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -29,12 +29,12 @@ pub use clear::{Cleared, Clearing};
 pub use driver::{Driver, Halt};
 pub use error::Error;
 pub use options::{Details, MAX_SMP_WINDOW, Options};
-pub use origin::{Lost, Origin};
+pub use origin::{LocateError, Origin};
 pub use scope::Scope;
 
 use crate::model::{Guid, ProblemKind, Scan};
 use crate::transport::Transport;
-use gather::Gathering;
+use builder::ScanBuilder;
 use subnet::Subnet;
 
 /// How far a scan has come. The totals grow while nodes are being discovered.
@@ -72,39 +72,39 @@ impl Sweeper {
     /// Discovers every subnet and reads the ports in scope.
     pub fn scan(&mut self) -> Result<Scan, Error> {
         let started = self.now()?;
-        let mut gathering = Gathering::default();
-        self.locate(&mut gathering)?;
+        let mut builder = ScanBuilder::default();
+        self.locate(&mut builder)?;
         self.pass_over_shared_subnets();
-        let routed = self.follow_route(&mut gathering)?;
+        let routed = self.follow_route(&mut builder)?;
         let scope = &self.options.scope;
         let target = scope.port_guid.or(routed).filter(|_| scope.only.is_empty());
-        let harvests = self.each(|subnet, options, tell| subnet.discover(options, target, tell));
-        for (harvest, subnet) in harvests.into_iter().zip(&self.subnets) {
-            gathering.add(harvest, subnet.manager.is_some());
+        let parts = self.each(|subnet, options, tell| subnet.discover(options, target, tell));
+        for (part, subnet) in parts.into_iter().zip(&self.subnets) {
+            builder.add(part, subnet.manager.is_some());
         }
-        self.name_and_narrow(&mut gathering, routed)?;
-        if self.options.scope.has_targets() && gathering.halt.is_none() {
-            let harvests =
-                self.each(|subnet, options, tell| subnet.read(options, &gathering.scan, tell));
-            harvests.into_iter().for_each(|harvest| gathering.add(harvest, false));
+        self.name_and_narrow(&mut builder, routed)?;
+        if self.options.scope.has_targets() && builder.halt.is_none() {
+            let parts =
+                self.each(|subnet, options, tell| subnet.read(options, &builder.scan, tell));
+            parts.into_iter().for_each(|part| builder.add(part, false));
         }
-        self.finish(gathering, started)
+        self.finish(builder, started)
     }
 
     /// Reads the counters again on a known topology: an earlier scan, or one from a file.
     pub fn reread(&mut self, known: &Scan) -> Result<Scan, Error> {
         let started = self.now()?;
-        let mut gathering = Gathering { scan: gather::topology_of(known), halt: None };
-        self.locate(&mut gathering)?;
-        let routed = self.follow_route(&mut gathering)?;
-        self.name_and_narrow(&mut gathering, routed)?;
+        let mut builder = ScanBuilder { scan: builder::topology_of(known), halt: None };
+        self.locate(&mut builder)?;
+        let routed = self.follow_route(&mut builder)?;
+        self.name_and_narrow(&mut builder, routed)?;
         self.subnets.iter_mut().for_each(Subnet::forget_failed_paths);
         // The earlier readings spare each agent the question for its capabilities.
-        let is_same_scope = gathering.scan.ports().count() == known.ports().count();
-        let plan = if is_same_scope { known } else { &gathering.scan };
-        let harvests = self.each(|subnet, options, tell| subnet.read(options, plan, tell));
-        harvests.into_iter().for_each(|harvest| gathering.add(harvest, false));
-        self.finish(gathering, started)
+        let is_same_scope = builder.scan.ports().count() == known.ports().count();
+        let plan = if is_same_scope { known } else { &builder.scan };
+        let parts = self.each(|subnet, options, tell| subnet.read(options, plan, tell));
+        parts.into_iter().for_each(|part| builder.add(part, false));
+        self.finish(builder, started)
     }
 
     /// Asks each subnet manager for a sign of life, which [`Sweeper::reread`] does not.
@@ -144,7 +144,7 @@ impl Sweeper {
     }
 
     /// Asks each local port about itself. It is an error only if none of them answers.
-    fn locate(&mut self, gathering: &mut Gathering) -> Result<(), Error> {
+    fn locate(&mut self, builder: &mut ScanBuilder) -> Result<(), Error> {
         let results = self.each(|subnet, _, _| {
             subnet.origin = None;
             Origin::locate(&mut subnet.driver).map(|origin| subnet.origin = Some(origin))
@@ -153,12 +153,12 @@ impl Sweeper {
         for (index, result) in results.into_iter().enumerate() {
             match result {
                 Ok(()) => {}
-                Err(Lost::Halted(halt)) => gathering.halt = Some(halt),
-                Err(Lost::Failed(error)) => {
+                Err(LocateError::Halted(halt)) => builder.halt = Some(halt),
+                Err(LocateError::Failed(error)) => {
                     let cause = error.to_string().replace('\n', ". ");
                     let message =
                         format!("subnet {} of {total} was not scanned: {cause}", index + 1);
-                    gathering.report(ProblemKind::Address, message);
+                    builder.report(ProblemKind::Address, message);
                     errors.push(error);
                 }
             }
@@ -179,13 +179,13 @@ impl Sweeper {
         }
     }
 
-    fn follow_route(&mut self, gathering: &mut Gathering) -> Result<Option<Guid>, Error> {
+    fn follow_route(&mut self, builder: &mut ScanBuilder) -> Result<Option<Guid>, Error> {
         let Some(route) = self.options.scope.route_to_follow() else { return Ok(None) };
         match origin::node_at(&mut self.subnets[0].driver, route) {
             Ok(Ok(node)) => Ok(Some(node.guid)),
             Ok(Err(cause)) => Err(Error::DeadRoute(route, cause)),
             Err(halt) => {
-                gathering.halt = Some(halt);
+                builder.halt = Some(halt);
                 Ok(None)
             }
         }
@@ -193,19 +193,19 @@ impl Sweeper {
 
     fn name_and_narrow(
         &self,
-        gathering: &mut Gathering,
+        builder: &mut ScanBuilder,
         routed: Option<Guid>,
     ) -> Result<(), Error> {
-        gathering.scan.rename(&self.options.names);
-        self.options.scope.apply_with(&mut gathering.scan, routed, gathering.halt.is_some())
+        builder.scan.rename(&self.options.names);
+        self.options.scope.apply_with(&mut builder.scan, routed, builder.halt.is_some())
     }
 
     fn finish(
         &mut self,
-        gathering: Gathering,
+        builder: ScanBuilder,
         started: (Instant, Timestamp),
     ) -> Result<Scan, Error> {
-        let mut scan = gathering.finish();
+        let mut scan = builder.finish();
         (scan.started, scan.duration) = (started.1, self.now()?.0 - started.0);
         for Subnet { driver, .. } in &mut self.subnets {
             scan.simulated |= driver.transport().is_simulated();

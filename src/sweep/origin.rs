@@ -7,12 +7,12 @@ use crate::transport::Address;
 use crate::wire::{NodeInfo, PortInfo, Query, Route, SmpAttribute};
 
 /// Why the local port could not be described.
-pub enum Lost {
+pub enum LocateError {
     Halted(Halt),
     Failed(Error),
 }
 
-impl From<Halt> for Lost {
+impl From<Halt> for LocateError {
     fn from(halt: Halt) -> Self {
         match halt {
             Halt::Port(cause) => Self::Failed(Error::LocalPortSilent(cause)),
@@ -28,8 +28,8 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub fn locate(driver: &mut Driver) -> Result<Self, Lost> {
-        let silent = |cause| Lost::Failed(Error::LocalPortSilent(cause));
+    pub fn locate(driver: &mut Driver) -> Result<Self, LocateError> {
+        let silent = |cause| LocateError::Failed(Error::LocalPortSilent(cause));
         let mut node = node_at(driver, Route::LOCAL)?.map_err(silent)?;
         if node.kind == NodeKind::Switch {
             node.local_port = PortNumber::MANAGEMENT;
@@ -38,7 +38,7 @@ impl Origin {
         let answer = driver.ask(query, Address::DIRECTED)?;
         let port = answer.and_then(|data| Ok(PortInfo::parse(&data)?)).map_err(silent)?;
         if node.kind != NodeKind::Switch && !port.link(port.capabilities).is_up() {
-            return Err(Lost::Failed(Error::LocalPortDown));
+            return Err(LocateError::Failed(Error::LocalPortDown));
         }
         Ok(Self { node, port })
     }
@@ -50,7 +50,7 @@ impl Origin {
     pub fn manager_answers(&self, driver: &mut Driver) -> bool {
         self.manager().is_some_and(|lid| {
             let address = Address::general_agent(lid, self.port.sm_sl);
-            driver.ask(Query::AdministratorInfo, address).is_ok_and(|answer| answer.is_ok())
+            driver.ask(Query::SaClassPortInfo, address).is_ok_and(|answer| answer.is_ok())
         })
     }
 

@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
-use super::driver::{Outcome, attribute};
+use super::driver::{Response, attribute};
 use super::origin::Origin;
-use crate::engine::{Failure, Patience, Request};
+use crate::engine::{Failure, Request, RetryPolicy};
 use crate::model::Lid;
 use crate::transport::Address;
 use crate::wire::{Query, path_service_levels};
@@ -27,7 +27,7 @@ impl Paths {
             address: Address::general_agent(origin.manager()?, origin.port.sm_sl),
             node: None,
             // A table takes far longer than a round trip, and an early retry would start it anew.
-            patience: Patience::Remaining { since: now, tries: 0 },
+            retry: RetryPolicy::Remaining { since: now, tries: 0 },
             tag,
         })
     }
@@ -43,14 +43,14 @@ impl Paths {
         }
     }
 
-    pub fn from_outcome(outcome: &Outcome) -> Self {
-        let levels = attribute(outcome).and_then(|message| {
+    pub fn from_response(response: &Response) -> Self {
+        let levels = attribute(response).and_then(|message| {
             Ok(path_service_levels(message)?.filter(|&(_, level)| level != 0).collect())
         });
         match levels {
             Ok(levels) => Self { levels, ..Self::default() },
             Err(cause) => {
-                let manager_missing = matches!(outcome, Err(Failure::Silent { .. }));
+                let manager_missing = matches!(response, Err(Failure::Silent { .. }));
                 let hint = if manager_missing { "; is the subnet manager running?" } else { "" };
                 let warning = format!(
                     "the subnet administrator gave no path records ({cause}), so SL 0 is used{hint}"

@@ -1,7 +1,7 @@
 //! Reading one port: which attributes to ask for, and what to make of each answer.
 
-use super::driver::{Outcome, attribute};
-use super::visitor::{Context, Errand};
+use super::agents::{Context, PortJob};
+use super::driver::{Response, attribute};
 use super::{Details, Options};
 use crate::model::{
     Capabilities, Counter, Guid, Node, Port, PortId, PortNumber, Problem, ProblemKind, Read,
@@ -35,7 +35,7 @@ const STEPS: [Step; 8] = [
 
 /// What is asked once for all the ports of an agent.
 #[derive(Default)]
-pub struct Notes {
+pub struct Shared {
     tells_fec_mode: Option<bool>,
     tick_was_asked: bool,
     tick: Option<u8>,
@@ -89,7 +89,7 @@ impl PortRead {
         STEPS.get(usize::from(self.step)).copied()
     }
 
-    fn is_due(&self, step: Step, reading: &Reading, notes: &Notes) -> bool {
+    fn is_due(&self, step: Step, reading: &Reading, shared: &Shared) -> bool {
         let has = |counter| reading.counters.get(counter).is_some_and(|value| value > 0);
         let has_two_layouts = self.fec.is_some() && reading.capabilities.has(Capabilities::RS_FEC);
         match step {
@@ -103,13 +103,13 @@ impl PortRead {
             Step::Counters(CounterAttribute::DiscardDetails) => {
                 self.details != Details::Never && has(Counter::TransmitDiscards)
             }
-            Step::PortMasks => has_two_layouts && notes.tells_fec_mode.is_none(),
-            Step::FecMode => has_two_layouts && notes.tells_fec_mode == Some(true),
+            Step::PortMasks => has_two_layouts && shared.tells_fec_mode.is_none(),
+            Step::FecMode => has_two_layouts && shared.tells_fec_mode == Some(true),
             Step::Counters(CounterAttribute::Fec) => self.fec.is_some(),
             Step::Tick => {
                 self.wants_tick
                     && self.tick.is_none()
-                    && !notes.tick_was_asked
+                    && !shared.tick_was_asked
                     && has(Counter::TransmitWait)
             }
         }
@@ -118,7 +118,7 @@ impl PortRead {
     fn record(
         &mut self,
         step: Step,
-        context: &mut Context<Notes>,
+        context: &mut Context<Shared>,
         data: &[u8],
     ) -> Result<(), Malformed> {
         let (time, capabilities) = (context.time, context.capabilities);
@@ -135,10 +135,10 @@ impl PortRead {
             }
             Step::PortMasks => {
                 let masks = PortInfo::parse(data)?.capabilities;
-                context.notes.tells_fec_mode = Some(masks.has_port_info_extended());
+                context.shared.tells_fec_mode = Some(masks.has_port_info_extended());
             }
             Step::FecMode => self.fec = PortInfoExtended::parse(data)?.fec_layout(),
-            Step::Tick => context.notes.tick = Some(SamplesControl::parse(data)?.tick),
+            Step::Tick => context.shared.tick = Some(SamplesControl::parse(data)?.tick),
         }
         Ok(())
     }
@@ -152,7 +152,7 @@ impl PortRead {
                 let message = format!("PortCountersExtended: {cause}");
                 // A refusal would hide the narrow counters for good.
                 return match was_refused {
-                    true => self.doubt(ProblemKind::ExtendedCounters, &message),
+                    true => self.add_problem(ProblemKind::ExtendedCounters, &message),
                     false => self.fail(ProblemKind::ExtendedCounters, &message),
                 };
             }
@@ -165,13 +165,13 @@ impl PortRead {
             Step::Tick => return,
         };
         if was_asked_for && !was_refused {
-            self.doubt(ProblemKind::Details, &format!("{name}: {cause}"));
+            self.add_problem(ProblemKind::Details, &format!("{name}: {cause}"));
         }
     }
 }
 
-impl Errand for PortRead {
-    type Notes = Notes;
+impl PortJob for PortRead {
+    type Shared = Shared;
     const CHANGES_COUNTERS: bool = false;
 
     fn query(&self) -> Option<Query> {
@@ -183,24 +183,24 @@ impl Errand for PortRead {
         })
     }
 
-    fn handle(&mut self, mut context: Context<Notes>, outcome: &Outcome) {
+    fn handle(&mut self, mut context: Context<Shared>, response: &Response) {
         let Some(step) = self.current() else { return };
-        context.notes.tick_was_asked |= step == Step::Tick;
+        context.shared.tick_was_asked |= step == Step::Tick;
         let result =
-            attribute(outcome).and_then(|data| Ok(self.record(step, &mut context, data)?));
+            attribute(response).and_then(|data| Ok(self.record(step, &mut context, data)?));
         if let Err(cause) = result {
             self.miss(
                 step,
-                matches!(outcome, Ok(Reply { status: Status::Refused(_), .. })),
+                matches!(response, Ok(Reply { status: Status::Refused(_), .. })),
                 &cause,
             );
         }
         let Some(mut reading) = self.reading.take() else { return };
         self.step += 1;
-        while self.current().is_some_and(|step| !self.is_due(step, &reading, context.notes)) {
+        while self.current().is_some_and(|step| !self.is_due(step, &reading, context.shared)) {
             self.step += 1;
         }
-        reading.tick = self.tick.or(context.notes.tick);
+        reading.tick = self.tick.or(context.shared.tick);
         self.reading = Some(reading);
     }
 
@@ -210,7 +210,7 @@ impl Errand for PortRead {
     }
 
     /// The kinds are in the order of their weight, and the weightiest is kept.
-    fn doubt(&mut self, kind: ProblemKind, message: &str) {
+    fn add_problem(&mut self, kind: ProblemKind, message: &str) {
         if self.problem.as_ref().is_none_or(|problem| kind < problem.0) {
             self.problem = Some(Box::new((kind, message.to_owned())));
         }

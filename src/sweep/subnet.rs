@@ -1,20 +1,20 @@
 //! One local port, and the subnet behind it.
 
+use super::agents::{Agent, AgentQueue};
 use super::clear::{ClearJob, PortClear, PortCleared};
 use super::discovery::Discovery;
 use super::driver::{Driver, Halt};
 use super::origin::Origin;
 use super::paths::Paths;
 use super::read::PortRead;
-use super::survey::{Survey, Tag};
-use super::visitor::{Agent, Visitor};
+use super::scan_job::{ScanJob, Tag};
 use super::{Options, Progress};
 use crate::engine::NodeKey;
 use crate::model::{CounterSet, Guid, Lid, Node, Port, Scan};
 
-/// What a survey found.
+/// What was found on one subnet.
 #[derive(Default)]
-pub struct Harvest {
+pub struct SubnetScan {
     /// The nodes that it discovered, with its problems and warnings.
     pub scan: Scan,
     pub reads: Vec<(Guid, PortRead)>,
@@ -43,15 +43,15 @@ impl Subnet {
         options: &Options,
         target: Option<Guid>,
         on_progress: &dyn Fn(Progress),
-    ) -> Harvest {
-        let Some(origin) = self.origin else { return Harvest::default() };
+    ) -> SubnetScan {
+        let Some(origin) = self.origin else { return SubnetScan::default() };
         self.paths = None;
         let discovery = Discovery::new(&origin, options, target);
-        self.survey(
+        self.run(
             &origin,
             options,
             Some(discovery),
-            Visitor::new(origin.port.lid),
+            AgentQueue::new(origin.port.lid),
             0,
             on_progress,
         )
@@ -63,9 +63,9 @@ impl Subnet {
         options: &Options,
         known: &Scan,
         on_progress: &dyn Fn(Progress),
-    ) -> Harvest {
-        let Some(origin) = self.origin else { return Harvest::default() };
-        let mut visitor = Visitor::new(origin.port.lid);
+    ) -> SubnetScan {
+        let Some(origin) = self.origin else { return SubnetScan::default() };
+        let mut queue = AgentQueue::new(origin.port.lid);
         // Adapters go first, so that their many identity checks pass while the switches are read.
         let nodes = || known.nodes.iter().enumerate();
         let (adapters, switches) =
@@ -75,9 +75,9 @@ impl Subnet {
                 let is_ours = port.in_scope && port.subnet == self.number;
                 is_ours.then(|| PortRead::new(node, port, options))
             });
-            agents.for_each(|agent| visitor.add(agent));
+            agents.for_each(|agent| queue.add(agent));
         }
-        self.survey(&origin, options, None, visitor, known.nodes.len(), on_progress)
+        self.run(&origin, options, None, queue, known.nodes.len(), on_progress)
     }
 
     /// Has the path records asked for again if they did not come the last time.
@@ -87,29 +87,29 @@ impl Subnet {
 
     /// Clears those of the ports that are on this subnet. They come in the scan's order.
     pub fn clear(&mut self, ports: &[(&Node, &Port)], counters: CounterSet) -> Vec<PortCleared> {
-        let mut visitor = Visitor::new(self.origin.map_or(Lid(0), |origin| origin.port.lid));
+        let mut queue = AgentQueue::new(self.origin.map_or(Lid(0), |origin| origin.port.lid));
         for (index, group) in ports.chunk_by(|a, b| a.0.guid == b.0.guid).enumerate() {
             let agents = Agent::all_of(NodeKey(index), group[0].0, |port| {
                 let is_chosen = group.iter().any(|(_, chosen)| chosen.number == port.number);
                 PortClear::new(port, counters).filter(|_| is_chosen && port.subnet == self.number)
             });
-            agents.for_each(|agent| visitor.add(agent));
+            agents.for_each(|agent| queue.add(agent));
         }
-        let mut job = ClearJob { visitor, paths: self.paths.get_or_insert_default() };
+        let mut job = ClearJob { queue, paths: self.paths.get_or_insert_default() };
         let halt = self.driver.run(&mut job).err().unwrap_or(Halt::Interrupted);
         let unfinished = format!("clearing stopped because {halt}");
-        job.visitor.into_errands().map(|(node, errand)| errand.finish(node, &unfinished)).collect()
+        job.queue.into_jobs().map(|(node, port)| port.finish(node, &unfinished)).collect()
     }
 
-    fn survey(
+    fn run(
         &mut self,
         origin: &Origin,
         options: &Options,
         discovery: Option<Discovery>,
-        visitor: Visitor<PortRead>,
+        queue: AgentQueue<PortRead>,
         known_nodes: usize,
         on_progress: &dyn Fn(Progress),
-    ) -> Harvest {
+    ) -> SubnetScan {
         let mut path_request = None;
         if self.paths.is_none() {
             let now = self.driver.transport().now();
@@ -117,21 +117,21 @@ impl Subnet {
             self.paths = path_request.is_none().then(|| Paths::unasked(origin));
         }
         let paths = &mut self.paths;
-        let mut survey =
-            Survey { options, discovery, visitor, paths, path_request, known_nodes, on_progress };
-        let halt = self.driver.run(&mut survey).err();
+        let mut job =
+            ScanJob { options, discovery, queue, paths, path_request, known_nodes, on_progress };
+        let halt = self.driver.run(&mut job).err();
 
-        let (mut nodes, problems) = survey.discovery.map(Discovery::finish).unwrap_or_default();
+        let (mut nodes, problems) = job.discovery.map(Discovery::finish).unwrap_or_default();
         nodes
             .iter_mut()
             .flat_map(|node| &mut node.ports)
             .for_each(|port| port.subnet = self.number);
         let mut scan = Scan { nodes, problems, ..Scan::default() };
-        let reads = survey.visitor.into_errands().collect();
+        let reads = job.queue.into_jobs().collect();
         if let Some(paths) = &self.paths {
             scan.manager_missing = paths.manager_missing;
             scan.warnings.extend(paths.warning.clone());
         }
-        Harvest { scan, reads, halt }
+        SubnetScan { scan, reads, halt }
     }
 }

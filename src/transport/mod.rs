@@ -37,7 +37,7 @@ impl Address {
     }
 }
 
-/// One request, with the patience that the kernel is to have for it.
+/// One request, with the timeout and the resends that the kernel is to use for it.
 #[derive(Clone, Debug)]
 pub struct Datagram {
     pub class: Class,

@@ -24,9 +24,9 @@ pub mod theme {
 
 /// The latest values of one figure, oldest first.
 #[derive(Clone, Debug, Default)]
-pub struct History(VecDeque<f32>);
+pub struct Trend(VecDeque<f32>);
 
-impl History {
+impl Trend {
     const LENGTH: usize = 64;
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
@@ -122,21 +122,21 @@ mod tests {
 
     #[test]
     fn a_sparkline_tells_nothing_from_zero_from_little() {
-        let mut history = History::default();
+        let mut trend = Trend::default();
         for value in [Some(0.0), Some(1.0), None, Some(500.0), Some(1000.0)] {
-            history.push(value);
+            trend.push(value);
         }
-        assert_eq!(history.sparkline(7), "  ▁▂ ▅█");
-        assert_eq!(history.sparkline(2), "▅█");
-        assert_eq!(history.sparkline(0), "");
+        assert_eq!(trend.sparkline(7), "  ▁▂ ▅█");
+        assert_eq!(trend.sparkline(2), "▅█");
+        assert_eq!(trend.sparkline(0), "");
     }
 
     #[test]
     fn old_values_leave_the_history() {
-        let mut history = History::default();
-        history.push(Some(9.0));
-        (0..History::LENGTH).for_each(|_| history.push(Some(0.0)));
-        assert_eq!(history.sparkline(100).trim_start(), "▁".repeat(History::LENGTH));
+        let mut trend = Trend::default();
+        trend.push(Some(9.0));
+        (0..Trend::LENGTH).for_each(|_| trend.push(Some(0.0)));
+        assert_eq!(trend.sparkline(100).trim_start(), "▁".repeat(Trend::LENGTH));
     }
 
     #[test]

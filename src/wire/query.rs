@@ -96,7 +96,7 @@ pub enum Query {
         port: Guid,
     },
     /// The subnet administrator's ClassPortInfo: the cheapest sign that it is alive.
-    AdministratorInfo,
+    SaClassPortInfo,
     ClassPortInfo,
     SamplesControl(PortNumber),
     Get(CounterAttribute, PortNumber),
@@ -117,7 +117,7 @@ impl Query {
         match self {
             Self::Directed(..) => Class::DirectedRoute,
             Self::LidRouted(_) => Class::LidRouted,
-            Self::PathTable { .. } | Self::AdministratorInfo => Class::Administration,
+            Self::PathTable { .. } | Self::SaClassPortInfo => Class::Administration,
             _ => Class::Performance,
         }
     }
@@ -136,7 +136,7 @@ impl Query {
                 attribute.id_and_modifier()
             }
             Self::PathTable { .. } => (PATH_RECORD, 0),
-            Self::AdministratorInfo | Self::ClassPortInfo => (CLASS_PORT_INFO, 0),
+            Self::SaClassPortInfo | Self::ClassPortInfo => (CLASS_PORT_INFO, 0),
             Self::SamplesControl(_) => (SAMPLES_CONTROL, 0),
             Self::Get(attribute, _) | Self::Clear(attribute, ..) => (attribute.id(), 0),
         }
@@ -163,7 +163,7 @@ impl Query {
                 ROUTE_DESTINATION.set(&mut mad, Lid::PERMISSIVE.0);
                 mad[FIRST_EXIT..][..exits.len()].copy_from_slice(exits);
             }
-            Self::LidRouted(_) | Self::AdministratorInfo | Self::ClassPortInfo => {}
+            Self::LidRouted(_) | Self::SaClassPortInfo | Self::ClassPortInfo => {}
             Self::PathTable { prefix, port } => {
                 path::emit_request(&mut mad, *prefix, *port, keys.sa_key);
             }
@@ -245,7 +245,7 @@ pub fn parse_request(mad: &Mad) -> Option<(Query, TransactionId, Keys)> {
                 _ => Query::LidRouted(attribute),
             }
         }
-        Class::Administration if id == CLASS_PORT_INFO => Query::AdministratorInfo,
+        Class::Administration if id == CLASS_PORT_INFO => Query::SaClassPortInfo,
         Class::Administration => {
             let (prefix, port, key) = path::parse_request(mad);
             keys.sa_key = key;

@@ -61,7 +61,7 @@ fn origin_behind<'a>(origins: &FxHashMap<Guid, Vec<End<'a>>>, exit: PortId) -> O
 
 /// Spreads outward from the switches with errors of their own, along links that pass damage on.
 fn origins(scan: &Scan) -> FxHashMap<Guid, Vec<End<'_>>> {
-    let guilt = |end: &End| {
+    let own_errors = |end: &End| {
         // Symbol errors beside a link-down may have hit no packet.
         let symbols = if end.count(LinkDowned) == 0 { end.count(SymbolErrors) } else { 0 };
         (end.count(ReceiveErrors), symbols)
@@ -69,11 +69,11 @@ fn origins(scan: &Scan) -> FxHashMap<Guid, Vec<End<'_>>> {
     let mut origins = FxHashMap::default();
     let mut queue = VecDeque::new();
     for switch in switches(scan) {
-        let mut guilty: Vec<_> = ends(switch).filter(|end| guilt(end) > (0, 0)).collect();
-        guilty.sort_by_key(|end| std::cmp::Reverse(guilt(end)));
-        guilty.truncate(2);
-        if !guilty.is_empty() {
-            origins.insert(switch.guid, guilty);
+        let mut suspects: Vec<_> = ends(switch).filter(|end| own_errors(end) > (0, 0)).collect();
+        suspects.sort_by_key(|end| std::cmp::Reverse(own_errors(end)));
+        suspects.truncate(2);
+        if !suspects.is_empty() {
+            origins.insert(switch.guid, suspects);
             queue.push_back(switch);
         }
     }

@@ -1,6 +1,6 @@
 //! `ibsweep host`: this machine's own rates, or the merge of many machines' samples.
 
-mod beat;
+mod ticker;
 
 use std::fs::File;
 use std::io::{self, BufReader, IsTerminal, Write};
@@ -21,7 +21,7 @@ use crate::host::sample::Sampler;
 use crate::host::{lines, sysfs::Sysfs};
 use crate::model::text::{count, printable};
 use crate::tui;
-use beat::Beat;
+use ticker::Ticker;
 
 /// Beyond this many, skipped lines are only counted.
 const SKIPS_SHOWN: usize = 100;
@@ -94,8 +94,8 @@ impl Args {
         if self.single { Some(1) } else { self.count }
     }
 
-    fn beat(&self) -> Beat {
-        Beat::start(self.interval, self.rounds())
+    fn ticker(&self) -> Ticker {
+        Ticker::start(self.interval, self.rounds())
     }
 
     /// `None` if the user asked for no list of counters.
@@ -125,13 +125,13 @@ fn sample(args: &Args) -> Result<()> {
     }
     let choice = args.choice();
     if args.format.is_none() && args.rounds().is_none() && console::is_capable(&io::stdout()) {
-        let rounds = args.beat();
+        let rounds = args.ticker();
         let samples = rounds.map(move |_| sampler.sample());
         let (stop, colour) = (signals::stop_flag(), console::wants_colour());
         return tui::host::run(samples, choice.unwrap_or_default(), stop, colour)
             .context("cannot use the terminal");
     }
-    for _ in args.beat() {
+    for _ in args.ticker() {
         let sample = sampler.sample();
         print(|out| match (args.format, &choice) {
             (Some(Format::Json), Some(choice)) => json_line(&sample.narrowed(choice), out),
@@ -152,7 +152,7 @@ fn measure_roce(args: &Args) -> Result<ExitCode> {
         meters.extend(Meter::start(&interface).map_err(|error| report(&interface, error)));
     }
     ensure!(!meters.is_empty(), "no interface to measure");
-    for elapsed in args.beat() {
+    for elapsed in args.ticker() {
         print(|out| {
             if !args.single {
                 writeln!(out, "--- {}s ---", elapsed.as_secs())?;

@@ -14,7 +14,7 @@ use std::io;
 use std::path::Path;
 
 use inventory::Entry;
-use probe::Outcome;
+use probe::ProbeResult;
 pub use report::render;
 
 use crate::sweep::Options;
@@ -51,7 +51,7 @@ pub fn examine(choice: &Choice, options: &Options) -> Examination {
     Examination::new(entries, &reachable, choice, |pair, is_chosen| {
         let port = Umad::open(pair, choice.pkey_index)?;
         if !is_chosen {
-            return Ok(Outcome::Fit);
+            return Ok(ProbeResult::Fit);
         }
         let failed =
             |halt| Error::Other { port: pair.gsi.name.clone(), cause: io::Error::other(halt) };
@@ -69,7 +69,7 @@ impl Examination {
         entries: Vec<Entry>,
         reachable: &[LocalPort],
         choice: &Choice,
-        mut try_port: impl FnMut(Pair<'_>, bool) -> Result<Outcome, Error>,
+        mut try_port: impl FnMut(Pair<'_>, bool) -> Result<ProbeResult, Error>,
     ) -> Self {
         let best = choice.best(reachable);
         let (mut obstacles, mut usable) = (Vec::new(), None);
@@ -89,7 +89,7 @@ impl Examination {
                 found.push(unmanaged(pair.gsi));
             }
             let outcome = try_port(pair, is_chosen);
-            let answers = matches!(outcome, Ok(Outcome::Fit | Outcome::ManagerSilent));
+            let answers = matches!(outcome, Ok(ProbeResult::Fit | ProbeResult::ManagerSilent));
             if is_chosen && answers && found.is_empty() {
                 let smi = (pair.smi != pair.gsi).then(|| pair.smi.name.clone());
                 usable = Some((pair.gsi.name.clone(), smi));
@@ -111,19 +111,23 @@ fn unmanaged(port: &LocalPort) -> Obstacle {
     Obstacle { cause, remedy: START_MANAGER.into() }
 }
 
-fn explain(outcome: Result<Outcome, Error>, pair: Pair<'_>, is_virtual: bool) -> Option<Obstacle> {
+fn explain(
+    outcome: Result<ProbeResult, Error>,
+    pair: Pair<'_>,
+    is_virtual: bool,
+) -> Option<Obstacle> {
     let (name, manager) = (&pair.smi.name, pair.gsi.sm_lid);
     let (cause, remedy) = match outcome {
-        Ok(Outcome::Fit) => return None,
-        Ok(Outcome::Mute) | Err(Error::NoSmi { .. }) if is_virtual => (
+        Ok(ProbeResult::Fit) => return None,
+        Ok(ProbeResult::Mute) | Err(Error::NoSmi { .. }) if is_virtual => (
             format!("{name} is a virtual function without SMI access"),
             "Scan from the host that owns the adapter.",
         ),
-        Ok(Outcome::Mute) => (
+        Ok(ProbeResult::Mute) => (
             format!("{name} does not answer subnet management packets"),
             "If the subnet is protected by an M_Key, give it with -y or in ibdiag.conf.",
         ),
-        Ok(Outcome::ManagerSilent) => (
+        Ok(ProbeResult::ManagerSilent) => (
             format!(
                 "the subnet manager at LID {manager} gives no paths; a scan would warn, and go \
                  on with service level 0"

@@ -34,7 +34,10 @@ fn machine(text: &str) -> (Vec<Entry>, Vec<LocalPort>) {
     (entries, ports)
 }
 
-fn report(ports: &str, try_port: impl FnMut(Pair<'_>, bool) -> Result<Outcome, Error>) -> String {
+fn report(
+    ports: &str,
+    try_port: impl FnMut(Pair<'_>, bool) -> Result<ProbeResult, Error>,
+) -> String {
     let (entries, reachable) = machine(ports);
     let examination = Examination::new(entries, &reachable, &Choice::default(), try_port);
     let mut out = Vec::new();
@@ -49,7 +52,7 @@ fn a_mixed_machine_lists_every_port_and_names_the_fit_one() {
     let mut probed = Vec::new();
     let text = report("a:1:eth b:1:eth c:1:down c:2:init d:1: e:1:", |pair, is_chosen| {
         probed.extend(is_chosen.then(|| pair.gsi.name.to_string()));
-        Ok(Outcome::Fit)
+        Ok(ProbeResult::Fit)
     });
     assert_eq!(probed, ["d port 1"]);
     insta::assert_snapshot!(text);
@@ -57,16 +60,16 @@ fn a_mixed_machine_lists_every_port_and_names_the_fit_one() {
 
 #[test]
 fn every_obstacle_is_named_once_and_stops_the_scan() {
-    type Trial = fn(PortName) -> Result<Outcome, Error>;
+    type Trial = fn(PortName) -> Result<ProbeResult, Error>;
     let cases: [(&str, Trial, &[&str]); 8] = [
-        ("", |_| Ok(Outcome::Fit), &["no InfiniBand adapter"]),
+        ("", |_| Ok(ProbeResult::Fit), &["no InfiniBand adapter"]),
         ("a:1: b:1:", |_| Err(Error::NoModule), &["modprobe ib_umad"]),
-        ("a:1:init", |_| Ok(Outcome::Fit), &["no subnet manager", "opensm"]),
+        ("a:1:init", |_| Ok(ProbeResult::Fit), &["no subnet manager", "opensm"]),
         ("a:1:down", |port| Err(Error::Permission { port, file: None }), &["is down", "denied"]),
         ("a:1:vf,nosmi", |port| Err(Error::NoSmi { port }), &["is a virtual function"]),
-        ("a:1:vf", |_| Ok(Outcome::Mute), &["is a virtual function"]),
+        ("a:1:vf", |_| Ok(ProbeResult::Mute), &["is a virtual function"]),
         ("a:1:nosmi", |port| Err(Error::NoSmi { port }), &["type SMI parent a"]),
-        ("a:1:", |_| Ok(Outcome::Mute), &["M_Key"]),
+        ("a:1:", |_| Ok(ProbeResult::Mute), &["M_Key"]),
     ];
     for (ports, trial, phrases) in cases {
         let text = report(ports, |pair, _| trial(pair.smi.name.clone()));
@@ -79,13 +82,13 @@ fn every_obstacle_is_named_once_and_stops_the_scan() {
 
 #[test]
 fn a_silent_manager_is_named_but_stops_nothing() {
-    let text = report("a:1:", |_, _| Ok(Outcome::ManagerSilent));
+    let text = report("a:1:", |_, _| Ok(ProbeResult::ManagerSilent));
     assert!(text.contains("at LID 1 gives no paths"), "{text}");
     assert!(text.ends_with("A scan would use a port 1.\n"), "{text}");
 }
 
 #[test]
 fn a_multi_plane_adapter_is_named_with_both_devices() {
-    let text = report("smi0:1:planes smi0:2: x:1:nosmi", |_, _| Ok(Outcome::Fit));
+    let text = report("smi0:1:planes smi0:2: x:1:nosmi", |_, _| Ok(ProbeResult::Fit));
     assert!(text.ends_with("A scan would use x port 1, with smi0 port 1 for SMPs.\n"), "{text}");
 }

@@ -33,7 +33,7 @@ impl Serialize for Exact {
 struct NodeRow(String, String, String, String);
 
 /// A node's row and a port number.
-type End = (usize, u8);
+type PortRef = (usize, u8);
 
 /// Counter, total, increase, and flags: 1 for exceeded, 2 for saturated, 4 for impossible.
 #[derive(Serialize)]
@@ -44,11 +44,11 @@ type Load = [Option<f64>; 4];
 
 /// The port, its far end, LID, link (a text), read, values and load.
 #[derive(Serialize)]
-struct PortRow(End, Option<End>, u16, usize, &'static str, Vec<Value>, Option<Load>);
+struct PortRow(PortRef, Option<PortRef>, u16, usize, &'static str, Vec<Value>, Option<Load>);
 
 /// Severity, kind and summary (all texts), and the ends.
 #[derive(Serialize)]
-struct FindingRow(usize, usize, usize, Vec<End>);
+struct FindingRow(usize, usize, usize, Vec<PortRef>);
 
 #[derive(Serialize)]
 struct Data {
@@ -109,7 +109,7 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn end(&mut self, id: PortId) -> End {
+    fn end(&mut self, id: PortId) -> PortRef {
         (self.nodes.place(id.node), id.port.0)
     }
 

@@ -1,11 +1,11 @@
 //! The chain of questions that describes one node, and what each answer means.
 
 use super::Discovery;
-use super::agenda::{Step, Task};
-use super::map::End;
+use super::map::PortRef;
+use super::queue::{Step, Task};
 use crate::engine::Failure;
 use crate::model::{Description, Link, NodeKind, PhysicalState, PortNumber, Speed};
-use crate::sweep::driver::{Outcome, attribute};
+use crate::sweep::driver::{Response, attribute};
 use crate::wire::{Malformed, MellanoxPortInfo, NodeInfo, PortInfo, SwitchInfo};
 
 /// After this many questions without an answer, a switch is no longer asked port by port.
@@ -13,7 +13,7 @@ const MOST_SILENCES: u8 = 4;
 
 impl Discovery {
     /// Starts on a new switch, or on a new port of another node.
-    pub(super) fn begin_description(&mut self, mut at: End, info: &NodeInfo) {
+    pub(super) fn begin_description(&mut self, mut at: PortRef, info: &NodeInfo) {
         let is_switch = info.kind == NodeKind::Switch;
         if is_switch {
             at.port = PortNumber::MANAGEMENT;
@@ -28,16 +28,16 @@ impl Discovery {
         self.schedule(Task { at, step: Step::PortInfo, chained: true }, false);
     }
 
-    pub(super) fn take_description(&mut self, task: Task, outcome: &Outcome, is_slow: bool) {
+    pub(super) fn take_description(&mut self, task: Task, response: &Response, is_slow: bool) {
         let at = task.at;
-        let is_silent = matches!(outcome, Err(Failure::Silent { .. }));
-        let result = attribute(outcome).and_then(|data| Ok(self.record(task, data)?));
-        let visit = &mut self.visits[at.node];
+        let is_silent = matches!(response, Err(Failure::Silent { .. }));
+        let result = attribute(response).and_then(|data| Ok(self.record(task, data)?));
+        let progress = &mut self.progress[at.node];
         if task.step == Step::Fdr10 {
-            visit.ignores_fdr10 |= is_silent;
+            progress.ignores_fdr10 |= is_silent;
         } else {
-            visit.silences_in_a_row =
-                if is_silent { visit.silences_in_a_row.saturating_add(1) } else { 0 };
+            progress.silences_in_a_row =
+                if is_silent { progress.silences_in_a_row.saturating_add(1) } else { 0 };
             if let Err(cause) = &result {
                 self.report(at, format!("{}: {cause}", task.attribute().name()));
             }
@@ -53,12 +53,12 @@ impl Discovery {
             self.schedule(Task { at, step: Step::Probe, chained: false }, is_slow);
         }
         if is_slow && next.is_some() && self.map.is_switch(at.node) {
-            self.agenda.slow_switches.insert(at.node);
+            self.queue.slow_switches.insert(at.node);
         } else {
-            self.agenda.slow_switches.remove(&at.node);
+            self.queue.slow_switches.remove(&at.node);
         }
         match next {
-            Some(next) if self.visits[at.node].silences_in_a_row < MOST_SILENCES => {
+            Some(next) if self.progress[at.node].silences_in_a_row < MOST_SILENCES => {
                 self.schedule(next, true);
             }
             Some(next) if task.chained => {
@@ -72,9 +72,9 @@ impl Discovery {
         }
     }
 
-    pub(super) fn end_description(&mut self, at: End) {
+    pub(super) fn end_description(&mut self, at: PortRef) {
         if self.map.is_switch(at.node) {
-            self.visits[at.node].described = true;
+            self.progress[at.node].described = true;
             self.hand_over_if_explored(at.node);
         } else {
             self.found.push_back(at);
@@ -83,26 +83,26 @@ impl Discovery {
 
     /// Lets a switch's counters be read once no probe can arrive there any more.
     pub(super) fn hand_over_if_explored(&mut self, node: usize) {
-        let visit = &self.visits[node];
+        let progress = &self.progress[node];
         let is_open = |port: PortNumber| {
-            self.map.is_unexplored(End { node, port })
-                && !self.dead_ends.contains(&End { node, port })
+            self.map.is_unexplored(PortRef { node, port })
+                && !self.dead_ends.contains(&PortRef { node, port })
         };
         let mut loose = self.map.nodes[node].ports.iter().rev().filter(|port| port.peer.is_none());
-        if visit.described && !visit.handed_over && !loose.any(|port| is_open(port.number)) {
+        if progress.described && !progress.handed_over && !loose.any(|port| is_open(port.number)) {
             self.hand_over_switch(node);
         }
     }
 
     pub(super) fn hand_over_switch(&mut self, node: usize) {
-        if !std::mem::replace(&mut self.visits[node].handed_over, true) {
-            self.found.push_back(End { node, port: PortNumber::MANAGEMENT });
+        if !std::mem::replace(&mut self.progress[node].handed_over, true) {
+            self.found.push_back(PortRef { node, port: PortNumber::MANAGEMENT });
         }
     }
 
     /// Takes what a cabled port says of its link, and routes around the link if it has dropped.
-    pub(super) fn record_link(&mut self, at: End, info: &PortInfo) {
-        let link = match self.visits[at.node].management {
+    pub(super) fn record_link(&mut self, at: PortRef, info: &PortInfo) {
+        let link = match self.progress[at.node].management {
             Some(management) => info.link(management.capabilities),
             // Without port 0's masks there is no telling which of the speed fields count.
             None if self.map.is_switch(at.node) => {
@@ -128,21 +128,23 @@ impl Discovery {
     }
 
     fn record(&mut self, Task { at, step, .. }: Task, data: &[u8]) -> Result<(), Malformed> {
-        let (node, visit) = (&mut self.map.nodes[at.node], &mut self.visits[at.node]);
+        let (node, progress) = (&mut self.map.nodes[at.node], &mut self.progress[at.node]);
         match step {
             Step::PortInfo if node.is_switch() && at.port == PortNumber::MANAGEMENT => {
                 let info = PortInfo::parse(data)?;
                 node.ports.iter_mut().for_each(|port| port.lid = info.lid);
-                visit.management = Some(info);
+                progress.management = Some(info);
             }
             Step::PortInfo => self.record_link(at, &PortInfo::parse(data)?),
             Step::Fdr10 => MellanoxPortInfo::parse(data)?.apply(&mut self.map.port_mut(at).link),
-            Step::Description => (node.description, visit.named) = (Description::new(data), true),
+            Step::Description => {
+                (node.description, progress.named) = (Description::new(data), true)
+            }
             Step::SwitchInfo if SwitchInfo::parse(data)?.enhanced_port0 => {
                 let guid = node.ports.first().map_or(node.guid, |port| port.guid);
                 let port = node.port_or_insert(PortNumber::MANAGEMENT);
                 port.guid = guid;
-                if let Some(info) = visit.management {
+                if let Some(info) = progress.management {
                     (port.lid, port.link) = (info.lid, info.link(info.capabilities));
                 }
             }
@@ -151,10 +153,10 @@ impl Discovery {
         Ok(())
     }
 
-    fn may_be_fdr10(&self, at: End) -> bool {
+    fn may_be_fdr10(&self, at: PortRef) -> bool {
         let node = &self.map.nodes[at.node];
         self.asks_fdr10
-            && !self.visits[at.node].ignores_fdr10
+            && !self.progress[at.node].ignores_fdr10
             && MellanoxPortInfo::is_offered(node.vendor_id, node.device_id)
             && node.port(at.port).is_some_and(|port| port.link.speed == Some(Speed::Qdr))
     }
@@ -164,13 +166,13 @@ impl Discovery {
         let (port, step) = match (task.step, node.is_switch()) {
             _ if !task.chained => return None,
             (Step::Description, false) => return None,
-            (_, false) if self.visits[task.at.node].named => return None,
+            (_, false) if self.progress[task.at.node].named => return None,
             (_, false) => (task.at.port, Step::Description),
             (Step::PortInfo, true) if task.at.port.0 == 0 => (task.at.port, Step::Description),
             (Step::Description, true) => (task.at.port, Step::SwitchInfo),
             (_, true) if task.at.port.0 >= node.port_count => return None,
             (_, true) => (PortNumber(task.at.port.0 + 1), Step::PortInfo),
         };
-        Some(Task { at: End { port, ..task.at }, step, chained: true })
+        Some(Task { at: PortRef { port, ..task.at }, step, chained: true })
     }
 }

@@ -9,7 +9,7 @@ use crate::wire::{NodeInfo, Route};
 
 /// A port, by its node's place in the order of discovery.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct End {
+pub struct PortRef {
     pub node: usize,
     pub port: PortNumber,
 }
@@ -19,14 +19,14 @@ pub struct End {
 struct Way {
     route: Route,
     /// The port by which the route leaves the node before.
-    last_exit: Option<End>,
+    last_exit: Option<PortRef>,
 }
 
 pub struct Map {
     pub nodes: Vec<Node>,
     /// Counts the links that were lost. A request from before a loss may have taken a dead route.
     pub generation: u32,
-    origin: End,
+    origin: PortRef,
     indices: FxHashMap<Guid, usize>,
     ways: Vec<Option<Way>>,
 }
@@ -35,7 +35,7 @@ impl Map {
     const LOCAL: Way = Way { route: Route::LOCAL, last_exit: None };
 
     pub fn new(local: &NodeInfo) -> Self {
-        let origin = End { node: 0, port: local.local_port };
+        let origin = PortRef { node: 0, port: local.local_port };
         let (nodes, indices, ways) = Default::default();
         let mut map = Self { nodes, generation: 0, origin, indices, ways };
         map.add(local);
@@ -43,7 +43,7 @@ impl Map {
         map
     }
 
-    pub fn origin(&self) -> End {
+    pub fn origin(&self) -> PortRef {
         self.origin
     }
 
@@ -66,7 +66,7 @@ impl Map {
         self.nodes.len() - 1
     }
 
-    pub fn id(&self, end: End) -> PortId {
+    pub fn id(&self, end: PortRef) -> PortId {
         PortId { node: self.nodes[end.node].guid, port: end.port }
     }
 
@@ -74,40 +74,40 @@ impl Map {
         self.nodes[node].is_switch()
     }
 
-    pub fn port(&self, end: End) -> Option<&Port> {
+    pub fn port(&self, end: PortRef) -> Option<&Port> {
         self.nodes[end.node].port(end.port)
     }
 
-    pub fn port_mut(&mut self, end: End) -> &mut Port {
+    pub fn port_mut(&mut self, end: PortRef) -> &mut Port {
         self.nodes[end.node].port_or_insert(end.port)
     }
 
-    pub fn peer(&self, end: End) -> Option<End> {
+    pub fn peer(&self, end: PortRef) -> Option<PortRef> {
         let peer = self.port(end)?.peer?;
-        Some(End { node: self.index(peer.node)?, port: peer.port })
+        Some(PortRef { node: self.index(peer.node)?, port: peer.port })
     }
 
     /// Whether a packet can leave by this port, and nothing is known of where it would arrive.
-    pub fn is_unexplored(&self, end: End) -> bool {
+    pub fn is_unexplored(&self, end: PortRef) -> bool {
         let is_exit = self.is_switch(end.node) || end == self.origin;
         let is_loose = self.port(end).is_some_and(|port| port.link.is_up() && port.peer.is_none());
         is_exit && is_loose && end.port != PortNumber::MANAGEMENT
     }
 
     /// The route by which to ask about a port. An adapter is reached through that very port.
-    pub fn route(&self, end: End) -> Option<Route> {
+    pub fn route(&self, end: PortRef) -> Option<Route> {
         if self.is_switch(end.node) || end == self.origin {
             return Some(self.ways[end.node]?.route);
         }
         self.route_beyond(self.peer(end)?)
     }
 
-    pub fn route_beyond(&self, exit: End) -> Option<Route> {
+    pub fn route_beyond(&self, exit: PortRef) -> Option<Route> {
         self.ways[exit.node]?.route.then(exit.port)
     }
 
     /// The port by which the route to `end` leaves the node before it.
-    pub fn last_exit(&self, end: End) -> Option<End> {
+    pub fn last_exit(&self, end: PortRef) -> Option<PortRef> {
         if self.is_switch(end.node) || end == self.origin {
             return self.ways[end.node]?.last_exit;
         }
@@ -115,7 +115,7 @@ impl Map {
     }
 
     /// Records a cable that a probe crossed from `exit` to `entry`.
-    pub fn link(&mut self, exit: End, entry: End) {
+    pub fn link(&mut self, exit: PortRef, entry: PortRef) {
         self.port_mut(exit).peer = Some(self.id(entry));
         self.port_mut(entry).peer = Some(self.id(exit));
         if self.is_switch(entry.node) && self.ways[entry.node].is_none() {
@@ -124,7 +124,7 @@ impl Map {
     }
 
     /// Forgets the cable at a port, finds other routes, and returns the cable's far end.
-    pub fn unlink(&mut self, end: End) -> Option<End> {
+    pub fn unlink(&mut self, end: PortRef) -> Option<PortRef> {
         let far = self.peer(end)?;
         self.port_mut(end).peer = None;
         self.port_mut(far).peer = None;
@@ -140,7 +140,7 @@ impl Map {
         let mut queue = VecDeque::from([start]);
         while let Some(node) = queue.pop_front() {
             for port in &self.nodes[node].ports {
-                let exit = End { node, port: port.number };
+                let exit = PortRef { node, port: port.number };
                 if (self.is_switch(node) || exit == self.origin)
                     && let Some(far) = self.peer(exit)
                     && self.is_switch(far.node)

@@ -3,10 +3,10 @@
 //! Each node is described by a chain of questions, one at a time. Each link is probed from one end
 //! only. This file sends the questions and deals with silence; `describe` and `probe` take the answers.
 
-mod agenda;
 mod describe;
 mod map;
 mod probe;
+mod queue;
 
 use std::collections::VecDeque;
 use std::time::Instant;
@@ -14,18 +14,18 @@ use std::time::Instant;
 use rustc_hash::FxHashSet;
 
 use super::Options;
-use super::driver::{Outcome, attribute};
+use super::driver::{Response, attribute};
 use super::origin::Origin;
-use crate::engine::{Engine, Failure, NodeKey, Patience, Request};
+use crate::engine::{Engine, Failure, NodeKey, Request, RetryPolicy};
 use crate::model::{Guid, Node, NodeKind, PortNumber, PortState, Problem, ProblemKind};
 use crate::transport::Address;
 use crate::wire::{PortInfo, Query, Route, SmpAttribute};
-use agenda::{Agenda, Step, Task};
-use map::{End, Map};
+use map::{Map, PortRef};
+use queue::{Step, Task, WorkQueue};
 
 /// Discovery's note on a request.
 #[derive(Clone, Copy, Debug)]
-pub struct Ticket {
+pub struct DiscoveryTag {
     task: Task,
     generation: u32,
     attempt: Attempt,
@@ -36,7 +36,7 @@ enum Attempt {
     Brief,
     /// The task got no answer, so a port on its route is asked whether it is still up.
     Trace {
-        exit: End,
+        exit: PortRef,
         since: Instant,
         tries: u8,
     },
@@ -45,7 +45,7 @@ enum Attempt {
 
 /// How far the description of a node has come.
 #[derive(Default)]
-struct Visit {
+struct NodeProgress {
     /// A switch's PortInfo for port 0, whose LID and capabilities hold for all its ports.
     management: Option<PortInfo>,
     named: bool,
@@ -71,8 +71,8 @@ pub fn is_open_to_probes(node: &Node) -> bool {
 
 pub struct Discovery {
     map: Map,
-    visits: Vec<Visit>,
-    agenda: Agenda,
+    progress: Vec<NodeProgress>,
+    queue: WorkQueue,
     outstanding: usize,
     /// Those of the outstanding requests that are a probe's last attempt.
     last_probes: usize,
@@ -82,10 +82,10 @@ pub struct Discovery {
     target: Option<Guid>,
     focus: Option<usize>,
     /// Ports whose neighbour is silent or made no sense, and that are not worth waiting for.
-    dead_ends: FxHashSet<End>,
+    dead_ends: FxHashSet<PortRef>,
     /// Ports that a probe came in by although they had said that they were down.
-    doubted: FxHashSet<End>,
-    found: VecDeque<End>,
+    came_up: FxHashSet<PortRef>,
+    found: VecDeque<PortRef>,
     problems: Vec<Problem>,
     is_over: bool,
 }
@@ -94,8 +94,8 @@ impl Discovery {
     pub fn new(origin: &Origin, options: &Options, target: Option<Guid>) -> Self {
         let mut discovery = Self {
             map: Map::new(&origin.node),
-            visits: vec![Visit::default()],
-            agenda: Agenda::new(options.smp_window),
+            progress: vec![NodeProgress::default()],
+            queue: WorkQueue::new(options.smp_window),
             outstanding: 0,
             last_probes: 0,
             asks_fdr10: options.mellanox_port_info,
@@ -104,7 +104,7 @@ impl Discovery {
             target,
             focus: None,
             dead_ends: FxHashSet::default(),
-            doubted: FxHashSet::default(),
+            came_up: FxHashSet::default(),
             found: VecDeque::new(),
             problems: Vec::new(),
             is_over: false,
@@ -118,49 +118,49 @@ impl Discovery {
     }
 
     /// While the path table is awaited, its request takes a place at the subnet manager's node.
-    pub fn feed<T: From<Ticket>>(&mut self, engine: &mut Engine<T>, awaits_paths: bool) {
-        self.agenda.places_taken = usize::from(awaits_paths && self.manager_may_be_switch);
+    pub fn feed<T: From<DiscoveryTag>>(&mut self, engine: &mut Engine<T>, awaits_paths: bool) {
+        self.queue.places_taken = usize::from(awaits_paths && self.manager_may_be_switch);
         while engine.wants_smp()
-            && let Some(task) = self.agenda.pop()
+            && let Some(task) = self.queue.pop()
         {
-            self.send(engine, task, Attempt::Brief, Patience::Brief);
+            self.send(engine, task, Attempt::Brief, RetryPolicy::Brief);
         }
         while self.outstanding == self.last_probes
-            && let Some((task, patience)) = self.agenda.pop_unanswered()
+            && let Some((task, retry)) = self.queue.pop_unanswered()
         {
-            self.send(engine, task, Attempt::Last, patience);
+            self.send(engine, task, Attempt::Last, retry);
         }
-        if !self.is_over && self.outstanding == 0 && self.agenda.is_empty() {
+        if !self.is_over && self.outstanding == 0 && self.queue.is_empty() {
             self.wind_up();
         }
     }
 
     /// The next agent whose counters can be read.
     pub fn poll_found(&mut self) -> Option<Found<'_>> {
-        let End { node: index, port } = self.found.pop_front()?;
+        let PortRef { node: index, port } = self.found.pop_front()?;
         let node = &self.map.nodes[index];
         Some(Found { key: NodeKey(index), node, port: (!node.is_switch()).then_some(port) })
     }
 
-    pub fn handle<T: From<Ticket>>(
+    pub fn handle<T: From<DiscoveryTag>>(
         &mut self,
         engine: &mut Engine<T>,
-        Ticket { task, generation, attempt }: Ticket,
+        DiscoveryTag { task, generation, attempt }: DiscoveryTag,
         round_trip: std::time::Duration,
-        outcome: Outcome,
+        response: Response,
     ) {
         self.outstanding -= 1;
         if task.step == Step::Probe && !matches!(attempt, Attempt::Trace { .. }) {
-            self.agenda.probes_out -= 1;
+            self.queue.probes_out -= 1;
             self.last_probes -= usize::from(matches!(attempt, Attempt::Last));
         }
         let rerouted = generation != self.map.generation;
-        match (attempt, &outcome) {
+        match (attempt, &response) {
             (Attempt::Trace { .. }, _) | (_, Err(Failure::Silent { .. })) if rerouted => {
                 self.schedule(task, true);
             }
             (Attempt::Trace { exit, since, tries }, _) => {
-                match attribute(&outcome).and_then(|data| Ok(PortInfo::parse(data)?)) {
+                match attribute(&response).and_then(|data| Ok(PortInfo::parse(data)?)) {
                     Ok(info) if !info.link(info.capabilities).is_up() => {
                         self.record_link(exit, &info);
                         self.schedule(task, true);
@@ -176,20 +176,20 @@ impl Discovery {
                 self.trace(engine, task, Some(task.at), since, tries);
             }
             (Attempt::Brief, &Err(Failure::Silent { since, tries }))
-                if self.visits[task.at.node].silences_in_a_row == 0 =>
+                if self.progress[task.at.node].silences_in_a_row == 0 =>
             {
                 self.trace(engine, task, self.map.last_exit(task.at), since, tries);
             }
             (Attempt::Brief, Err(Failure::Busy | Failure::Malformed)) => {
-                self.send(engine, task, Attempt::Last, Patience::Full);
+                self.send(engine, task, Attempt::Last, RetryPolicy::Full);
             }
             _ if task.step == Step::Probe => {
                 let is_slow = engine.is_slow(round_trip);
-                if let Some(node) = self.take_probe(task.at, &outcome, is_slow) {
+                if let Some(node) = self.take_probe(task.at, &response, is_slow) {
                     engine.note_round_trip(NodeKey(node), round_trip);
                 }
             }
-            _ => self.take_description(task, &outcome, engine.is_slow(round_trip)),
+            _ => self.take_description(task, &response, engine.is_slow(round_trip)),
         }
     }
 
@@ -203,11 +203,11 @@ impl Discovery {
     }
 
     fn schedule(&mut self, task: Task, urgent: bool) {
-        self.agenda.push(task, self.map.is_switch(task.at.node), urgent);
+        self.queue.push(task, self.map.is_switch(task.at.node), urgent);
     }
 
     fn unpark(&mut self) {
-        for task in std::mem::take(&mut self.agenda.parked) {
+        for task in std::mem::take(&mut self.queue.parked) {
             self.schedule(task, false);
         }
     }
@@ -221,12 +221,12 @@ impl Discovery {
         })
     }
 
-    fn send<T: From<Ticket>>(
+    fn send<T: From<DiscoveryTag>>(
         &mut self,
         engine: &mut Engine<T>,
         task: Task,
         attempt: Attempt,
-        patience: Patience,
+        retry: RetryPolicy,
     ) {
         let (route, node) = match task.step {
             Step::Probe if !self.map.is_unexplored(task.at) => return,
@@ -234,23 +234,23 @@ impl Discovery {
             _ => (self.map.route(task.at), Some(task.at.node)),
         };
         let Some(route) = route.filter(|_| self.is_needed(task)) else {
-            self.agenda.slow_switches.remove(&task.at.node);
-            return self.agenda.parked.push(task);
+            self.queue.slow_switches.remove(&task.at.node);
+            return self.queue.parked.push(task);
         };
         if task.step == Step::Probe {
-            self.agenda.probes_out += 1;
+            self.queue.probes_out += 1;
             self.last_probes += usize::from(matches!(attempt, Attempt::Last));
         }
-        self.submit(engine, (route, task.attribute()), node, patience, task, attempt);
+        self.submit(engine, (route, task.attribute()), node, retry, task, attempt);
     }
 
     /// Walks back along a silent task's route in search of a link that has dropped.
     /// If there is none, the task gets the rest of its time.
-    fn trace<T: From<Ticket>>(
+    fn trace<T: From<DiscoveryTag>>(
         &mut self,
         engine: &mut Engine<T>,
         task: Task,
-        exit: Option<End>,
+        exit: Option<PortRef>,
         since: Instant,
         tries: u8,
     ) {
@@ -258,21 +258,21 @@ impl Discovery {
             Some((exit, route)) => {
                 let question = (route, SmpAttribute::PortInfo(exit.port));
                 let attempt = Attempt::Trace { exit, since, tries };
-                self.submit(engine, question, Some(exit.node), Patience::Brief, task, attempt);
+                self.submit(engine, question, Some(exit.node), RetryPolicy::Brief, task, attempt);
             }
             None if task.step == Step::Probe => {
-                self.agenda.unanswered.push_back((task, Patience::Remaining { since, tries }))
+                self.queue.unanswered.push_back((task, RetryPolicy::Remaining { since, tries }))
             }
-            None => self.send(engine, task, Attempt::Last, Patience::Remaining { since, tries }),
+            None => self.send(engine, task, Attempt::Last, RetryPolicy::Remaining { since, tries }),
         }
     }
 
-    fn submit<T: From<Ticket>>(
+    fn submit<T: From<DiscoveryTag>>(
         &mut self,
         engine: &mut Engine<T>,
         (route, attribute): (Route, SmpAttribute),
         node: Option<usize>,
-        patience: Patience,
+        retry: RetryPolicy,
         task: Task,
         attempt: Attempt,
     ) {
@@ -281,15 +281,15 @@ impl Discovery {
             query: Query::Directed(route, attribute),
             address: Address::DIRECTED,
             node: node.map(NodeKey),
-            patience,
-            tag: Ticket { task, generation: self.map.generation, attempt }.into(),
+            retry,
+            tag: DiscoveryTag { task, generation: self.map.generation, attempt }.into(),
         });
     }
 
     /// Reports what never found a route, and hands over the agents that were still held back.
     fn wind_up(&mut self) {
         self.is_over = true;
-        for task in std::mem::take(&mut self.agenda.parked) {
+        for task in std::mem::take(&mut self.queue.parked) {
             if !self.is_needed(task) {
                 continue;
             }
@@ -310,7 +310,7 @@ impl Discovery {
     }
 
     /// A switch's port 0 stands for the whole switch.
-    fn report(&mut self, end: End, message: impl Into<String>) {
+    fn report(&mut self, end: PortRef, message: impl Into<String>) {
         let mut problem = Problem::at_port(self.map.id(end), ProblemKind::Discovery, message);
         problem.port = problem.port.filter(|&port| port != PortNumber::MANAGEMENT);
         self.problems.push(problem);

@@ -1,10 +1,10 @@
 //! What the answer to a probe means: a new node, a new link to a known one, or a duplicate GUID.
 
-use super::agenda::{Step, Task};
-use super::map::End;
-use super::{Discovery, Visit};
+use super::map::PortRef;
+use super::queue::{Step, Task};
+use super::{Discovery, NodeProgress};
 use crate::model::{Guid, Link, NodeKind};
-use crate::sweep::driver::{Outcome, attribute};
+use crate::sweep::driver::{Response, attribute};
 use crate::wire::NodeInfo;
 
 /// More than a subnet has LIDs for. It ends the walk of a fabric that makes up GUIDs.
@@ -14,14 +14,14 @@ impl Discovery {
     /// Returns the node that answered, if it is a new one.
     pub(super) fn take_probe(
         &mut self,
-        exit: End,
-        outcome: &Outcome,
+        exit: PortRef,
+        response: &Response,
         is_slow: bool,
     ) -> Option<usize> {
         let known_nodes = self.map.nodes.len();
-        let result = match attribute(outcome).and_then(|data| Ok(NodeInfo::parse(data)?)) {
+        let result = match attribute(response).and_then(|data| Ok(NodeInfo::parse(data)?)) {
             Ok(info) => {
-                self.agenda.last_probe_was_slow = is_slow;
+                self.queue.last_probe_was_slow = is_slow;
                 self.meet(exit, &info)
             }
             Err(cause) if self.map.is_unexplored(exit) => {
@@ -36,25 +36,25 @@ impl Discovery {
         }
         let is_new = self.map.nodes.len() > known_nodes;
         if is_new && is_slow && self.map.is_switch(known_nodes) {
-            self.agenda.slow_switches.insert(known_nodes);
+            self.queue.slow_switches.insert(known_nodes);
         }
         is_new.then_some(known_nodes)
     }
 
     /// Lets a switch's counters be read although one of its neighbours is still unknown.
-    pub(super) fn give_up_waiting(&mut self, exit: End) {
+    pub(super) fn give_up_waiting(&mut self, exit: PortRef) {
         self.dead_ends.insert(exit);
         self.hand_over_if_explored(exit.node);
     }
 
-    fn meet(&mut self, exit: End, info: &NodeInfo) -> Result<(), String> {
+    fn meet(&mut self, exit: PortRef, info: &NodeInfo) -> Result<(), String> {
         let (guid, port, count) = (info.guid, info.local_port, info.port_count);
         if !(1..=count).contains(&port.0) {
             return Err(format!(
                 "the neighbour {guid} says that it is on its port {port} of {count}"
             ));
         }
-        let known = self.map.index(guid).map(|node| End { node, port });
+        let known = self.map.index(guid).map(|node| PortRef { node, port });
         match self.map.peer(exit) {
             None => {}
             // Both ends probed at the same moment.
@@ -67,8 +67,8 @@ impl Discovery {
                 return Err(format!("the neighbour was left out: the limit is {MOST_NODES} nodes"));
             }
             None => {
-                let entry = End { node: self.map.add(info), port };
-                self.visits.push(Visit::default());
+                let entry = PortRef { node: self.map.add(info), port };
+                self.progress.push(NodeProgress::default());
                 self.begin_description(entry, info);
                 entry
             }
@@ -84,7 +84,12 @@ impl Discovery {
     }
 
     /// Checks that a node with a known GUID can be the node that is known.
-    fn meet_again(&mut self, exit: End, entry: End, info: &NodeInfo) -> Result<End, String> {
+    fn meet_again(
+        &mut self,
+        exit: PortRef,
+        entry: PortRef,
+        info: &NodeInfo,
+    ) -> Result<PortRef, String> {
         let node = &self.map.nodes[entry.node];
         let is_alike = (node.kind, node.port_count, node.device_id, node.system_guid)
             == (info.kind, info.port_count, info.device_id, info.system_guid);
@@ -94,7 +99,7 @@ impl Discovery {
         let is_new_port = info.kind != NodeKind::Switch && node.port(entry.port).is_none();
         let is_taken = self.map.peer(entry).is_some_and(|peer| peer != exit);
         // A port that was down may have come up since, but only once.
-        if !is_alike || is_taken || said_down && !self.doubted.insert(entry) {
+        if !is_alike || is_taken || said_down && !self.came_up.insert(entry) {
             let guid = info.guid;
             self.report(entry, format!("duplicate GUID: another node also answers as {guid}"));
             return Err(duplicate(guid));

@@ -3,7 +3,7 @@
 use super::*;
 
 /// Every counter of every port, in both copies.
-fn snapshot(lab: &Lab) -> Vec<(End, Counter, (u64, u64))> {
+fn snapshot(lab: &Lab) -> Vec<(SimPort, Counter, (u64, u64))> {
     lab.with(|fabric| {
         let ends = fabric.all_readable_ports().into_iter();
         let all = ends.flat_map(|end| Counter::ALL.iter().map(move |&counter| (end, counter)));
@@ -11,7 +11,7 @@ fn snapshot(lab: &Lab) -> Vec<(End, Counter, (u64, u64))> {
     })
 }
 
-fn is_set_of(attribute: CounterAttribute, end: End) -> impl Fn(&Seen) -> bool + Send + Copy {
+fn is_set_of(attribute: CounterAttribute, end: SimPort) -> impl Fn(&Seen) -> bool + Send + Copy {
     move |seen| {
         seen.clears() == Some(end)
             && matches!(seen.query, Query::Clear(set, ..) if set == attribute)
@@ -24,7 +24,7 @@ fn scanned(lab: &Lab) -> (Sweeper, Scan) {
     (sweeper, scan)
 }
 
-fn sets_at(lab: &Lab, end: End) -> usize {
+fn sets_at(lab: &Lab, end: SimPort) -> usize {
     lab.count(|seen| seen.clears() == Some(end))
 }
 

@@ -7,13 +7,13 @@ const ADAPTERS: [Device; 4] =
     [Device::INFINIHOST, Device::CONNECTX_3, Device::CONNECTX_5, Device::CONNECTX_6];
 
 /// The small tree with one more adapter, whose counters are all zero.
-fn with_adapter(device: Device) -> (Lab, End) {
+fn with_adapter(device: Device) -> (Lab, SimPort) {
     let tree = Tree::small();
     let end = tree.attach(device);
     (tree.lab, end)
 }
 
-fn counters(lab: &Lab, options: Options, end: End) -> Counters {
+fn counters(lab: &Lab, options: Options, end: SimPort) -> Counters {
     let scan = scan_with(lab, options);
     assert_exact(lab, &scan);
     port(lab, &scan, end).reading().unwrap().counters.clone()

@@ -61,16 +61,16 @@ fn filled_tree() -> Tree {
     tree
 }
 
-fn id(lab: &Lab, end: End) -> PortId {
+fn id(lab: &Lab, end: SimPort) -> PortId {
     lab.with(|fabric| fabric.id(end))
 }
 
 #[track_caller]
-fn port<'a>(lab: &Lab, scan: &'a Scan, end: End) -> &'a Port {
+fn port<'a>(lab: &Lab, scan: &'a Scan, end: SimPort) -> &'a Port {
     scan.port(id(lab, end)).expect("the port is in the scan").1
 }
 
-fn add(lab: &Lab, end: End, counter: Counter, events: u64) {
+fn add(lab: &Lab, end: SimPort, counter: Counter, events: u64) {
     lab.with(|fabric| {
         fabric.meter(end).add(counter, events);
     });

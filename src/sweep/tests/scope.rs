@@ -14,13 +14,13 @@ fn within(scope: Scope) -> Options {
     Options { scope, ..Options::default() }
 }
 
-fn ports_of(lab: &Lab, nodes: &[NodeRef]) -> Vec<End> {
+fn ports_of(lab: &Lab, nodes: &[NodeRef]) -> Vec<SimPort> {
     lab.with(|fabric| nodes.iter().flat_map(|&node| fabric.readable_ports(node)).collect())
 }
 
 /// Just these ports are in scope and read, the first time and the second, and their far ends have names.
 #[track_caller]
-fn assert_reads(lab: &Lab, scope: Scope, expected: &[End]) {
+fn assert_reads(lab: &Lab, scope: Scope, expected: &[SimPort]) {
     let mut expected = expected.to_vec();
     expected.sort();
     let mut sweeper = sweeper(lab, within(scope));

@@ -3,7 +3,7 @@
 use super::*;
 
 /// The value that a scan must report. `None` if the device does not offer the counter.
-fn true_value(fabric: &Fabric, end: End, counter: Counter) -> Option<u64> {
+fn true_value(fabric: &Fabric, end: SimPort, counter: Counter) -> Option<u64> {
     let capabilities = fabric.node(end.node).device.capabilities;
     let holds = |attribute: CounterAttribute| {
         fabric.offers(end, attribute) && attribute.counters(capabilities).contains(counter)
@@ -18,7 +18,7 @@ fn true_value(fabric: &Fabric, end: End, counter: Counter) -> Option<u64> {
 
 /// Optional counters may be absent, but never wrong.
 #[track_caller]
-pub fn assert_counters(fabric: &Fabric, end: End, port: &Port) {
+pub fn assert_counters(fabric: &Fabric, end: SimPort, port: &Port) {
     assert!(port.reading().is_some(), "{end:?} was not read");
     for &counter in Counter::ALL {
         let found = port.total(counter);
@@ -29,7 +29,7 @@ pub fn assert_counters(fabric: &Fabric, end: End, port: &Port) {
 }
 
 #[track_caller]
-fn assert_link(fabric: &Fabric, end: End, port: &Port) {
+fn assert_link(fabric: &Fabric, end: SimPort, port: &Port) {
     let (real, found) = (fabric.port(end), port.link);
     assert_eq!(port.peer, real.peer.map(|peer| fabric.id(peer)), "{end:?}");
     assert_eq!((port.guid, port.lid), (fabric.port_guid(end), fabric.lid(end)), "{end:?}");

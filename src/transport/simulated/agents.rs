@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::fabric::{End, Fabric, NodeRef};
+use super::fabric::{Fabric, NodeRef, SimPort};
 use super::kernel::{Arrival, Network};
 use crate::model::{Counter, Group, Guid, Lid, PortNumber};
 use crate::transport::{Address, Datagram};
@@ -24,7 +24,7 @@ type Answer<const N: usize> = Result<[u8; N], Status>;
 
 /// A local port, and the queues that its requests have built up at the agents.
 pub struct Attachment {
-    pub local: End,
+    pub local: SimPort,
     busy_until: FxHashMap<(NodeRef, bool), Duration>,
 }
 
@@ -39,7 +39,7 @@ impl Network for (Fabric, Attachment) {
 }
 
 impl Attachment {
-    pub fn new(local: End) -> Self {
+    pub fn new(local: SimPort) -> Self {
         Self { local, busy_until: FxHashMap::default() }
     }
 
@@ -71,7 +71,7 @@ impl Attachment {
                 let heard = node.manages && fabric.listens(at, *address);
                 heard.then(|| fabric.list_paths(self.local, mad, prefix, port))?
             }
-            Query::AdministratorInfo => {
+            Query::SaClassPortInfo => {
                 let heard = node.manages && fabric.listens(at, *address);
                 heard.then(|| reply(mad, Ok([])).to_vec())?
             }
@@ -91,12 +91,12 @@ fn reply<const N: usize>(request: &Mad, answer: Answer<N>) -> Mad {
 }
 
 impl Fabric {
-    fn listens(&self, at: End, address: Address) -> bool {
+    fn listens(&self, at: SimPort, address: Address) -> bool {
         address.queue_pair == 1 && address.service_level == self.port(at).service_level
     }
 
     /// The subnet management agent.
-    fn describe(&mut self, local: End, at: End, attribute: SmpAttribute) -> Answer<64> {
+    fn describe(&mut self, local: SimPort, at: SimPort, attribute: SmpAttribute) -> Answer<64> {
         let manager = self.subnet(local).manager;
         let node = self.node(at.node);
         let device = &node.device;
@@ -128,7 +128,7 @@ impl Fabric {
         }
     }
 
-    fn node_info(&self, at: End) -> NodeInfo {
+    fn node_info(&self, at: SimPort) -> NodeInfo {
         let node = self.node(at.node);
         NodeInfo {
             kind: node.device.kind,
@@ -142,7 +142,7 @@ impl Fabric {
         }
     }
 
-    fn port_info(&self, end: End, manager: Option<End>) -> PortInfo {
+    fn port_info(&self, end: SimPort, manager: Option<SimPort>) -> PortInfo {
         let port = self.port(end);
         let mut info = PortInfo::of_link(&port.link);
         if info.speeds[0].active == 0 {
@@ -164,7 +164,7 @@ impl Fabric {
     }
 
     /// The subnet administrator.
-    fn list_paths(&mut self, local: End, request: &Mad, prefix: u64, source: Guid) -> Vec<u8> {
+    fn list_paths(&mut self, local: SimPort, request: &Mad, prefix: u64, source: Guid) -> Vec<u8> {
         let mut members = self.subnet(local).members.clone();
         let known = prefix == GID_PREFIX && members.iter().any(|&it| self.port_guid(it) == source);
         members.retain(|_| known);
@@ -177,7 +177,7 @@ impl Fabric {
     fn perform(
         &mut self,
         now: Duration,
-        at: End,
+        at: SimPort,
         address: Address,
         request: &Mad,
         query: Query,
@@ -221,9 +221,9 @@ impl Fabric {
     fn select(
         &mut self,
         now: Duration,
-        at: End,
+        at: SimPort,
         PortNumber(port): PortNumber,
-    ) -> Result<End, Status> {
+    ) -> Result<SimPort, Status> {
         let node = self.node(at.node);
         let own_ports = u8::from(!node.device.enhanced_port0)..=node.device.port_count;
         let end = match node.is_switch() {
@@ -236,7 +236,7 @@ impl Fabric {
         Ok(end)
     }
 
-    pub fn offers(&self, end: End, attribute: CounterAttribute) -> bool {
+    pub fn offers(&self, end: SimPort, attribute: CounterAttribute) -> bool {
         let device = &self.node(end.node).device;
         match attribute {
             CounterAttribute::Narrow => true,
@@ -246,7 +246,7 @@ impl Fabric {
         }
     }
 
-    fn read(&self, end: End, attribute: CounterAttribute) -> Answer<192> {
+    fn read(&self, end: SimPort, attribute: CounterAttribute) -> Answer<192> {
         if !self.offers(end, attribute) {
             return self.lacking(end);
         }
@@ -263,7 +263,7 @@ impl Fabric {
     }
 
     /// The answer for an attribute that a device does not have.
-    fn lacking(&self, end: End) -> Answer<192> {
+    fn lacking(&self, end: SimPort) -> Answer<192> {
         match self.node(end.node).device.impostor {
             true => self.read(end, CounterAttribute::Narrow),
             false => Err(Status::UNSUPPORTED),

@@ -1,7 +1,7 @@
 //! The cluster that `--demo` scans: two spines, three leaves of compute nodes, an older storage switch.
 
 use super::device::Device;
-use super::fabric::{End, Fabric, NodeRef};
+use super::fabric::{Fabric, NodeRef, SimPort};
 use super::meter::Flow;
 use crate::model::Counter::*;
 use crate::model::{Speed, Width};
@@ -23,7 +23,7 @@ struct Cluster {
 }
 
 /// The fabric, and the port from which it is scanned.
-pub fn build() -> (Fabric, End) {
+pub fn build() -> (Fabric, SimPort) {
     let mut fabric = Fabric::default();
     let spines = ["spine01", "spine02"].map(|name| fabric.add(Device::QUANTUM, name));
     let leaves = ["leaf01", "leaf02", "leaf03"].map(|name| fabric.add(Device::QUANTUM, name));
@@ -37,7 +37,7 @@ pub fn build() -> (Fabric, End) {
 }
 
 impl Cluster {
-    fn wire_up(&mut self) -> End {
+    fn wire_up(&mut self) -> SimPort {
         for (index, leaf) in (0..).zip(self.leaves) {
             for port in 1..=NODES_PER_LEAF {
                 let name = format!("node{:02} mlx5_0", index * NODES_PER_LEAF + port);
@@ -66,14 +66,14 @@ impl Cluster {
         admin.port(1)
     }
 
-    fn attach(&mut self, to: End, device: Device, name: &str, load: f64) -> NodeRef {
+    fn attach(&mut self, to: SimPort, device: Device, name: &str, load: f64) -> NodeRef {
         let node = self.fabric.add(device, name);
         self.cable(to, node.port(1), load);
         node
     }
 
     /// Lays a cable that carries about this share of what it can, in each direction.
-    fn cable(&mut self, one: End, other: End, load: f64) {
+    fn cable(&mut self, one: SimPort, other: SimPort, load: f64) {
         self.fabric.connect(one, other);
         self.cables += 1;
         let link = self.fabric.port(one).link;

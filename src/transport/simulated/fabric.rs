@@ -19,14 +19,14 @@ const GUID_STEP: u64 = 0x100;
 pub struct NodeRef(pub(super) usize);
 
 impl NodeRef {
-    pub fn port(self, port: u8) -> End {
-        End { node: self, port }
+    pub fn port(self, port: u8) -> SimPort {
+        SimPort { node: self, port }
     }
 }
 
 /// A port's place in its [`Fabric`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct End {
+pub struct SimPort {
     pub node: NodeRef,
     pub port: u8,
 }
@@ -63,7 +63,7 @@ pub struct Port {
     /// The only service level on which its performance agent can be reached.
     pub service_level: u8,
     pub link: Link,
-    pub peer: Option<End>,
+    pub peer: Option<SimPort>,
     pub meter: Meter,
 }
 
@@ -76,7 +76,7 @@ pub struct Fabric {
     pub(super) nodes: Vec<Node>,
     last_lid: u16,
     /// What can be reached from each local port. Forgotten at any change that could affect it.
-    pub(super) subnets: FxHashMap<End, Subnet>,
+    pub(super) subnets: FxHashMap<SimPort, Subnet>,
 }
 
 impl Fabric {
@@ -113,7 +113,7 @@ impl Fabric {
     }
 
     /// Cables two ports. The link becomes active, as fast as both can go.
-    pub fn connect(&mut self, one: End, other: End) {
+    pub fn connect(&mut self, one: SimPort, other: SimPort) {
         let speed = self.node(one.node).device.speed.min(self.node(other.node).device.speed);
         for (near, far) in [(one, other), (other, one)] {
             self.port_mut(near).peer = Some(far);
@@ -122,12 +122,12 @@ impl Fabric {
     }
 
     /// Changes the width and speed at both ends of a cable.
-    pub fn retrain(&mut self, end: End, width: Width, speed: Speed) {
+    pub fn retrain(&mut self, end: SimPort, width: Width, speed: Speed) {
         self.both_ends(end).for_each(|end| self.bring_up(end, width, speed));
     }
 
     /// Puts both ends of a cable back to where the subnet manager has yet to activate them.
-    pub fn leave_in_init(&mut self, end: End) {
+    pub fn leave_in_init(&mut self, end: SimPort) {
         for end in self.both_ends(end) {
             let port = self.port_mut(end);
             (port.link.state, port.lid) = (PortState::Init, Lid(0));
@@ -143,32 +143,32 @@ impl Fabric {
         &mut self.nodes[node.0]
     }
 
-    pub fn port(&self, end: End) -> &Port {
+    pub fn port(&self, end: SimPort) -> &Port {
         &self.node(end.node).ports[usize::from(end.port)]
     }
 
-    pub fn port_mut(&mut self, end: End) -> &mut Port {
+    pub fn port_mut(&mut self, end: SimPort) -> &mut Port {
         &mut self.node_mut(end.node).ports[usize::from(end.port)]
     }
 
-    pub fn meter(&mut self, end: End) -> &mut Meter {
+    pub fn meter(&mut self, end: SimPort) -> &mut Meter {
         &mut self.nodes[end.node.0].ports[usize::from(end.port)].meter
     }
 
     /// The port whose LID and GUID stand for this one: on a switch, port 0.
-    pub fn addressee(&self, end: End) -> End {
+    pub fn addressee(&self, end: SimPort) -> SimPort {
         if self.node(end.node).is_switch() { end.node.port(0) } else { end }
     }
 
-    pub fn port_guid(&self, end: End) -> Guid {
+    pub fn port_guid(&self, end: SimPort) -> Guid {
         Guid(self.node(end.node).guid.0.wrapping_add(self.addressee(end).port.into()))
     }
 
-    pub(super) fn both_ends(&self, end: End) -> impl Iterator<Item = End> + use<> {
+    pub(super) fn both_ends(&self, end: SimPort) -> impl Iterator<Item = SimPort> + use<> {
         std::iter::once(end).chain(self.port(end).peer)
     }
 
-    fn bring_up(&mut self, end: End, width: Width, speed: Speed) {
+    fn bring_up(&mut self, end: SimPort, width: Width, speed: Speed) {
         let link = &mut self.port_mut(end).link;
         let Link { supported, enabled, .. } = *link;
         *link = Link { supported, enabled, ..Link::active(Some(width), Some(speed)) };

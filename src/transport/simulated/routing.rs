@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::fabric::{End, Fabric};
+use super::fabric::{Fabric, SimPort};
 use crate::model::{Lid, PortState};
 use crate::transport::Address;
 use crate::wire::{Query, Route};
@@ -11,15 +11,20 @@ use crate::wire::{Query, Route};
 #[derive(Clone, Debug, Default)]
 pub struct Subnet {
     /// The ports that have an address, nearest first.
-    pub members: Vec<End>,
-    pub manager: Option<End>,
+    pub members: Vec<SimPort>,
+    pub manager: Option<SimPort>,
     /// Of two ports with one LID, the nearer gets the packets.
-    by_lid: FxHashMap<Lid, End>,
+    by_lid: FxHashMap<Lid, SimPort>,
 }
 
 impl Fabric {
     /// The port at which a request arrives. `None` if it is lost on the way.
-    pub fn destination(&mut self, local: End, query: &Query, address: Address) -> Option<End> {
+    pub fn destination(
+        &mut self,
+        local: SimPort,
+        query: &Query,
+        address: Address,
+    ) -> Option<SimPort> {
         match query {
             Query::Directed(route, _) if address.lid == Lid::PERMISSIVE => {
                 self.follow(local, route)
@@ -30,21 +35,21 @@ impl Fabric {
     }
 
     /// Whether the first hop of a route is one that the local node can take.
-    pub(super) fn can_leave(&self, local: End, route: &Route) -> bool {
+    pub(super) fn can_leave(&self, local: SimPort, route: &Route) -> bool {
         let node = self.node(local.node);
         route.ports().first().is_none_or(|&exit| {
             if node.is_switch() { exit <= node.device.port_count } else { exit == local.port }
         })
     }
 
-    pub(super) fn subnet(&mut self, local: End) -> &Subnet {
+    pub(super) fn subnet(&mut self, local: SimPort) -> &Subnet {
         if !self.subnets.contains_key(&local) {
             self.subnets.insert(local, self.survey(local));
         }
         &self.subnets[&local]
     }
 
-    fn follow(&self, local: End, route: &Route) -> Option<End> {
+    fn follow(&self, local: SimPort, route: &Route) -> Option<SimPort> {
         route.ports().iter().enumerate().try_fold(local, |here, (hop, &exit)| {
             let node = self.node(here.node);
             let port = node.ports.get(usize::from(exit))?;
@@ -53,9 +58,9 @@ impl Fabric {
     }
 
     /// The ports with an address that can be reached over links in a state that `passable` accepts.
-    pub fn walk(&self, local: End, passable: impl Fn(PortState) -> bool) -> Vec<End> {
+    pub fn walk(&self, local: SimPort, passable: impl Fn(PortState) -> bool) -> Vec<SimPort> {
         let mut found = vec![self.addressee(local)];
-        let mut seen: FxHashSet<End> = found.iter().copied().collect();
+        let mut seen: FxHashSet<SimPort> = found.iter().copied().collect();
         let mut next = 0;
         while let Some(&here) = found.get(next) {
             let node = self.node(here.node);
@@ -72,7 +77,7 @@ impl Fabric {
         found
     }
 
-    fn survey(&self, local: End) -> Subnet {
+    fn survey(&self, local: SimPort) -> Subnet {
         let mut subnet = Subnet::default();
         for end in self.walk(local, |state| state == PortState::Active) {
             let (node, port) = (self.node(end.node), self.port(end));

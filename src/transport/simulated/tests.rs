@@ -34,7 +34,7 @@ fn ask(transport: &mut dyn Transport, datagram: &Datagram) -> Option<Vec<u8>> {
     }
 }
 
-fn get(lab: &Lab, end: testing::End, attribute: CounterAttribute) -> Option<Vec<u8>> {
+fn get(lab: &Lab, end: testing::SimPort, attribute: CounterAttribute) -> Option<Vec<u8>> {
     let query = Query::Get(attribute, PortNumber(end.port));
     ask(&mut *lab.transport(), &datagram(query, lab.with(|fabric| fabric.lid(end)), 0))
 }

@@ -6,14 +6,14 @@ use ratatui::crossterm::event::KeyCode;
 
 use crate::host::groups::{Choice, Group, Groups};
 use crate::host::sample::{Movement, PortSample, Sample};
-use crate::tui::widgets::{History, moved};
+use crate::tui::widgets::{Trend, moved};
 
 /// The past of one port.
 #[derive(Clone, Default)]
 pub struct Past {
-    pub tx: History,
-    pub rx: History,
-    pub counters: BTreeMap<String, History>,
+    pub tx: Trend,
+    pub rx: Trend,
+    pub counters: BTreeMap<String, Trend>,
     /// By how much each error counter rose since the view opened.
     pub errors: BTreeMap<String, u64>,
 }
@@ -46,8 +46,8 @@ impl Past {
         for name in port.counters.keys() {
             self.counters.entry(name.clone()).or_default();
         }
-        for (name, history) in &mut self.counters {
-            history.push(port.counters.get(name).and_then(|counter| counter.credible().rate));
+        for (name, trend) in &mut self.counters {
+            trend.push(port.counters.get(name).and_then(|counter| counter.credible().rate));
         }
         for (name, rise) in port.new_errors() {
             let total = self.errors.entry(name.to_owned()).or_default();

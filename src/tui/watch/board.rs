@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::link::{End, Link};
+use super::link::{Link, RowEnd};
 use crate::check::{Checked, Finding};
 use crate::model::{CounterSet, Port, PortId, Read, Scan};
 use crate::monitor::{Event, Round};
@@ -39,7 +39,7 @@ impl Board {
         }
         self.end_widths = [0, 1].map(|side| {
             let ends = self.links.values().filter_map(|link| link.ends.get(side));
-            ends.map(End::width).max().unwrap_or(0)
+            ends.map(RowEnd::width).max().unwrap_or(0)
         });
     }
 

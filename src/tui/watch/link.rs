@@ -1,4 +1,4 @@
-//! One cable as the view remembers it: both ends, its finding and its history.
+//! One cable as the view remembers it: both ends, its finding and its trend.
 
 use std::cell::OnceCell;
 
@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::check::{Checked, Finding, Severity};
 use crate::model::{Counter, CounterSet, Node, Port, PortId, PortState, Read};
-use crate::tui::widgets::History;
+use crate::tui::widgets::Trend;
 
 /// What links can be ranked by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,7 +45,7 @@ pub enum Condition {
 
 /// One end of a cable.
 #[derive(Clone)]
-pub struct End {
+pub struct RowEnd {
     pub id: PortId,
     /// Safe for a terminal.
     pub name: String,
@@ -55,7 +55,7 @@ pub struct End {
     pub new_errors: Vec<(Counter, u64)>,
 }
 
-impl End {
+impl RowEnd {
     fn new(id: PortId) -> Self {
         Self { id, name: id.node.to_string(), port: None, new_errors: Vec::new() }
     }
@@ -100,7 +100,7 @@ pub struct Figures {
 #[derive(Clone)]
 pub struct Link {
     /// One or two, a switch's first.
-    pub ends: Vec<End>,
+    pub ends: Vec<RowEnd>,
     pub figures: Figures,
     /// Since the view opened.
     pub new_errors: u64,
@@ -109,7 +109,7 @@ pub struct Link {
     /// When that round was, unless it is the last.
     pub found_earlier: Option<Timestamp>,
     found_at: Timestamp,
-    histories: [History; 3],
+    trends: [Trend; 3],
     /// What the filter looks at, kept so that typing stays quick.
     searched: OnceCell<String>,
 }
@@ -117,13 +117,13 @@ pub struct Link {
 impl Link {
     pub fn new(ends: &[PortId]) -> Self {
         Self {
-            ends: ends.iter().copied().map(End::new).collect(),
+            ends: ends.iter().copied().map(RowEnd::new).collect(),
             figures: Figures::default(),
             new_errors: 0,
             findings: Vec::new(),
             found_earlier: None,
             found_at: Timestamp::UNIX_EPOCH,
-            histories: Default::default(),
+            trends: Default::default(),
             searched: OnceCell::new(),
         }
     }
@@ -144,7 +144,7 @@ impl Link {
         };
         for ranking in Ranking::ALL {
             let latest = self.latest(ranking);
-            self.histories[ranking as usize].push(latest);
+            self.trends[ranking as usize].push(latest);
         }
         if findings.is_empty() {
             self.found_earlier = Some(self.found_at);
@@ -177,8 +177,8 @@ impl Link {
         }
     }
 
-    pub fn history(&self, ranking: Ranking) -> &History {
-        &self.histories[ranking as usize]
+    pub fn trend(&self, ranking: Ranking) -> &Trend {
+        &self.trends[ranking as usize]
     }
 
     /// Such as `4x HDR`.
@@ -204,7 +204,7 @@ impl Link {
     /// Whether each word, in lower case, is part of an end's `name:port`, its GUID or a finding's kind.
     pub fn matches(&self, words: &[&str]) -> bool {
         let text = self.searched.get_or_init(|| {
-            let named = |end: &End| format!("{}:{} {} ", end.name, end.id.port, end.id.node);
+            let named = |end: &RowEnd| format!("{}:{} {} ", end.name, end.id.port, end.id.node);
             let kinds = self.findings.iter().map(|finding| format!("{} ", finding.kind));
             self.ends.iter().map(named).chain(kinds).collect::<String>().to_lowercase()
         });

@@ -109,7 +109,7 @@ fn the_path_query_asks_for_one_reversible_path_from_the_local_gid() {
 
 #[test]
 fn the_administrator_is_asked_for_its_class_port_info_with_a_plain_get() {
-    assert_request(Query::AdministratorInfo, &[(0, "01 03 02 01"), (16, "0001")]);
+    assert_request(Query::SaClassPortInfo, &[(0, "01 03 02 01"), (16, "0001")]);
 }
 
 #[test]

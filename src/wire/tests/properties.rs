@@ -35,7 +35,7 @@ fn query() -> impl Strategy<Value = Query> {
             3 => Query::ClassPortInfo,
             4 => Query::SamplesControl(port),
             5 => Query::Get(counters, port),
-            6 => Query::AdministratorInfo,
+            6 => Query::SaClassPortInfo,
             _ => Query::Clear(counters, port, chosen.collect()),
         }
     })

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::super::agents::Attachment;
 use super::super::kernel::{Arrival, Clock, Kernel, Network};
-use super::{End, Fabric, NodeRef};
+use super::{Fabric, NodeRef, SimPort};
 use crate::transport::{Address, Datagram, Received, Transport};
 use crate::wire::{
     Query, SmpAttribute, Status, TransactionId, emit_reply, identify, parse_request,
@@ -26,7 +26,7 @@ pub struct Seen {
     pub query: Query,
     pub address: Address,
     /// The port at which it would arrive.
-    pub target: Option<End>,
+    pub target: Option<SimPort>,
 }
 
 impl Seen {
@@ -42,13 +42,13 @@ impl Seen {
     }
 
     /// The port whose counters it reads.
-    pub fn reads(&self) -> Option<End> {
+    pub fn reads(&self) -> Option<SimPort> {
         let Query::Get(_, port) = self.query else { return None };
         Some(self.target?.node.port(port.0))
     }
 
     /// The port whose counters it clears.
-    pub fn clears(&self) -> Option<End> {
+    pub fn clears(&self) -> Option<SimPort> {
         let Query::Clear(_, port, _) = self.query else { return None };
         Some(self.target?.node.port(port.0))
     }
@@ -94,20 +94,20 @@ struct State {
 #[derive(Clone)]
 pub struct Lab {
     state: Arc<Mutex<State>>,
-    local: End,
+    local: SimPort,
 }
 
 impl Lab {
-    pub fn new(fabric: Fabric, local: End) -> Self {
+    pub fn new(fabric: Fabric, local: SimPort) -> Self {
         Self { state: Arc::new(Mutex::new(State { fabric, ..State::default() })), local }
     }
 
     /// The same fabric from another port.
-    pub fn seen_from(&self, local: End) -> Self {
+    pub fn seen_from(&self, local: SimPort) -> Self {
         Self { local, ..self.clone() }
     }
 
-    pub fn local(&self) -> End {
+    pub fn local(&self) -> SimPort {
         self.local
     }
 

@@ -5,7 +5,7 @@ mod noise;
 mod shapes;
 
 pub use super::device::Device;
-pub use super::fabric::{End, Fabric, NodeRef};
+pub use super::fabric::{Fabric, NodeRef, SimPort};
 pub use super::meter::Flow;
 pub use lab::{Fate, Lab, Seen};
 pub use noise::Noise;
@@ -19,33 +19,33 @@ impl Fabric {
     }
 
     /// The ports of a node that a scan must read.
-    pub fn readable_ports(&self, node: NodeRef) -> Vec<End> {
+    pub fn readable_ports(&self, node: NodeRef) -> Vec<SimPort> {
         let (is_switch, device) = (self.node(node).is_switch(), self.node(node).device);
         let all = (u8::from(!device.enhanced_port0)..=device.port_count).map(|it| node.port(it));
         all.filter(|&end| is_switch || self.port(end).peer.is_some()).collect()
     }
 
-    pub fn all_readable_ports(&self) -> Vec<End> {
+    pub fn all_readable_ports(&self) -> Vec<SimPort> {
         self.node_refs().flat_map(|node| self.readable_ports(node)).collect()
     }
 
     /// What a scan calls this port.
-    pub fn id(&self, end: End) -> PortId {
+    pub fn id(&self, end: SimPort) -> PortId {
         PortId { node: self.node(end.node).guid, port: PortNumber(end.port) }
     }
 
-    pub fn lid(&self, end: End) -> Lid {
+    pub fn lid(&self, end: SimPort) -> Lid {
         self.port(self.addressee(end)).lid
     }
 
     /// The narrow and the wide copy of a counter.
-    pub fn copies(&self, end: End, counter: Counter) -> (u64, u64) {
+    pub fn copies(&self, end: SimPort, counter: Counter) -> (u64, u64) {
         let meter = &self.port(end).meter;
         (meter.narrow[counter as usize], meter.wide[counter as usize])
     }
 
     /// Pulls a cable. Its ports keep their LIDs, and go on showing their width and speed.
-    pub fn unplug(&mut self, end: End) {
+    pub fn unplug(&mut self, end: SimPort) {
         for end in self.both_ends(end) {
             let port = self.port_mut(end);
             port.peer = None;

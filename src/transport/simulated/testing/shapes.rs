@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::{Device, End, Fabric, Lab, NodeRef};
+use super::{Device, Fabric, Lab, NodeRef, SimPort};
 use crate::model::NodeKind;
 
 /// A two-level fat tree, scanned from its first host, where the subnet manager runs.
@@ -46,7 +46,7 @@ impl Tree {
     }
 
     /// Cables one more adapter to the free port of the last leaf.
-    pub fn attach(&self, device: Device) -> End {
+    pub fn attach(&self, device: Device) -> SimPort {
         self.lab.with(|fabric| {
             let (node, leaf) = (fabric.add(device, "extra"), self.leaves[self.leaves.len() - 1]);
             fabric.connect(leaf.port(fabric.node(leaf).device.port_count), node.port(1));
@@ -61,8 +61,8 @@ impl Lab {
         let mut random = Rng::with_seed(seed);
         let mut fabric = Fabric::default();
         fabric.lmc = random.u8(0..3);
-        let (mut free, mut attached) = (Vec::<End>::new(), Vec::new());
-        let take = |random: &mut Rng, free: &mut Vec<End>| {
+        let (mut free, mut attached) = (Vec::<SimPort>::new(), Vec::new());
+        let take = |random: &mut Rng, free: &mut Vec<SimPort>| {
             (!free.is_empty()).then(|| free.swap_remove(random.usize(..free.len())))
         };
         for index in 0..random.u8(1..8) {

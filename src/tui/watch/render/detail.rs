@@ -8,7 +8,7 @@ use crate::check::Finding;
 use crate::model::text::printable;
 use crate::model::units::grouped;
 use crate::model::{Counter, Port, PortState, Read};
-use crate::tui::watch::link::{End, Link, Ranking};
+use crate::tui::watch::link::{Link, Ranking, RowEnd};
 use crate::tui::watch::state::State;
 use crate::tui::widgets::theme;
 
@@ -48,7 +48,7 @@ pub fn lines(state: &State, width: usize, whole: bool) -> Vec<Line<'static>> {
     lines
 }
 
-fn end_line(end: &End, state: &State) -> Line<'static> {
+fn end_line(end: &RowEnd, state: &State) -> Line<'static> {
     let name = Span::styled(format!("{} port {}  ", end.name, end.id.port), theme::HEADING);
     let status = match &end.port {
         None => Span::styled("not reached", theme::CRITICAL),
@@ -70,7 +70,7 @@ fn end_line(end: &End, state: &State) -> Line<'static> {
     Line::from(vec![name, status])
 }
 
-fn why_unread(end: &End, state: &State) -> String {
+fn why_unread(end: &RowEnd, state: &State) -> String {
     let mut problems = state.board().latest.iter().flat_map(|checked| &checked.scan.problems);
     let problem = problems.find(|problem| {
         problem.node == Some(end.id.node) && problem.port.is_none_or(|port| port == end.id.port)
@@ -79,7 +79,7 @@ fn why_unread(end: &End, state: &State) -> String {
 }
 
 /// On one line, or with `whole` on one each.
-fn new_errors(end: &End, whole: bool) -> Vec<Line<'static>> {
+fn new_errors(end: &RowEnd, whole: bool) -> Vec<Line<'static>> {
     let rise = |&(counter, rise): &(Counter, u64)| format!("  {counter} +{}", amount(rise));
     let per_line = if whole { 1 } else { Counter::COUNT };
     end.new_errors.chunks(per_line).map(|rises| rises.iter().map(rise).collect()).collect()
@@ -122,7 +122,7 @@ fn trend_line(link: &Link, ranking: Ranking, width: usize) -> Line<'static> {
         Ranking::Congestion => share(link.figures.waiting),
     };
     let label = format!("{:<11}{latest:>11} ", ranking.name());
-    let bars = link.history(ranking).sparkline(width.saturating_sub(label.len()));
+    let bars = link.trend(ranking).sparkline(width.saturating_sub(label.len()));
     Line::from(vec![Span::raw(label), Span::styled(bars.trim_start().to_owned(), theme::ACCENT)])
 }
 
@@ -130,7 +130,7 @@ fn trend_line(link: &Link, ranking: Ranking, width: usize) -> Line<'static> {
 fn side_by_side(link: &Link, width: usize) -> Vec<Line<'static>> {
     const NAME_WIDTH: usize = 29;
     let column = (width.saturating_sub(NAME_WIDTH) / 2).clamp(2, 40) - 1;
-    let row = |name: &str, value: &dyn Fn(&End) -> Option<String>| {
+    let row = |name: &str, value: &dyn Fn(&RowEnd) -> Option<String>| {
         let values = link.ends.iter().map(|end| value(end).unwrap_or(UNKNOWN.into()));
         let cells: String = values.map(|value| format!(" {value:>column$}")).collect();
         Line::raw(format!("{name:NAME_WIDTH$}{cells}"))

@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthChar;
 
 use super::{UNKNOWN, amount, gigabits, rate, severity_style, share};
 use crate::check::Severity;
-use crate::tui::watch::link::{Condition, End, Link, Ranking};
+use crate::tui::watch::link::{Condition, Link, Ranking, RowEnd};
 use crate::tui::watch::state::State;
 use crate::tui::widgets::theme;
 
@@ -131,7 +131,7 @@ fn cell(column: Column, width: usize, link: &Link, ranking: Ranking) -> Span<'st
         Column::Use => share(figures.utilisation).into(),
         Column::Wait => share(figures.waiting).into(),
         Column::Trend => {
-            let bars = link.history(ranking).sparkline(width);
+            let bars = link.trend(ranking).sparkline(width);
             let is_flat = bars.trim_matches([' ', '▁']).is_empty();
             Span::styled(bars, if is_flat { theme::MUTED } else { theme::ACCENT })
         }
@@ -164,7 +164,7 @@ fn condition(condition: Condition) -> Span<'static> {
 }
 
 /// `name:port`. A name that is too long loses its middle, since names often differ only at one end.
-fn end_label(end: &End, width: usize) -> String {
+fn end_label(end: &RowEnd, width: usize) -> String {
     let room = width.saturating_sub(format!(":{}", end.id.port).len());
     if end.width() <= width {
         return format!("{}:{}", end.name, end.id.port);

@@ -9,8 +9,8 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashSet;
 
-use super::map::End;
-use crate::engine::Patience;
+use super::map::PortRef;
+use crate::engine::RetryPolicy;
 use crate::sweep::options::DEFAULT_SMP_WINDOW;
 use crate::wire::SmpAttribute;
 
@@ -29,7 +29,7 @@ pub enum Step {
 /// One question about one port, or about the node behind it.
 #[derive(Clone, Copy, Debug)]
 pub struct Task {
-    pub at: End,
+    pub at: PortRef,
     pub step: Step,
     /// Whether it is part of the node's first description, whose next question follows it.
     pub chained: bool,
@@ -47,25 +47,25 @@ impl Task {
     }
 }
 
-pub struct Agenda {
+pub struct WorkQueue {
     probes: VecDeque<Task>,
     /// These go before adapters, because their answers lead to further probes.
     switches: VecDeque<Task>,
     adapters: VecDeque<Task>,
-    /// Probes that are owed the rest of their time.
-    pub unanswered: VecDeque<(Task, Patience)>,
+    /// Probes that got no prompt answer, and wait for their last try.
+    pub unanswered: VecDeque<(Task, RetryPolicy)>,
     /// Tasks that have no route, or that the user's target does not need, as far as is known.
     pub parked: Vec<Task>,
     probe_limit: usize,
     pub probes_out: usize,
-    /// Of the probes' places, by other requests whose destination is unknown.
+    /// Other requests whose destination is unknown. They count against the limit of probes.
     pub places_taken: usize,
     /// Switches that are answering slowly. A probe would push their answers past the timeout.
     pub slow_switches: FxHashSet<usize>,
     pub last_probe_was_slow: bool,
 }
 
-impl Agenda {
+impl WorkQueue {
     pub fn new(smp_window: usize) -> Self {
         Self {
             probes: VecDeque::new(),
@@ -98,7 +98,7 @@ impl Agenda {
         probe.or_else(|| self.switches.pop_front()).or_else(|| self.adapters.pop_front())
     }
 
-    pub fn pop_unanswered(&mut self) -> Option<(Task, Patience)> {
+    pub fn pop_unanswered(&mut self) -> Option<(Task, RetryPolicy)> {
         let has_room = self.is_empty() && self.probes_out + self.places_taken < self.probe_limit;
         self.unanswered.pop_front_if(|_| has_room)
     }

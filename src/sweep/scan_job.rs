@@ -2,36 +2,36 @@
 
 use jiff::Timestamp;
 
+use super::agents::{self, Agent, AgentQueue};
 use super::discovery::{self, Discovery, Found};
-use super::driver::{Job, Outcome};
+use super::driver::{Job, Response};
 use super::paths::Paths;
 use super::read::PortRead;
-use super::visitor::{self, Agent, Visitor};
 use super::{Options, Progress};
 use crate::engine::{Engine, Finished, Request};
 
 pub enum Tag {
-    Discovery(discovery::Ticket),
-    Visitor(visitor::Ticket),
+    Discovery(discovery::DiscoveryTag),
+    Agent(agents::AgentTag),
     Paths,
 }
 
-impl From<discovery::Ticket> for Tag {
-    fn from(ticket: discovery::Ticket) -> Self {
-        Self::Discovery(ticket)
+impl From<discovery::DiscoveryTag> for Tag {
+    fn from(tag: discovery::DiscoveryTag) -> Self {
+        Self::Discovery(tag)
     }
 }
 
-impl From<visitor::Ticket> for Tag {
-    fn from(ticket: visitor::Ticket) -> Self {
-        Self::Visitor(ticket)
+impl From<agents::AgentTag> for Tag {
+    fn from(tag: agents::AgentTag) -> Self {
+        Self::Agent(tag)
     }
 }
 
-pub struct Survey<'a> {
+pub struct ScanJob<'a> {
     pub options: &'a Options,
     pub discovery: Option<Discovery>,
-    pub visitor: Visitor<PortRead>,
+    pub queue: AgentQueue<PortRead>,
     /// No counter is asked for until these are known.
     pub paths: &'a mut Option<Paths>,
     pub path_request: Option<Request<Tag>>,
@@ -39,7 +39,7 @@ pub struct Survey<'a> {
     pub on_progress: &'a dyn Fn(Progress),
 }
 
-impl Job for Survey<'_> {
+impl Job for ScanJob<'_> {
     type Tag = Tag;
 
     fn feed(&mut self, engine: &mut Engine<Tag>) {
@@ -50,19 +50,19 @@ impl Job for Survey<'_> {
             discovery.feed(engine, self.paths.is_none());
             while let Some(Found { key, node, port: only }) = discovery.poll_found() {
                 if discovery::is_open_to_probes(node) {
-                    engine.confine(key);
+                    engine.serialise(key);
                 }
                 if self.options.scope.surely_includes(node) {
                     let agents = Agent::all_of(key, node, |port| {
                         let is_found = only.is_none_or(|only| only == port.number);
                         is_found.then(|| PortRead::new(node, port, self.options))
                     });
-                    agents.for_each(|agent| self.visitor.add(agent));
+                    agents.for_each(|agent| self.queue.add(agent));
                 }
             }
         }
         if let Some(paths) = self.paths {
-            self.visitor.feed(engine, paths);
+            self.queue.feed(engine, paths);
         }
     }
 
@@ -71,23 +71,23 @@ impl Job for Survey<'_> {
         engine: &mut Engine<Tag>,
         time: Timestamp,
         finished: Finished<Tag>,
-        outcome: Outcome,
+        response: Response,
     ) {
         match (finished.tag, &mut self.discovery) {
-            (Tag::Discovery(ticket), Some(discovery)) => {
-                discovery.handle(engine, ticket, finished.round_trip, outcome);
+            (Tag::Discovery(tag), Some(discovery)) => {
+                discovery.handle(engine, tag, finished.round_trip, response);
             }
             (Tag::Discovery(_), None) => {}
-            (Tag::Visitor(ticket), _) => self.visitor.handle(engine, time, ticket, outcome),
-            (Tag::Paths, _) => *self.paths = Some(Paths::from_outcome(&outcome)),
+            (Tag::Agent(tag), _) => self.queue.handle(engine, time, tag, response),
+            (Tag::Paths, _) => *self.paths = Some(Paths::from_response(&response)),
         }
     }
 
     fn tell_progress(&self) {
         (self.on_progress)(Progress {
             nodes: self.discovery.as_ref().map_or(self.known_nodes, Discovery::node_count),
-            ports: self.visitor.errands,
-            ports_read: self.visitor.errands_over,
+            ports: self.queue.ports,
+            ports_read: self.queue.ports_done,
         });
     }
 }

@@ -7,16 +7,16 @@ use super::request::Pending;
 
 /// SMPs travel on VL15, which has no flow control, so they have a small window of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LaneKind {
+pub enum TrafficClass {
     Smp,
     General,
 }
 
-pub struct Lane<T> {
+pub struct Window<T> {
     /// The most tries in flight.
     limit: usize,
     /// The most prompt tries in flight. It halves on loss and grows back by one per window of replies.
-    window: usize,
+    size: usize,
     replies_since_growth: usize,
     last_shrunk: Option<Instant>,
     prompt: VecDeque<Pending<T>>,
@@ -25,11 +25,11 @@ pub struct Lane<T> {
     patient_in_flight: usize,
 }
 
-impl<T> Lane<T> {
+impl<T> Window<T> {
     pub fn new(limit: usize) -> Self {
         Self {
             limit,
-            window: limit,
+            size: limit,
             replies_since_growth: 0,
             last_shrunk: None,
             prompt: VecDeque::new(),
@@ -43,17 +43,17 @@ impl<T> Lane<T> {
         match (pending.patient, pending.tries) {
             (true, _) => self.patient.push_back(pending),
             (false, 0) => self.prompt.push_back(pending),
-            // Its time is already running.
+            // A retry goes first, because its timeout is already running.
             (false, _) => self.prompt.push_front(pending),
         }
     }
 
     /// Takes the next request that there is room for, and counts it as in flight.
-    pub fn launch(&mut self) -> Option<Pending<T>> {
+    pub fn pop(&mut self) -> Option<Pending<T>> {
         if self.prompt_in_flight + self.patient_in_flight >= self.limit {
             return None;
         }
-        // Dead nodes get half of the window while the living have work, and all of it afterwards.
+        // Silent nodes get half of the window while other nodes have work, and all of it afterwards.
         let others_have_work = self.prompt_in_flight > 0 || !self.prompt.is_empty();
         if (self.patient_in_flight < self.limit / 2 || !others_have_work)
             && let Some(pending) = self.patient.pop_front()
@@ -61,7 +61,7 @@ impl<T> Lane<T> {
             self.patient_in_flight += 1;
             return Some(pending);
         }
-        if self.prompt_in_flight >= self.window {
+        if self.prompt_in_flight >= self.size {
             return None;
         }
         let pending = self.prompt.pop_front()?;
@@ -69,15 +69,15 @@ impl<T> Lane<T> {
         Some(pending)
     }
 
-    pub fn land(&mut self, pending: &Pending<T>) {
+    pub fn release(&mut self, pending: &Pending<T>) {
         *if pending.patient { &mut self.patient_in_flight } else { &mut self.prompt_in_flight } -=
             1;
     }
 
     /// Whether there would still be room after everything queued has been sent.
-    pub fn is_hungry(&self) -> bool {
+    pub fn has_room(&self) -> bool {
         let prompt = self.prompt_in_flight + self.prompt.len();
-        prompt < self.window && prompt + self.patient_in_flight < self.limit
+        prompt < self.size && prompt + self.patient_in_flight < self.limit
     }
 
     pub fn is_empty(&self) -> bool {
@@ -87,7 +87,7 @@ impl<T> Lane<T> {
     /// Answers the loss of a try sent at `sent`, unless the window has shrunk since then already.
     pub fn shrink(&mut self, now: Instant, sent: Instant) {
         if self.last_shrunk.is_none_or(|shrunk| shrunk <= sent) {
-            self.window = (self.window / 2).max(self.limit.min(2));
+            self.size = (self.size / 2).max(self.limit.min(2));
             self.replies_since_growth = 0;
             self.last_shrunk = Some(now);
         }
@@ -95,8 +95,8 @@ impl<T> Lane<T> {
 
     pub fn grow(&mut self) {
         self.replies_since_growth += 1;
-        if self.replies_since_growth >= self.window {
-            self.window = (self.window + 1).min(self.limit);
+        if self.replies_since_growth >= self.size {
+            self.size = (self.size + 1).min(self.limit);
             self.replies_since_growth = 0;
         }
     }

@@ -1,20 +1,20 @@
 //! Puts together what the subnets gave, and accounts for every port that was not read.
 
 use super::driver::Halt;
-use super::subnet::Harvest;
+use super::subnet::SubnetScan;
 use crate::model::{Node, PortId, Problem, ProblemKind, Read, Scan};
 
 /// A scan in the making.
 #[derive(Default)]
-pub struct Gathering {
+pub struct ScanBuilder {
     pub scan: Scan,
     pub halt: Option<Halt>,
 }
 
-impl Gathering {
-    /// `is_distinct` says that the harvest's subnet is known to be none of the earlier ones.
-    pub fn add(&mut self, harvest: Harvest, is_distinct: bool) {
-        let Harvest { scan: mut part, reads, halt } = harvest;
+impl ScanBuilder {
+    /// `is_distinct` says that this subnet is known to be none of the earlier ones.
+    pub fn add(&mut self, subnet: SubnetScan, is_distinct: bool) {
+        let SubnetScan { scan: mut part, reads, halt } = subnet;
         part.sort();
         let is_discovery = !part.nodes.is_empty();
         for (node, read) in reads {

@@ -1,32 +1,33 @@
-//! The visit to one agent.
+//! The requests to one performance agent.
 
 use std::collections::VecDeque;
 
 use jiff::Timestamp;
 
-use super::{Agent, Context, Errand, Purpose, Ticket};
-use crate::engine::{Engine, Failure, Patience, Request};
+use super::{Agent, AgentTag, Context, PortJob, Purpose};
+use crate::engine::{Engine, Failure, Request, RetryPolicy};
 use crate::model::{Capabilities, Guid, ProblemKind};
-use crate::sweep::driver::{Outcome, attribute};
+use crate::sweep::driver::{Response, attribute};
 use crate::sweep::paths::Paths;
 use crate::transport::{Address, GENERAL_Q_KEY};
 use crate::wire::{ClassPortInfo, NodeInfo, Query, Reply, SmpAttribute, Status};
 
 /// An agent serves one request at a time. A second one, waiting, keeps it busy.
 const PORTS_AT_ONCE: u8 = 2;
-/// After this many ports have used up their time, the other silent ones get no more of it.
+/// After this many ports in a row have stayed silent through all their tries, the agent's other
+/// silent ports get only the prompt tries.
 const MOST_SILENCES: u8 = 4;
 const MOST_REDIRECTS: u8 = 8;
 
-pub struct Visit<E: Errand> {
+pub struct Session<E: PortJob> {
     agent: Agent<E>,
     number: usize,
     address: Address,
-    notes: E::Notes,
-    /// The first errand that has not been started.
+    shared: E::Shared,
+    /// The first job that has not been started.
     next: usize,
-    /// Errands whose brief try failed, and which wait for their last one.
-    put_off: VecDeque<(usize, Failure)>,
+    /// Jobs whose brief try failed, and which wait for their last one.
+    deferred: VecDeque<(usize, Failure)>,
     requests_out: u8,
     /// One until the agent has answered, since it may turn out to be slow.
     most_out: u8,
@@ -36,15 +37,15 @@ pub struct Visit<E: Errand> {
     is_identified: bool,
 }
 
-impl<E: Errand> Visit<E> {
+impl<E: PortJob> Session<E> {
     pub fn new(number: usize, agent: Agent<E>) -> Self {
         Self {
             address: Address::general_agent(agent.lid, 0),
             agent,
             number,
-            notes: E::Notes::default(),
+            shared: E::Shared::default(),
             next: 0,
-            put_off: VecDeque::new(),
+            deferred: VecDeque::new(),
             requests_out: 0,
             most_out: 1,
             silences_in_a_row: 0,
@@ -54,11 +55,11 @@ impl<E: Errand> Visit<E> {
         }
     }
 
-    pub fn errands_if_over(&self) -> usize {
-        if self.requests_out == 0 { self.agent.errands.len() } else { 0 }
+    pub fn ports_if_done(&self) -> usize {
+        if self.requests_out == 0 { self.agent.jobs.len() } else { 0 }
     }
 
-    pub fn start<T: From<Ticket>>(&mut self, engine: &mut Engine<T>, paths: &Paths) {
+    pub fn start<T: From<AgentTag>>(&mut self, engine: &mut Engine<T>, paths: &Paths) {
         let lid = self.agent.lid;
         self.address.service_level = paths.service_level(lid);
         if !lid.is_unicast() {
@@ -68,103 +69,103 @@ impl<E: Errand> Visit<E> {
             };
             self.fail(ProblemKind::Address, &format!("the port has no LID: {cause}"));
         } else if E::CHANGES_COUNTERS {
-            self.ask(engine, Purpose::Identity, Patience::Full);
+            self.ask(engine, Purpose::Identity, RetryPolicy::Full);
         } else if self.agent.capabilities.is_none() {
-            self.ask(engine, Purpose::Capabilities, Patience::Full);
+            self.ask(engine, Purpose::Capabilities, RetryPolicy::Full);
         } else {
-            self.start_errands(engine);
+            self.start_jobs(engine);
         }
     }
 
-    /// A visit that was cut short may hold counters whose owner was never confirmed.
+    /// A session that was cut short may hold counters whose owner was never confirmed.
     pub fn end(mut self) -> Agent<E> {
-        let errands = self.agent.errands.iter_mut();
-        for errand in errands.filter(|errand| !self.is_identified && errand.has_result()) {
+        let jobs = self.agent.jobs.iter_mut();
+        for job in jobs.filter(|job| !self.is_identified && job.has_result()) {
             let message = "the scan stopped before it could confirm that the LID is still its own";
-            errand.doubt(ProblemKind::Stopped, message);
+            job.add_problem(ProblemKind::Stopped, message);
         }
         self.agent
     }
 
     pub fn fail(&mut self, kind: ProblemKind, message: &str) {
-        self.agent.errands.iter_mut().for_each(|errand| errand.fail(kind, message));
+        self.agent.jobs.iter_mut().for_each(|job| job.fail(kind, message));
     }
 
-    pub fn handle<T: From<Ticket>>(
+    pub fn handle<T: From<AgentTag>>(
         &mut self,
         engine: &mut Engine<T>,
         time: Timestamp,
         purpose: Purpose,
-        outcome: Outcome,
+        response: Response,
     ) {
         self.requests_out -= 1;
-        if let Ok(Reply { status: Status::Redirect, data }) = outcome
+        if let Ok(Reply { status: Status::Redirect, data }) = response
             && self.query(purpose).is_some_and(|query| !query.class().is_smp())
             && self.follow_redirect(data)
         {
-            self.ask(engine, purpose, Patience::Full);
+            self.ask(engine, purpose, RetryPolicy::Full);
         } else {
-            self.take(engine, time, purpose, outcome);
+            self.take(engine, time, purpose, response);
         }
-        self.start_errands(engine);
-        self.retry_errands(engine, time);
+        self.start_jobs(engine);
+        self.retry_jobs(engine, time);
         if self.requests_out == 0
             && !self.is_identified
-            && self.agent.errands.iter().any(E::has_result)
+            && self.agent.jobs.iter().any(E::has_result)
         {
-            let patience = if self.is_dead { Patience::Brief } else { Patience::Full };
-            self.ask(engine, Purpose::Identity, patience);
+            let retry = if self.is_dead { RetryPolicy::Brief } else { RetryPolicy::Full };
+            self.ask(engine, Purpose::Identity, retry);
         }
     }
 
-    fn take<T: From<Ticket>>(
+    fn take<T: From<AgentTag>>(
         &mut self,
         engine: &mut Engine<T>,
         time: Timestamp,
         purpose: Purpose,
-        outcome: Outcome,
+        response: Response,
     ) {
-        match (purpose, outcome) {
-            (Purpose::Identity, outcome) => self.take_identity(&outcome),
-            (Purpose::Capabilities, outcome) => self.take_capabilities(&outcome),
+        match (purpose, response) {
+            (Purpose::Identity, response) => self.take_identity(&response),
+            (Purpose::Capabilities, response) => self.take_capabilities(&response),
             (Purpose::Ping, Err(failure @ Failure::Silent { .. })) => {
                 self.is_dead = true;
-                for index in 0..self.agent.errands.len() {
-                    while self.agent.errands[index].query().is_some() {
+                for index in 0..self.agent.jobs.len() {
+                    while self.agent.jobs[index].query().is_some() {
                         self.pass_on(index, time, &Err(failure.clone()));
                     }
                 }
             }
             (Purpose::Ping, _) => {}
-            (Purpose::Errand { .. }, _) if self.is_dead => {}
-            (Purpose::Errand { index, is_last_try: false }, Err(failure)) => {
+            (Purpose::Port { .. }, _) if self.is_dead => {}
+            (Purpose::Port { index, is_last_try: false }, Err(failure)) => {
                 if let Failure::Silent { since, tries } = failure {
-                    self.ask(engine, Purpose::Ping, Patience::Remaining { since, tries });
+                    self.ask(engine, Purpose::Ping, RetryPolicy::Remaining { since, tries });
                 }
-                self.put_off.push_back((index, failure));
+                self.deferred.push_back((index, failure));
             }
-            (Purpose::Errand { index, is_last_try }, outcome) => {
-                match outcome {
+            (Purpose::Port { index, is_last_try }, response) => {
+                match response {
                     Ok(_) if is_last_try => self.silences_in_a_row = 0,
                     Ok(_) => self.most_out = PORTS_AT_ONCE,
                     Err(_) => self.silences_in_a_row = self.silences_in_a_row.saturating_add(1),
                 }
-                self.pass_on(index, time, &outcome);
-                self.ask_errand(engine, index, Patience::Brief);
+                self.pass_on(index, time, &response);
+                self.ask_for_job(engine, index, RetryPolicy::Brief);
             }
         }
     }
 
-    fn take_capabilities(&mut self, outcome: &Outcome) {
-        match attribute(outcome).and_then(|data| Ok(ClassPortInfo::parse(data)?)) {
+    fn take_capabilities(&mut self, response: &Response) {
+        match attribute(response).and_then(|data| Ok(ClassPortInfo::parse(data)?)) {
             Ok(info) => {
                 self.agent.capabilities = Some(info.capabilities);
                 self.most_out = PORTS_AT_ONCE;
             }
-            Err(cause) if matches!(outcome, Ok(Reply { status: Status::Refused(_), .. })) => {
+            Err(cause) if matches!(response, Ok(Reply { status: Status::Refused(_), .. })) => {
                 let message = format!("ClassPortInfo: {cause}; only the narrow counters were read");
-                for errand in &mut self.agent.errands {
-                    errand.doubt(ProblemKind::Capabilities, &message);
+                for job in &mut self.agent.jobs {
+                    job.add_problem(ProblemKind::Capabilities, &message);
                 }
                 self.agent.capabilities = Some(Capabilities::default());
             }
@@ -172,10 +173,10 @@ impl<E: Errand> Visit<E> {
         }
     }
 
-    fn take_identity(&mut self, outcome: &Outcome) {
+    fn take_identity(&mut self, response: &Response) {
         self.is_identified = true;
         let Agent { node, port_guid, lid, .. } = self.agent;
-        match attribute(outcome).and_then(|data| Ok(NodeInfo::parse(data)?)) {
+        match attribute(response).and_then(|data| Ok(NodeInfo::parse(data)?)) {
             Ok(info) if info.guid == node && [Guid(0), info.port_guid].contains(&port_guid) => {}
             Ok(NodeInfo { guid, local_port, .. }) => {
                 let other =
@@ -186,9 +187,9 @@ impl<E: Errand> Visit<E> {
             }
             Err(cause) => {
                 let message = format!("could not confirm that LID {lid} is still its own: {cause}");
-                for errand in &mut self.agent.errands {
-                    if E::CHANGES_COUNTERS || errand.has_result() {
-                        errand.doubt(ProblemKind::Address, &message);
+                for job in &mut self.agent.jobs {
+                    if E::CHANGES_COUNTERS || job.has_result() {
+                        job.add_problem(ProblemKind::Address, &message);
                     }
                 }
             }
@@ -210,60 +211,60 @@ impl<E: Errand> Visit<E> {
         is_usable
     }
 
-    fn start_errands<T: From<Ticket>>(&mut self, engine: &mut Engine<T>) {
-        while self.requests_out < self.most_out && self.next < self.agent.errands.len() {
+    fn start_jobs<T: From<AgentTag>>(&mut self, engine: &mut Engine<T>) {
+        while self.requests_out < self.most_out && self.next < self.agent.jobs.len() {
             self.next += 1;
-            self.ask_errand(engine, self.next - 1, Patience::Brief);
+            self.ask_for_job(engine, self.next - 1, RetryPolicy::Brief);
         }
     }
 
-    fn retry_errands<T: From<Ticket>>(&mut self, engine: &mut Engine<T>, time: Timestamp) {
+    fn retry_jobs<T: From<AgentTag>>(&mut self, engine: &mut Engine<T>, time: Timestamp) {
         while self.requests_out < self.most_out
             && !self.is_dead
-            && let Some((index, failure)) = self.put_off.pop_front()
+            && let Some((index, failure)) = self.deferred.pop_front()
         {
-            let patience = match failure {
+            let retry = match failure {
                 _ if self.silences_in_a_row >= MOST_SILENCES => {
                     self.pass_on(index, time, &Err(failure));
-                    Patience::Brief
+                    RetryPolicy::Brief
                 }
-                Failure::Silent { since, tries } => Patience::Remaining { since, tries },
-                _ => Patience::Full,
+                Failure::Silent { since, tries } => RetryPolicy::Remaining { since, tries },
+                _ => RetryPolicy::Full,
             };
-            self.ask_errand(engine, index, patience);
+            self.ask_for_job(engine, index, retry);
         }
     }
 
-    fn pass_on(&mut self, index: usize, time: Timestamp, outcome: &Outcome) {
+    fn pass_on(&mut self, index: usize, time: Timestamp, response: &Response) {
         let capabilities = self.agent.capabilities.unwrap_or_default();
-        let context = Context { time, capabilities, notes: &mut self.notes };
-        self.agent.errands[index].handle(context, outcome);
+        let context = Context { time, capabilities, shared: &mut self.shared };
+        self.agent.jobs[index].handle(context, response);
     }
 
-    fn ask_errand<T: From<Ticket>>(
+    fn ask_for_job<T: From<AgentTag>>(
         &mut self,
         engine: &mut Engine<T>,
         index: usize,
-        patience: Patience,
+        retry: RetryPolicy,
     ) {
-        let is_set = matches!(self.agent.errands[index].query(), Some(Query::Clear(..)));
-        let is_last_try = is_set || patience != Patience::Brief;
-        self.ask(engine, Purpose::Errand { index, is_last_try }, patience);
+        let is_set = matches!(self.agent.jobs[index].query(), Some(Query::Clear(..)));
+        let is_last_try = is_set || retry != RetryPolicy::Brief;
+        self.ask(engine, Purpose::Port { index, is_last_try }, retry);
     }
 
     fn query(&self, purpose: Purpose) -> Option<Query> {
         match purpose {
             Purpose::Identity => Some(Query::LidRouted(SmpAttribute::NodeInfo)),
             Purpose::Capabilities | Purpose::Ping => Some(Query::ClassPortInfo),
-            Purpose::Errand { index, .. } => self.agent.errands[index].query(),
+            Purpose::Port { index, .. } => self.agent.jobs[index].query(),
         }
     }
 
-    fn ask<T: From<Ticket>>(
+    fn ask<T: From<AgentTag>>(
         &mut self,
         engine: &mut Engine<T>,
         purpose: Purpose,
-        patience: Patience,
+        retry: RetryPolicy,
     ) {
         let Some(query) = self.query(purpose) else { return };
         let is_smp = query.class().is_smp();
@@ -272,8 +273,8 @@ impl<E: Errand> Visit<E> {
             query,
             address: if is_smp { Address::subnet_agent(self.agent.lid) } else { self.address },
             node: Some(self.agent.key),
-            patience: if matches!(query, Query::Clear(..)) { Patience::Once } else { patience },
-            tag: Ticket { visit: self.number, purpose }.into(),
+            retry: if matches!(query, Query::Clear(..)) { RetryPolicy::Once } else { retry },
+            tag: AgentTag { session: self.number, purpose }.into(),
         });
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crate::cli::signals;
 
 /// Waits for the end of each interval and yields the time since the start, until told to stop.
-pub struct Beat {
+pub struct Ticker {
     start: Instant,
     due: Instant,
     interval: Duration,
@@ -16,7 +16,7 @@ pub struct Beat {
     stop: Arc<AtomicBool>,
 }
 
-impl Beat {
+impl Ticker {
     /// The longest that a signal waits to be noticed.
     const NAP: Duration = Duration::from_millis(50);
 
@@ -27,14 +27,14 @@ impl Beat {
     }
 }
 
-impl Iterator for Beat {
+impl Iterator for Ticker {
     type Item = Duration;
 
     fn next(&mut self) -> Option<Duration> {
         if let Some(left) = &mut self.left {
             *left = left.checked_sub(1)?;
         }
-        // Keeps to the beat, but after a stall does not catch up with samples too short to mean much.
+        // Samples stay evenly spaced, but none is less than half an interval after the last.
         self.due = (self.due + self.interval).max(Instant::now() + self.interval / 2);
         while !self.stop.load(Ordering::Relaxed) {
             match self.due.checked_duration_since(Instant::now()) {
