@@ -13,7 +13,6 @@ mod progress;
 mod rounds;
 mod saved;
 mod scan;
-mod secret;
 mod serve;
 mod settings;
 mod signals;

@@ -1,11 +1,11 @@
-//! Turns Ctrl-C and SIGTERM into a flag, so that a command can stop and still report.
+//! Turns Ctrl-C, SIGTERM and SIGHUP into a flag, so that a command can stop and still report.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::{io, mem, ptr, thread};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::{flag, low_level};
 
@@ -14,7 +14,7 @@ use super::console;
 /// Signals this close together are one request: `timeout` signals both the child and its group.
 const ECHO: Duration = Duration::from_secs(1);
 
-/// The flag that Ctrl-C and SIGTERM raise, from the first call on.
+/// The flag that those signals raise, from the first call on.
 ///
 /// A later signal ends the process at once, which is the way out of a write that blocks.
 pub fn stop_flag() -> Arc<AtomicBool> {
@@ -29,11 +29,13 @@ pub fn stop_flag() -> Arc<AtomicBool> {
 }
 
 fn listen(stop: &Arc<AtomicBool>) -> io::Result<()> {
+    // `nohup` starts a program with SIGHUP ignored, and a handler would undo that.
+    let stopping = [SIGINT, SIGTERM].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP));
     // Set in the handler itself, so that no Set can slip out while a thread is being woken.
-    for signal in [SIGINT, SIGTERM] {
+    for signal in stopping.clone() {
         flag::register(signal, Arc::clone(stop))?;
     }
-    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    let mut signals = Signals::new(stopping)?;
     thread::Builder::new().name("signals".into()).spawn(move || {
         let mut first = None;
         for signal in signals.forever() {
@@ -44,4 +46,14 @@ fn listen(stop: &Arc<AtomicBool>) -> io::Result<()> {
         }
     })?;
     Ok(())
+}
+
+#[allow(unsafe_code)]
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
 }

@@ -26,7 +26,7 @@ use jiff::Timestamp;
 
 pub use atomic::{check_writable, write_atomically};
 pub use error::Error;
-pub use lock::Lock;
+pub use lock::lock;
 
 use crate::check::Checked;
 use crate::model::Scan;

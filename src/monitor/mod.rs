@@ -13,7 +13,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
-use std::{io, mem, panic, thread};
+use std::{io, panic, thread};
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
@@ -224,14 +224,6 @@ impl Iterator for Monitor {
         // A simulated fabric's clock may run ahead of the real one.
         self.spent = Some(start.elapsed().max(round.checked.scan.duration));
         Some(round)
-    }
-}
-
-impl Drop for Monitor {
-    /// Leaves the closing of the local port to the end of the process. A stop can leave requests in
-    /// flight, and ibsim's library crashes on a reply for a port that is closed.
-    fn drop(&mut self) {
-        mem::forget(self.sweeper.take());
     }
 }
 

@@ -1,7 +1,6 @@
 //! The HTTP server. Scans run on a thread of their own, and requests are answered from the last one.
 
 mod connections;
-mod document;
 mod routes;
 mod state;
 

@@ -1,14 +1,14 @@
 //! Which request gets which answer. Nothing here reaches the fabric.
 
-use std::io;
-use std::sync::Arc;
-
+use bytes::{Buf, Bytes};
+use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
 
-use super::document::{Body, Document};
-use super::state::{Page, Shared, Snapshot};
+use super::state::{Content, Page, Shared, Snapshot};
+
+type Body = Full<Content>;
 
 const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 
@@ -34,25 +34,18 @@ pub async fn respond(request: Request<Incoming>, shared: &Shared) -> Response<Bo
     if !snapshot.has(page) {
         return message(StatusCode::SERVICE_UNAVAILABLE, Snapshot::STARTING);
     }
-    match documents(snapshot, page).await {
-        Ok(documents) if takes_gzip(request.headers()) => {
-            let mut response = response(content_type, Body::gzip(documents));
-            response
-                .headers_mut()
-                .insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+    // Rendering happens off the thread that answers clients.
+    let gzip = takes_gzip(request.headers());
+    let rendered = tokio::task::spawn_blocking(move || snapshot.content(page, gzip)).await;
+    match rendered.unwrap_or_else(|error| Err(error.into())) {
+        Ok(content) => {
+            let mut response = response(content_type, Full::new(content));
+            let coding = (header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+            response.headers_mut().extend(gzip.then_some(coding));
             response
         }
-        Ok(documents) => response(content_type, Body::plain(documents)),
         Err(error) => message(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
     }
-}
-
-/// Renders off the thread that answers clients, and once for each round however many ask.
-async fn documents(snapshot: Arc<Snapshot>, page: Page) -> io::Result<Vec<Arc<Document>>> {
-    if snapshot.is_rendered(page) {
-        return snapshot.documents(page);
-    }
-    tokio::task::spawn_blocking(move || snapshot.documents(page)).await?
 }
 
 fn response(content_type: &'static str, body: Body) -> Response<Body> {
@@ -68,7 +61,8 @@ fn response(content_type: &'static str, body: Body) -> Response<Body> {
 }
 
 fn message(status: StatusCode, text: &str) -> Response<Body> {
-    let mut response = response(PLAIN_TEXT, Body::text(format!("{text}\n")));
+    let content = Bytes::from(format!("{text}\n")).chain(Bytes::new());
+    let mut response = response(PLAIN_TEXT, Full::new(content));
     *response.status_mut() = status;
     response
 }

@@ -1,13 +1,17 @@
 //! What the server knows: the last round, and the pages made from it.
 
-use std::io::{self, Write};
-use std::sync::{Arc, OnceLock};
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::io::{self, BufWriter, Write};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use bytes::buf::Chain;
+use bytes::{Buf, Bytes};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::document::Document;
 use crate::model::units;
 use crate::monitor::{Round, Tally};
 use crate::report::prometheus::{self, Metrics};
@@ -17,11 +21,16 @@ use crate::report::{html, json};
 const FIRST_ROUND_WAIT: Duration = Duration::from_secs(5);
 /// How much later than due a round may come before the server calls itself unwell.
 const LATENESS: Duration = Duration::from_secs(120);
+/// How long packed metrics are sent again before the age in them is brought up to date.
+const REPACK: Duration = Duration::from_secs(1);
 
 /// The latest snapshot, as every connection sees it.
 pub type Shared = Arc<watch::Sender<Arc<Snapshot>>>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What is made for one request, followed by what all requests of a round share without a copy.
+pub type Content = Chain<Bytes, Bytes>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Page {
     Metrics,
     Html,
@@ -34,7 +43,8 @@ pub struct Snapshot {
     /// When the last scan that worked ended, or else when the server started.
     scanned: Instant,
     interval: Duration,
-    pages: [OnceLock<Arc<Document>>; 3],
+    /// By page and whether it is packed with gzip, each with the time at which it was made.
+    pages: Mutex<BTreeMap<(Page, bool), (Instant, Bytes)>>,
 }
 
 impl Snapshot {
@@ -73,22 +83,30 @@ impl Snapshot {
         page == Page::Metrics || self.round.is_some()
     }
 
-    pub fn is_rendered(&self, page: Page) -> bool {
-        self.pages[page as usize].get().is_some()
-    }
-
-    /// The parts of a page, in order. Slow unless it [is rendered](Self::is_rendered).
-    pub fn documents(&self, page: Page) -> io::Result<Vec<Arc<Document>>> {
-        let kept = &self.pages[page as usize];
-        let rendered = match kept.get() {
-            Some(document) => Arc::clone(document),
-            None => Document::new(|out| self.render(page, out))?,
-        };
-        let mut documents = vec![Arc::clone(kept.get_or_init(|| rendered))];
+    /// A page, which is rendered once however many clients ask for it.
+    pub fn content(&self, page: Page, gzip: bool) -> io::Result<Content> {
+        let mut own = Vec::new();
         if page == Page::Metrics {
-            documents.insert(0, Document::new(|out| self.own_metrics(&mut Metrics(out)))?);
+            self.own_metrics(&mut Metrics(&mut own))?;
         }
-        Ok(documents)
+        let mut pages = self.pages.lock().unwrap_or_else(PoisonError::into_inner);
+        // Some clients stop after one gzip member, so the scan's age must be packed with the rest.
+        pages.retain(|&key, (made, _)| key != (Page::Metrics, true) || made.elapsed() < REPACK);
+        let (_, shared) = match pages.entry((page, gzip)) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                let mut bytes = Vec::new();
+                if gzip {
+                    let mut out = BufWriter::new(GzEncoder::new(&mut bytes, Compression::fast()));
+                    out.write_all(&own).and_then(|()| self.render(page, &mut out))?;
+                    out.into_inner()?.finish()?;
+                } else {
+                    self.render(page, &mut bytes)?;
+                }
+                entry.insert((Instant::now(), bytes.into()))
+            }
+        };
+        Ok(if gzip { Bytes::new() } else { own.into() }.chain(shared.clone()))
     }
 
     fn render(&self, page: Page, out: &mut dyn Write) -> io::Result<()> {

@@ -10,7 +10,7 @@ use super::Args;
 use crate::check::{Checked, Policy};
 use crate::cli::personality::Personality;
 use crate::cli::{console, paths, saved, signals};
-use crate::files::{self, Lock};
+use crate::files;
 use crate::model::Scan;
 
 /// The earlier scan that this run is judged against, and the place for its own.
@@ -18,7 +18,7 @@ pub struct History<'a> {
     pub baseline: Option<Scan>,
     /// Whether saving moves the baseline on, so that what this run found is never reported again.
     pub replaces_baseline: bool,
-    save: Option<(&'a Path, Lock)>,
+    save: Option<(&'a Path, Option<std::fs::File>)>,
 }
 
 impl<'a> History<'a> {
@@ -67,7 +67,7 @@ impl<'a> History<'a> {
     }
 }
 
-fn take_turn(path: &Path, deadline: Option<Instant>) -> Result<Lock> {
+fn take_turn(path: &Path, deadline: Option<Instant>) -> Result<Option<std::fs::File>> {
     let stop = signals::stop_flag();
     let mut told = false;
     let keep_waiting = || {
@@ -76,7 +76,7 @@ fn take_turn(path: &Path, deadline: Option<Instant>) -> Result<Lock> {
         }
         !stop.load(Ordering::Relaxed) && deadline.is_none_or(|end| Instant::now() < end)
     };
-    Ok(Lock::acquire(path, keep_waiting)?)
+    Ok(files::lock(path, keep_waiting)?)
 }
 
 fn check_baseline(

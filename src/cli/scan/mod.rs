@@ -92,8 +92,7 @@ pub fn run(args: &Args, personality: Personality) -> Result<ExitCode> {
     let mut checked = check(scan, history.baseline.as_ref(), &policy);
     let status = conclude(args, &mut checked, &output, &history, &mut sweeper)?;
     // The process is about to end, and freeing a large scan piece by piece takes a while.
-    // The port stays open too: ibsim's library can crash if one is closed with replies on their way.
-    std::mem::forget((checked, history.baseline.take(), fabric, sweeper));
+    std::mem::forget((checked, history.baseline.take()));
     Ok(status.into())
 }
 

@@ -1,12 +1,12 @@
 //! What both `ibdiag.conf` and flags can set: the local port, the timeout and the keys.
 
+use std::io::{self, BufRead, IsTerminal, Read};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::cli::flags::{InOrder, LocalSetting, parse_integer};
 use crate::cli::personality::Personality;
-use crate::cli::secret;
 use crate::files;
 use crate::sweep::Options;
 use crate::transport::umad::Choice;
@@ -31,7 +31,7 @@ impl Local {
                 LocalSetting::Timeout(timeout) => local.options.timeout = *timeout,
                 LocalSetting::MKey(text) => {
                     local.options.keys.m_key =
-                        parse_integer(text).map_or_else(secret::ask_for_m_key, Ok)?;
+                        parse_integer(text).map_or_else(ask_for_m_key, Ok)?;
                 }
             }
         }
@@ -51,4 +51,16 @@ impl Local {
             config.mellanox_port_info.unwrap_or(options.mellanox_port_info);
         Ok(())
     }
+}
+
+/// Reads the key from stdin, so that it need not stand on a command line that every user can see.
+fn ask_for_m_key() -> Result<u64> {
+    /// Far longer than any way to write 64 bits.
+    const MAX_BYTES: u64 = 256;
+    let line = match io::stdin().is_terminal() {
+        true => rpassword::prompt_password("M_Key: "),
+        false => io::stdin().lock().take(MAX_BYTES).lines().next().unwrap_or(Ok(String::new())),
+    };
+    parse_integer(&line.context("cannot read the M_Key")?)
+        .context("no M_Key: give a 64-bit number after -y, or -y - and the number on stdin")
 }

@@ -12,7 +12,7 @@ use tempfile::tempdir;
 use super::fixture;
 use crate::files::Dialect::{Legacy, Native};
 use crate::files::{
-    Error, Lock, cache, check_writable, config, ignore, input, load_scan, names, thresholds,
+    Error, cache, check_writable, config, ignore, input, load_scan, lock, names, thresholds,
     write_atomically,
 };
 
@@ -150,19 +150,19 @@ fn a_place_that_cannot_be_written_is_found_out_beforehand() {
 }
 
 #[test]
-fn a_held_lock_keeps_others_out_and_leaves_nothing_behind() {
+fn a_held_lock_keeps_others_out_by_any_name_of_the_file() {
     let dir = tempdir().unwrap();
     let (path, link) = (dir.path().join("scan"), dir.path().join("latest"));
     symlink("scan", &link).unwrap();
-    let mut held = Some(Lock::acquire(&path, || false).unwrap());
-    assert_fails(Lock::acquire(&link, || false), "another run");
+    let mut held = Some(lock(&path, || false).unwrap());
+    assert_fails(lock(&link, || false), "another run");
     let release = || {
         held = None;
         true
     };
-    drop(Lock::acquire(&path, release).unwrap());
+    drop(lock(&path, release).unwrap());
     assert!(held.is_none());
-    assert_eq!(listing(dir.path()), ["latest"]);
+    assert_eq!(listing(dir.path()), [".scan.lock", "latest"]);
 }
 
 #[test]
@@ -171,7 +171,7 @@ fn overlapping_runs_lose_no_update() {
     let path = dir.path().join("count");
     fs::write(&path, "").unwrap();
     let append = || {
-        let _turn = Lock::acquire(&path, || true).unwrap();
+        let _turn = lock(&path, || true).unwrap();
         let old = fs::read_to_string(&path).unwrap();
         write_atomically(&path, |out| write!(out, "{old}x")).unwrap();
     };

@@ -8,7 +8,7 @@ mod error;
 mod ffi;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 pub use choice::{Choice, LocalPort, Pair, PortName};
@@ -19,6 +19,9 @@ pub use ffi::c_text;
 use super::{Datagram, Received, Transport};
 use crate::wire::Class;
 use ffi::{Agent, Buffer, Descriptor};
+
+/// How long closing a port waits for requests that an interrupted scan left in flight.
+const LONGEST_DRAIN: Duration = Duration::from_millis(200);
 
 /// Opens the port that a scan should use.
 pub fn open(choice: &Choice) -> Result<Umad, Error> {
@@ -71,6 +74,8 @@ pub struct Umad {
     pkey_index: u16,
     outgoing: Buffer,
     incoming: Buffer,
+    /// Requests for which neither a reply nor a timeout has been read.
+    in_flight: usize,
 }
 
 #[derive(Default)]
@@ -101,7 +106,7 @@ impl Umad {
             performance: register(Class::Performance)?,
         };
         let (outgoing, incoming) = (Buffer::new(), Buffer::new());
-        Ok(Self { general, subnet, agents, pkey_index, outgoing, incoming })
+        Ok(Self { general, subnet, agents, pkey_index, outgoing, incoming, in_flight: 0 })
     }
 
     /// Moves a waiting message into `incoming`, if there is one.
@@ -125,7 +130,9 @@ impl Transport for Umad {
             Class::Administration => (&self.general, self.agents.administration, self.pkey_index),
             Class::Performance => (&self.general, self.agents.performance, self.pkey_index),
         };
-        descriptor.send(agent, datagram, pkey_index, &mut self.outgoing)
+        descriptor.send(agent, datagram, pkey_index, &mut self.outgoing)?;
+        self.in_flight += 1;
+        Ok(())
     }
 
     fn receive(&mut self, wait: Duration) -> io::Result<Option<Received<'_>>> {
@@ -134,7 +141,20 @@ impl Transport for Umad {
             || (!wait.is_zero()
                 && self.general.wait(self.subnet.as_ref(), wait)?
                 && self.read()?);
+        self.in_flight = self.in_flight.saturating_sub(arrived.into());
         Ok(arrived.then(|| self.incoming.message()))
+    }
+}
+
+impl Drop for Umad {
+    /// Takes in the replies that are still on their way, since ibsim's library crashes on a reply
+    /// for a closed port. The kernel would only discard them.
+    fn drop(&mut self) {
+        let end = Instant::now() + LONGEST_DRAIN;
+        while self.in_flight > 0
+            && let Some(left) = end.checked_duration_since(Instant::now())
+            && self.receive(left).is_ok()
+        {}
     }
 }
 
@@ -158,7 +178,15 @@ mod tests {
         let ((general, gsi), (subnet, smi)) = (descriptor(), descriptor());
         let (outgoing, incoming, agents) = (Buffer::new(), Buffer::new(), Agents::default());
         (
-            Umad { general, subnet: Some(subnet), agents, pkey_index: 0, outgoing, incoming },
+            Umad {
+                general,
+                subnet: Some(subnet),
+                agents,
+                pkey_index: 0,
+                outgoing,
+                incoming,
+                in_flight: 0,
+            },
             gsi,
             smi,
         )

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{COUNTER, assert_says, closed_pipe, faulty_lab, full_disk, gate, words};
-use crate::support::{Lab, Request, Run, Running, ibsweep, topology};
+use crate::support::{BINARY, Lab, Request, Run, Running, ibsweep, topology};
 
 fn errors(lab: &Lab) -> u64 {
     lab.perfquery(&[], "leaf001", 3)[COUNTER]
@@ -62,7 +62,7 @@ fn a_dry_run_names_the_ports_and_sends_no_set() {
 #[test]
 fn an_interrupted_scan_is_reported_and_clears_nothing() {
     let lab = faulty_lab();
-    for signal in [libc::SIGINT, libc::SIGTERM] {
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
         let mut scan = lab.ibsweep(&words("-k --interval 3600 --format json")).spawn();
         scan.wait_for("a read", |scan| scan.requests().iter().any(Request::is_performance));
         scan.signal(signal);
@@ -71,6 +71,18 @@ fn an_interrupted_scan_is_reported_and_clears_nothing() {
         assert_says(&run, "nothing was cleared");
         assert_read_but_not_cleared(&lab, &run);
     }
+}
+
+#[test]
+fn a_hangup_does_not_stop_a_run_under_nohup() {
+    let lab = faulty_lab();
+    let gate = gate(lab.dir());
+    let mut scan = lab.program("nohup", &[BINARY, "-k", "--save", "gate"]).spawn();
+    scan.wait_for("the report", |scan| !scan.stdout().is_empty());
+    scan.signal(libc::SIGHUP);
+    fs::read(gate).unwrap();
+    scan.wait().exits(1);
+    assert_eq!(errors(&lab), 0);
 }
 
 #[test]
