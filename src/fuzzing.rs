@@ -4,13 +4,26 @@
 
 use std::io::sink;
 
-use crate::check::{Checked, Policy, Verdict, check};
-use crate::files::{self, Dialect};
+use crate::check::{Checked, Policy, Verdict};
+use crate::compat::{self, report as legacy};
+use crate::files::{Fault, input};
+use crate::history::Reported;
 use crate::model::text::is_unsafe;
-use crate::model::{CounterSet, PortNumber, Read, Scan};
-use crate::report::{csv, html, json, legacy, prometheus, table};
+use crate::model::{CounterSet, PortNumber, Read};
+use crate::pipeline::Pipeline;
+use crate::report::{csv, html, prometheus, table};
+use crate::schema::{self, Layout, SavedScan};
+use crate::{config, import};
 
-const DIALECTS: [Dialect; 2] = [Dialect::Native, Dialect::Legacy];
+/// What the strict and the lenient parser of one kind of file accept.
+fn accepted<T>(
+    bytes: &[u8],
+    strict: fn(&str) -> Result<T, Fault>,
+    lenient: fn(&str, &mut Vec<Fault>) -> Result<T, Fault>,
+) -> [Option<T>; 2] {
+    let text = input::decode(bytes);
+    [strict(&text).ok(), lenient(&text, &mut Vec::new()).ok()]
+}
 
 /// Datagrams and attributes.
 pub fn wire(bytes: &[u8]) {
@@ -19,26 +32,26 @@ pub fn wire(bytes: &[u8]) {
 
 /// Threshold files: what is accepted reads the same when written out plainly.
 pub fn thresholds(bytes: &[u8]) {
-    for dialect in DIALECTS {
-        let Ok((limits, _)) = files::thresholds::parse(bytes, dialect) else { continue };
-        let lines = limits.iter().map(|(counter, limit)| format!("{counter}={limit}\n"));
-        let plain = lines.collect::<String>().replace(',', "");
-        assert_eq!(files::thresholds::parse(plain.as_bytes(), dialect), Ok((limits, Vec::new())));
+    let parsed =
+        |bytes: &[u8]| accepted(bytes, config::thresholds::parse, compat::files::thresholds);
+    for (parser, limits) in parsed(bytes).into_iter().enumerate().filter(|it| it.1.is_some()) {
+        let lines = limits.iter().flatten().map(|(counter, limit)| format!("{counter}={limit}\n"));
+        assert_eq!(parsed(lines.collect::<String>().replace(',', "").as_bytes())[parser], limits);
     }
 }
 
 /// Node-name maps: no name is empty or spans lines.
 pub fn names(bytes: &[u8]) {
-    for dialect in DIALECTS {
-        let Ok((names, _)) = files::names::parse(bytes, dialect) else { continue };
+    for names in accepted(bytes, config::names::parse, compat::files::names).iter().flatten() {
         assert!(names.values().all(|name| !name.is_empty() && !name.contains(['\n', '\0'])));
     }
 }
 
 /// `ibdiag.conf`: nothing is accepted that could not be handed to libibumad.
 pub fn config(bytes: &[u8]) {
-    for dialect in DIALECTS {
-        let Ok((config, _)) = files::config::parse(bytes, dialect) else { continue };
+    for config in
+        accepted(bytes, config::ibdiag::parse, compat::files::ibdiag).into_iter().flatten()
+    {
         assert!(config.device.is_none_or(|name| !name.is_empty() && !name.contains('\0')));
         assert!(config.port.is_none_or(|port| (1..=PortNumber::MAX.0).contains(&port)));
         assert!(config.timeout.is_none_or(|it| (1..=i32::MAX as u128).contains(&it.as_millis())));
@@ -47,40 +60,47 @@ pub fn config(bytes: &[u8]) {
 
 /// Ignore files: a rule names only counters that are judged.
 pub fn ignore(bytes: &[u8]) {
-    for counters in files::ignore::parse(bytes).iter().flatten().filter_map(|rule| rule.counters) {
+    for counters in config::ignore::parse(&input::decode(bytes))
+        .iter()
+        .flatten()
+        .filter_map(|rule| rule.counters)
+    {
         assert!(!counters.is_empty() && (counters - CounterSet::JUDGED).is_empty());
     }
 }
 
 /// The cache of `ibnetdiscover`.
 pub fn cache(bytes: &[u8]) {
-    files::cache::parse(bytes).into_iter().for_each(use_scan);
+    import::cache::parse(bytes).into_iter().map(SavedScan::from).for_each(use_scan);
 }
 
 /// The text of `ibnetdiscover`: both ends of every link agree.
 pub fn topology(bytes: &[u8]) {
-    let Ok(scan) = files::topology::parse(&String::from_utf8_lossy(bytes)) else { return };
+    let Ok(scan) = import::topology::parse(&String::from_utf8_lossy(bytes)) else { return };
     for (node, port) in scan.links() {
         assert_eq!(scan.peer(port).and_then(|(_, far)| far.peer), Some(node.port_id(port)));
     }
-    use_scan(scan);
+    use_scan(scan.into());
 }
 
 /// Saved scans, and whatever else `show` is given.
 pub fn saved(bytes: &[u8]) {
-    files::parse_scan(bytes).into_iter().for_each(use_scan);
+    import::parse(bytes).into_iter().for_each(use_scan);
 }
 
 /// A scan that loads is in order, can be judged and reported, and survives being saved.
-fn use_scan(scan: Scan) {
+fn use_scan(saved: SavedScan) {
+    let scan = &saved.scan;
     assert!(scan.nodes.is_sorted_by(|a, b| a.guid < b.guid));
     for node in &scan.nodes {
         assert!(node.ports.is_sorted_by(|a, b| a.number < b.number));
         assert!(node.ports.iter().all(|port| port.number <= PortNumber::MAX));
     }
-    let policy = Policy::default();
-    render_all(&check(scan.clone(), Some(&scan), &policy));
-    let checked = check(scan, None, &policy);
+    let pipeline = || Pipeline::new(Policy::default(), Default::default(), Reported::ALL);
+    let (alone, mut since_itself) = (pipeline(), pipeline());
+    since_itself.resume(&saved);
+    render_all(&since_itself.check(saved.clone()));
+    let checked = alone.check(saved);
     if checked.scan.ports().any(|(_, port)| port.read == Read::Failed) {
         assert_eq!(checked.verdict, Verdict::Incomplete);
     }
@@ -88,14 +108,15 @@ fn use_scan(scan: Scan) {
 
     let reload = |checked: &Checked| {
         let mut text = Vec::new();
-        json::render_line(checked, &mut text).expect("a vector takes any write");
+        schema::render(checked, Layout::OneLine, &mut text).expect("a vector takes any write");
         assert!(!String::from_utf8_lossy(text.trim_ascii_end()).contains(is_unsafe));
-        check(files::parse_scan(&text).expect("our own document loads"), None, &policy)
+        alone.check(import::parse(&text).expect("our own document loads"))
     };
     // The first save rounds times, and drops what is out of scope.
     let saved = reload(&checked);
     assert_eq!(saved.scan.ports().count(), checked.scan.ports().count());
-    assert_eq!(reload(&saved).scan, saved.scan);
+    let again = reload(&saved);
+    assert_eq!((again.scan, again.increases), (saved.scan, saved.increases));
 }
 
 fn render_all(checked: &Checked) {

@@ -36,14 +36,19 @@ mod api;
 mod check;
 #[doc(hidden)]
 pub mod cli;
+mod compat;
+mod config;
 mod engine;
 mod files;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
+mod history;
 mod host;
+mod import;
 mod model;
-mod monitor;
+mod pipeline;
 mod report;
+mod schema;
 mod serve;
 mod sweep;
 mod transport;

@@ -2,7 +2,7 @@
 
 use super::{Error, ErrorKind};
 use crate::check::{Policy, Severity};
-use crate::files::thresholds;
+use crate::config::thresholds;
 
 /// What counts as wrong. The default suits a production fabric, as with the `ibsweep` command.
 #[derive(Clone, Debug, Default)]

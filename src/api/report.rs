@@ -3,11 +3,14 @@
 use std::fmt;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use super::{Error, Scan};
 use crate::check::{self, Checked, Severity, Verdict};
+use crate::history::Cabling;
 use crate::model::text::printable;
-use crate::model::{self, Counter, PortId};
+use crate::model::{Counter, PortId};
+use crate::schema::{self, Layout, SavedScan};
 
 /// A judged scan. All its texts are safe to print on a terminal. They are not escaped for HTML.
 #[derive(Clone, Debug)]
@@ -35,12 +38,12 @@ impl Report {
 
     /// What could not be discovered or read, a line each.
     pub fn problems(&self) -> impl ExactSizeIterator<Item = String> {
-        self.0.scan.problems.iter().map(|problem| self.0.scan.problem_line(problem))
+        self.0.problem_lines()
     }
 
     /// Every port in scope, healthy or not.
     pub fn ports(&self) -> impl Iterator<Item = Port<'_>> {
-        self.0.scan.ports().map(|(node, port)| Port { report: self, id: node.port_id(port) })
+        self.0.ports().map(|port| Port { report: self, id: port.id() })
     }
 
     /// Writes the document of `ibsweep --format json`.
@@ -49,7 +52,7 @@ impl Report {
     ///
     /// Those of the writer.
     pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
-        crate::report::json::render(&self.0, &mut out)
+        schema::render(&self.0, Layout::Lines, &mut out)
     }
 
     /// Saves the scan atomically, with gzip if the name ends in `.gz`.
@@ -58,12 +61,15 @@ impl Report {
     ///
     /// If the file cannot be written. An older file of that name is then left whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        crate::files::save(&self.0, path.as_ref()).map_err(Error::filing)
+        schema::save(&self.0, path.as_ref()).map_err(Error::filing)
     }
 
     /// Gives the scan back, as the baseline for the next one.
     pub fn into_scan(self) -> Scan {
-        Scan(self.0.scan)
+        let Checked { scan, increases, link_changes, history: carried, .. } = self.0;
+        let (scan, changed_links) =
+            (Arc::unwrap_or_clone(scan), Cabling::recorded(&link_changes).into());
+        Scan(SavedScan { scan, increases, changed_links, carried, passed_over: None })
     }
 }
 
@@ -86,6 +92,8 @@ impl<'a> Finding<'a> {
     }
 
     /// The port that shows it best, then the far end of its cable if there is one.
+    ///
+    /// A finding about the whole subnet has none.
     pub fn ends(&self) -> impl ExactSizeIterator<Item = Port<'a>> + use<'a> {
         let report = self.report;
         self.finding.ends.iter().map(move |&id| Port { report, id })
@@ -109,7 +117,7 @@ impl<'a> Finding<'a> {
 
 impl fmt::Display for Finding<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ends = self.report.0.ends_label(self.finding);
+        let ends = self.finding.place(|end| self.report.0.label(end));
         write!(f, "{}: {ends}: {}", self.severity(), self.summary())
     }
 }
@@ -157,11 +165,11 @@ impl Port<'_> {
 
     /// A counter's rise since the earlier scan. `None` if either scan lacks it.
     pub fn increase(&self, name: &str) -> Option<u64> {
-        self.scanned()?.increase.as_ref()?.get(Counter::from_name(name)?)
+        self.scanned()?.rise(Counter::from_name(name)?)
     }
 
-    fn scanned(&self) -> Option<&model::Port> {
-        Some(self.report.0.scan.port(self.id)?.1)
+    fn scanned(&self) -> Option<check::CheckedPort<'_>> {
+        self.report.0.port(self.id)
     }
 }
 

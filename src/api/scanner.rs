@@ -6,16 +6,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Error, ErrorKind, Limits, Report};
-use crate::check::check;
+use crate::check::Policy;
+use crate::history::Reported;
+use crate::import;
+use crate::pipeline::Pipeline;
+use crate::schema::SavedScan;
 use crate::sweep::{Options, Sweeper};
 use crate::transport::{Transport, simulated, umad};
-use crate::{files, model};
 
 /// Which local port to use, and what to read. No configuration file is consulted.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     choice: umad::Choice,
     options: Options,
+    limits: Limits,
 }
 
 impl Settings {
@@ -56,6 +60,15 @@ impl Settings {
         self
     }
 
+    /// Also reads the optional counters that these limits name, so that they can be checked.
+    ///
+    /// A limit on a counter that was not read makes a report incomplete.
+    #[must_use]
+    pub fn limits(mut self, limits: &Limits) -> Self {
+        self.limits = limits.clone();
+        self
+    }
+
     /// Limits reading to nodes or to one cable, written as for `--only`: `leaf*` or `leaf001:3`.
     /// Several calls add up.
     ///
@@ -70,7 +83,10 @@ impl Settings {
 }
 
 /// An open local port. It only ever reads: nothing in the subnet is changed or cleared.
-pub struct Scanner(Sweeper);
+pub struct Scanner {
+    sweeper: Sweeper,
+    pipeline: Pipeline,
+}
 
 impl Scanner {
     /// Opens a local InfiniBand port, which as a rule takes root.
@@ -93,7 +109,7 @@ impl Scanner {
     ///
     /// If the local port has failed, or [`Settings::only`] matches nothing.
     pub fn scan(&mut self) -> Result<Scan, Error> {
-        self.0.scan().map(Scan).map_err(Error::scanning)
+        self.sweep(None)
     }
 
     /// Reads the counters again on the topology of an earlier scan, which is much faster.
@@ -102,14 +118,24 @@ impl Scanner {
     ///
     /// As for [`Scanner::scan`].
     pub fn reread(&mut self, earlier: &Scan) -> Result<Scan, Error> {
-        self.0.reread(&earlier.0).map(Scan).map_err(Error::scanning)
+        self.sweep(Some(earlier))
     }
 
     fn over(transport: impl Transport + 'static, settings: Settings) -> Self {
         // Any scan may come to be compared with another.
         let options = Options { ticks: true, ..settings.options };
-        Self(Sweeper::new(vec![Box::new(transport)], options, Arc::default()))
+        let sweeper = Sweeper::new(vec![Box::new(transport)], options, Arc::default());
+        Self { sweeper, pipeline: pipeline(&settings.limits.0) }
     }
+
+    fn sweep(&mut self, known: Option<&Scan>) -> Result<Scan, Error> {
+        let scan = self.pipeline.scan(&mut self.sweeper, known.map(|known| &known.0.scan));
+        Ok(Scan(scan.map_err(Error::scanning)?.into()))
+    }
+}
+
+fn pipeline(policy: &Policy) -> Pipeline {
+    Pipeline::new(policy.clone(), Default::default(), Reported::ALL)
 }
 
 impl fmt::Debug for Scanner {
@@ -120,7 +146,7 @@ impl fmt::Debug for Scanner {
 
 /// The nodes, links and counters of a subnet at one time, not yet judged.
 #[derive(Clone, Debug)]
-pub struct Scan(pub(super) model::Scan);
+pub struct Scan(pub(super) SavedScan);
 
 impl Scan {
     /// Loads what [`Report::save`] or `ibsweep --save` wrote, or the output of `ibnetdiscover`.
@@ -129,7 +155,7 @@ impl Scan {
     ///
     /// If the file cannot be read, is damaged or too large, or comes from a newer release.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        files::load_scan(path.as_ref()).map(Self).map_err(Error::filing)
+        import::load(path.as_ref()).map(Self).map_err(Error::filing)
     }
 
     /// Judges the counters' totals, or the increases that a loaded scan was saved with.
@@ -138,18 +164,21 @@ impl Scan {
     ///
     /// If a limit is a rate and there is no time span. Use [`Scan::check_since`] for rates.
     pub fn check(self, limits: &Limits) -> Result<Report, Error> {
-        match limits.0.needs_span().filter(|_| self.0.ports().all(|it| it.1.increase.is_none())) {
-            Some(counter) => {
-                let cause =
-                    format_args!("the limit of {counter} is a rate, which needs an earlier scan");
-                Err(Error::new(ErrorKind::Invalid, cause))
-            }
-            None => Ok(Report::new(check(self.0, None, &limits.0))),
+        let pipeline = pipeline(&limits.0);
+        let checked = pipeline.check(self.0);
+        match pipeline.require_span(checked.span.is_some()) {
+            Ok(()) => Ok(Report::new(checked)),
+            Err(error) => Err(Error::new(
+                ErrorKind::Invalid,
+                format!("{error}; check it since an earlier scan"),
+            )),
         }
     }
 
     /// Judges what has changed since an earlier scan: counters, and links that came or went.
     pub fn check_since(self, earlier: &Self, limits: &Limits) -> Report {
-        Report::new(check(self.0, Some(&earlier.0), &limits.0))
+        let mut pipeline = pipeline(&limits.0);
+        pipeline.resume(&earlier.0);
+        Report::new(pipeline.check(self.0))
     }
 }

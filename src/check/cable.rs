@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::policy::{Limits, span_of};
-use crate::model::{Counter, CounterSet, Node, Port, PortId, PortNumber, Scan};
+use super::{Checked, CheckedPort};
+use crate::model::{Counter, CounterSet, Node, PortId, PortNumber};
 
 /// Have no limit by default, but rules may still have something to say about them.
 const NOTEWORTHY: CounterSet =
@@ -13,7 +13,7 @@ const NOTEWORTHY: CounterSet =
 #[derive(Clone, Copy)]
 pub struct End<'a> {
     pub node: &'a Node,
-    pub port: &'a Port,
+    pub port: CheckedPort<'a>,
     /// Counters that may raise a finding: in scope, and neither suppressed nor ignored.
     pub watched: CounterSet,
     /// The watched counters that stand out and that no finding has accounted for yet.
@@ -21,20 +21,20 @@ pub struct End<'a> {
 }
 
 impl<'a> End<'a> {
-    /// An end that explains what others counted, and raises nothing itself.
-    pub fn witness(node: &'a Node, port: &'a Port) -> Self {
-        Self { node, port, watched: CounterSet::EMPTY, open: CounterSet::EMPTY }
+    /// An end whose counters serve only as evidence for findings at other ends.
+    pub fn unwatched(port: CheckedPort<'a>) -> Self {
+        Self { node: port.node, port, watched: CounterSet::EMPTY, open: CounterSet::EMPTY }
     }
 
-    fn new(node: &'a Node, port: &'a Port, limits: &Limits) -> Self {
-        let end = Self::witness(node, port);
+    fn new(port: CheckedPort<'a>) -> Self {
+        let (end, limits) = (Self::unwatched(port), port.limits);
         let watched = CounterSet::ALL - limits.suppressed;
-        let candidates = (port.exceeded | (NOTEWORTHY - limits.own)) & watched;
+        let candidates = (port.exceeded() | (NOTEWORTHY - limits.own)) & watched;
         Self { watched, open: candidates.filter(|counter| end.count(counter) > 0), ..end }
     }
 
     pub fn id(&self) -> PortId {
-        self.node.port_id(self.port)
+        self.port.id()
     }
 
     /// Such as `leaf001 port 3`.
@@ -51,7 +51,7 @@ impl<'a> End<'a> {
         // A narrow copy at its maximum is only the same nonsense cut short.
         let maximum = counter.spec().narrow.map(|field| field.maximum());
         let narrow = reading.counters.narrow(counter).filter(|&value| Some(value) != maximum);
-        narrow.map_or(0, |total| self.rise(counter).unwrap_or(total))
+        narrow.map_or(0, |total| self.port.rise(counter).unwrap_or(total))
     }
 
     /// The count of a counter that is open, else 0.
@@ -62,15 +62,14 @@ impl<'a> End<'a> {
     /// How much of `whole`'s count is proven to be of the kind that `detail` counts.
     pub fn share(&self, whole: Counter, detail: Counter) -> u64 {
         let (count, total) = (self.count(whole), self.port.total(whole).unwrap_or(0));
-        let proven = self.rise(detail).unwrap_or_else(|| {
-            // With no baseline for the detail, all that came before may be of its kind.
-            self.count(detail).saturating_sub(total.saturating_sub(count))
+        let proven = self.port.rise(detail).unwrap_or_else(|| {
+            // With no baseline for the detail, all that came before may be of its kind. That is
+            // more than `total` tells of if the whole was cleared and its details were not.
+            let siblings = CounterSet::DETAILS.filter(|it| it.parent() == Some(whole)).iter();
+            let ever = siblings.filter_map(|it| self.port.total(it)).sum::<u64>().max(total);
+            self.count(detail).saturating_sub(ever.saturating_sub(count))
         });
         proven.min(count)
-    }
-
-    fn rise(&self, counter: Counter) -> Option<u64> {
-        self.port.increase.as_ref()?.get(counter)
     }
 
     /// Whether its counts are increases rather than lifetime totals.
@@ -79,7 +78,7 @@ impl<'a> End<'a> {
     }
 
     pub fn span(&self, counter: Counter) -> Option<Duration> {
-        span_of(self.port, counter)
+        self.port.span(counter)
     }
 
     pub fn is_saturated(&self, counter: Counter) -> bool {
@@ -89,7 +88,7 @@ impl<'a> End<'a> {
     }
 
     pub fn restarted(&self) -> bool {
-        self.port.increase.as_ref().is_some_and(|increase| increase.restarted())
+        self.port.increase.is_some_and(|increase| increase.restarted())
     }
 }
 
@@ -101,15 +100,13 @@ pub struct Cable<'a> {
 }
 
 impl<'a> Cable<'a> {
-    pub fn new(scan: &'a Scan, node: &'a Node, port: &'a Port, limits: &Limits) -> Self {
-        let near = End::new(node, port, limits);
+    pub fn new(checked: &'a Checked, port: CheckedPort<'a>) -> Self {
+        let near = End::new(port);
         // A loopback plug makes a port its own peer.
-        let far = scan.peer(port).filter(|_| port.peer != Some(near.id())).map(|(node, port)| {
-            if port.in_scope && port.peer == Some(near.id()) {
-                End::new(node, port, limits)
-            } else {
-                End::witness(node, port)
-            }
+        let far = port.peer.filter(|&far| far != near.id()).and_then(|far| checked.port(far));
+        let far = far.map(|far| match far.is_judged() && far.peer == Some(near.id()) {
+            true => End::new(far),
+            false => End::unwatched(far),
         });
         Self { near, far }
     }
@@ -117,10 +114,6 @@ impl<'a> Cable<'a> {
     /// The same cable, with only these counters able to raise a finding.
     pub fn only(self, counters: CounterSet) -> Self {
         self.map(|end| End { watched: end.watched & counters, open: end.open & counters, ..end })
-    }
-
-    pub fn without(self, counters: CounterSet) -> Self {
-        self.only(CounterSet::ALL - counters)
     }
 
     /// The same cable, after a finding has accounted for these counters.

@@ -1,39 +1,64 @@
-//! A scan with its findings: what every report is made from.
+//! A scan with its increases, link changes and findings: what every report is made from.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Finding, Policy, Severity, Verdict};
-use crate::model::text::count;
-use crate::model::units::{grouped, span};
-use crate::model::{Guid, Node, PortId, Read, Scan};
+use super::policy::Limits;
+use super::{CheckedPort, Finding, Policy, Severity, Verdict};
+use crate::history::{Cabling, History, LinkChange};
+use crate::model::{Guid, Increases, Node, Port, PortId, Problem, Scan};
 
 /// A scan that has been judged.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Checked {
-    /// The scan, with each port's increase and exceeded counters filled in.
-    pub scan: Scan,
+    pub scan: Arc<Scan>,
+    pub increases: Increases,
+    /// How its links differ from the expected ones, and then from the earlier ones.
+    pub link_changes: Vec<LinkChange>,
     /// Worst first.
     pub findings: Vec<Finding>,
     /// Findings that the policy lists as known problems, worst first.
     pub ignored: Vec<Finding>,
-    /// The outcome.
+    /// The scan's problems, and then what the policy asks for and the scan cannot show.
+    pub problems: Vec<Problem>,
+    /// The scan's warnings, and then those of the check.
+    pub warnings: Vec<String>,
     pub verdict: Verdict,
     /// What it was judged by.
     pub policy: Policy,
     /// The time since the baseline, for most ports. `None` if totals were judged.
     pub span: Option<Duration>,
-    /// Nodes that findings name and the scan lacks, ascending by GUID, without their counters.
-    pub(super) vanished: Vec<Node>,
+    /// What is remembered after this scan, and saved with it. The pipeline fills it in.
+    pub history: Arc<History>,
+    pub(super) limits: Limits,
+    /// What its links were compared with, which knows the nodes that are gone.
+    pub(super) references: Vec<Arc<Cabling>>,
 }
 
 impl Checked {
-    /// A node of the scan, or one that a finding reports as gone.
+    /// A port of the scan, with its increase.
+    pub fn view<'a>(&'a self, (node, port): (&'a Node, &'a Port)) -> CheckedPort<'a> {
+        let increase = self.increases.get(&node.port_id(port)).map(Box::as_ref);
+        CheckedPort { node, observed: port, increase, limits: &self.limits }
+    }
+
+    pub fn port(&self, id: PortId) -> Option<CheckedPort<'_>> {
+        self.scan.port(id).map(|place| self.view(place))
+    }
+
+    /// Every port in scope.
+    pub fn ports(&self) -> impl Iterator<Item = CheckedPort<'_>> + Clone {
+        self.scan.ports().map(|place| self.view(place))
+    }
+
+    /// Every port in scope, and the far ends that were read with them.
+    pub fn judged_ports(&self) -> impl Iterator<Item = CheckedPort<'_>> + Clone {
+        self.scan.all_ports().filter(|(_, port)| port.is_judged()).map(|place| self.view(place))
+    }
+
+    /// A node of the scan, or one that is gone.
     pub fn node(&self, guid: Guid) -> Option<&Node> {
-        self.scan.node(guid).or_else(|| {
-            let index = self.vanished.binary_search_by_key(&guid, |node| node.guid).ok()?;
-            Some(&self.vanished[index])
-        })
+        self.scan.node(guid).or_else(|| self.references.iter().find_map(|it| it.node(guid)))
     }
 
     /// The node's name, else its GUID, safe for a terminal.
@@ -46,9 +71,14 @@ impl Checked {
         format!("{} port {}", self.node_label(id.node), id.port)
     }
 
-    /// Such as `leaf001 port 3 <-> node07 port 1`, safe for a terminal.
-    pub fn ends_label(&self, finding: &Finding) -> String {
-        finding.ends.iter().map(|&end| self.label(end)).collect::<Vec<_>>().join(" <-> ")
+    pub fn is_switch(&self, id: PortId) -> bool {
+        self.node(id.node).is_some_and(Node::is_switch)
+    }
+
+    /// A cable's ends in an order that holds from scan to scan: a switch's first, then the lower.
+    pub fn switch_first(&self, mut ends: [PortId; 2]) -> [PortId; 2] {
+        ends.sort_by_key(|&end| (!self.is_switch(end), end));
+        ends
     }
 
     /// How many findings have this severity, known problems left out.
@@ -56,49 +86,15 @@ impl Checked {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
     }
 
-    /// Such as `1 critical` and `5 warnings`, worst first, for each severity that has findings.
-    pub fn counts_in_words(&self) -> impl Iterator<Item = (Severity, String)> {
-        Severity::ALL.into_iter().filter_map(|severity| match (severity, self.count(severity)) {
-            (_, 0) => None,
-            (Severity::Warning, number) => Some((severity, count(number, "warning"))),
-            (_, number) => Some((severity, format!("{} {severity}", grouped(number as u64)))),
-        })
+    /// Each problem as one line that names its place, safe for a terminal.
+    pub fn problem_lines(&self) -> impl ExactSizeIterator<Item = String> {
+        self.problems.iter().map(|problem| self.scan.problem_line(problem))
     }
 
-    /// The verdict, the findings by severity and what was looked at, in one line.
-    pub fn summary(&self) -> String {
-        format!("{}: {}. {}.", self.verdict.name().to_uppercase(), self.tally(), self.coverage())
-    }
-
-    fn tally(&self) -> String {
-        let mut parts = Vec::new();
-        let failed = self.scan.ports().filter(|(_, port)| port.read == Read::Failed).count();
-        if failed > 0 {
-            parts.push(format!("{} not read", count(failed, "port")));
-        } else if !self.scan.problems.is_empty() {
-            parts.push(count(self.scan.problems.len(), "problem"));
-        }
-        parts.extend(self.counts_in_words().map(|(_, words)| words));
-        if self.findings.is_empty() {
-            parts.push("no findings".to_owned());
-        }
-        if !self.ignored.is_empty() {
-            parts.push(format!("{} ignored", grouped(self.ignored.len() as u64)));
-        }
-        parts.join(", ")
-    }
-
-    fn coverage(&self) -> String {
-        let scan = &self.scan;
-        let nodes = count(scan.nodes_in_scope().count(), "node");
-        let looked_at = if scan.ports().all(|(_, port)| port.read == Read::None) {
-            format!("{nodes}, {}, no counters", count(scan.links().count(), "link"))
-        } else {
-            let read = scan.ports().filter(|(_, port)| port.reading().is_some()).count();
-            let judged =
-                self.span.map_or("totals".into(), |time| format!("change in {}", span(time)));
-            format!("{nodes}, {} read, {judged}", count(read, "port"))
-        };
-        if scan.simulated { looked_at + " (simulated)" } else { looked_at }
+    /// The median over the ports, since those with a carried baseline have a longer span.
+    pub(super) fn usual_span(&self) -> Option<Duration> {
+        let mut spans: Vec<_> = self.ports().filter_map(|port| Some(port.increase?.span)).collect();
+        let middle = spans.len().checked_sub(1)? / 2;
+        Some(*spans.select_nth_unstable(middle).1)
     }
 }

@@ -1,27 +1,26 @@
 //! Puts what a port counted into words.
 
+use super::CheckedPort;
 use super::cable::End;
 use super::policy::Limits;
 use crate::model::units::grouped;
-use crate::model::{Counter, CounterSet, Link, Port, Read};
+use crate::model::{Counter, CounterSet, Link, Read};
 
 /// A counter as it is judged: `70,000`, `+12`, `65,535 (saturated)` or `+3 (after a reset)`.
-pub fn value_text(port: &Port, counter: Counter) -> Option<String> {
+pub fn value_text(port: CheckedPort, counter: Counter) -> Option<String> {
     let counters = &port.reading()?.counters;
     let total = grouped(counters.get(counter)?);
     if counters.is_impossible(counter) {
         return Some(format!("{total} (impossible)"));
     }
-    let rise = port.increase.as_ref().and_then(|increase| {
-        Some((grouped(increase.get(counter)?), increase.reset.contains(counter)))
-    });
-    Some(match (rise, counters.is_saturated(counter)) {
-        (None, false) => total,
-        (None, true) => format!("{total} (saturated)"),
-        (Some((rise, _)), true) => format!("+{rise} (saturated)"),
-        (Some((rise, true)), false) => format!("+{rise} (after a reset)"),
-        (Some((rise, false)), false) => format!("+{rise}"),
-    })
+    let value = port.rise(counter).map_or(total, |rise| format!("+{}", grouped(rise)));
+    let remark = match port.increase {
+        _ if counters.is_saturated(counter) => " (saturated)",
+        Some(increase) if increase.reset.contains(counter) => " (after a reset)",
+        Some(increase) if increase.uncertain.contains(counter) => " (may include older errors)",
+        _ => "",
+    };
+    Some(value + remark)
 }
 
 /// Those of `counters` that have something to show at one end.
@@ -30,7 +29,7 @@ pub(super) fn counter_line(end: &End, counters: CounterSet, limits: &Limits) -> 
         let why = if end.port.read == Read::Failed { "could not be read" } else { "not read" };
         return format!("{}: {why}", end.label());
     };
-    let reset = end.port.increase.as_ref().map_or(CounterSet::EMPTY, |increase| increase.reset);
+    let reset = end.port.increase.map_or(CounterSet::EMPTY, |increase| increase.reset);
     let values: Vec<_> = (counters & reading.counters.present())
         .iter()
         .filter(|&counter| {

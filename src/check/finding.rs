@@ -38,6 +38,8 @@ macro_rules! kinds {
         pub enum Kind { $(#[doc = $meaning] $id),* }
 
         impl Kind {
+            pub const ALL: &[Self] = &[$(Self::$id),*];
+
             /// As reports spell it.
             pub fn name(self) -> &'static str {
                 match self { $(Self::$id => $name),* }
@@ -47,6 +49,7 @@ macro_rules! kinds {
 }
 
 kinds! {
+    SubnetManager "subnet-manager" "No subnet manager answers.";
     LinkMissing "link-missing" "A link or a switch is gone, or a cable has moved.";
     LinkErrors "link-errors" "A cable, a transceiver or a port corrupts data.";
     LinkFlapping "link-flapping" "A link goes down and comes back.";
@@ -73,7 +76,8 @@ pub struct Finding {
     pub severity: Severity,
     /// What it is about.
     pub kind: Kind,
-    /// The port that shows it best, then the far end of its cable if there is one.
+    /// The port that shows it best, then the far end of its cable if there is one. Empty for a
+    /// finding about the whole subnet.
     pub ends: Vec<PortId>,
     /// What was seen, in one line. It does not repeat the ends.
     pub summary: String,
@@ -91,6 +95,16 @@ pub struct Finding {
     pub(super) fresh: bool,
     /// Ranks it among findings of its severity and kind. Larger is worse.
     pub(super) weight: f64,
+}
+
+impl Finding {
+    /// Its ends, each named by `label`, such as `leaf001 port 3 <-> node07 port 1`.
+    pub fn place(&self, label: impl Fn(PortId) -> String) -> String {
+        match &self.ends[..] {
+            [] => "the subnet".to_owned(),
+            ends => ends.iter().map(|&end| label(end)).collect::<Vec<_>>().join(" <-> "),
+        }
+    }
 }
 
 /// The outcome of a check.

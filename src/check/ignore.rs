@@ -1,6 +1,7 @@
 //! Known problems, which are counted but do not affect the verdict.
 
-use crate::model::{CounterSet, Node, Port, PortNumber, Scan, Selector};
+use super::{Checked, CheckedPort};
+use crate::model::{CounterSet, Node, PortNumber, Selector};
 
 /// One known problem.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,7 +17,7 @@ pub struct IgnoreRule {
 }
 
 /// One end of a cable. `None` if there is no such end, or its node is unknown.
-type Place<'a> = Option<(&'a Node, PortNumber)>;
+pub(super) type Place<'a> = Option<(&'a Node, PortNumber)>;
 
 impl IgnoreRule {
     fn covers(&self, [a, b]: [Place; 2]) -> bool {
@@ -30,17 +31,14 @@ impl IgnoreRule {
 }
 
 /// What all the rules together say about one cable.
-pub(super) struct Known {
+pub(super) struct KnownProblem {
     /// `None` for everything.
     pub counters: Option<CounterSet>,
     pub comment: String,
 }
 
-impl Known {
-    /// About the cable at a port of `scan`.
-    pub fn about(scan: &Scan, node: &Node, port: &Port, rules: &[IgnoreRule]) -> Option<Self> {
-        let far = port.peer.and_then(|peer| Some((scan.node(peer.node)?, peer.port)));
-        let ends = [Some((node, port.number)), far];
+impl KnownProblem {
+    pub fn of_cable(ends: [Place; 2], rules: &[IgnoreRule]) -> Option<Self> {
         let covering: Vec<_> = rules.iter().filter(|rule| rule.covers(ends)).collect();
         let counters =
             covering.iter().try_fold(CounterSet::EMPTY, |all, rule| Some(all | rule.counters?));
@@ -50,16 +48,15 @@ impl Known {
     }
 }
 
-/// Takes known problems out of `Port::exceeded`, for the legacy report, which knows no findings.
-pub(super) fn unmark_exceeded(scan: &mut Scan, rules: &[IgnoreRule]) {
-    let known: Vec<_> = (scan.ports().filter(|(_, port)| !port.exceeded.is_empty()))
-        .filter_map(|(node, port)| {
-            Some((node.port_id(port), Known::about(scan, node, port, rules)?.counters))
-        })
-        .collect();
-    for (id, counters) in known {
-        if let Some(port) = scan.port_mut(id) {
-            port.exceeded = port.exceeded - counters.unwrap_or(CounterSet::ALL);
-        }
+impl Checked {
+    pub(super) fn known_problem(&self, port: CheckedPort) -> Option<KnownProblem> {
+        let far = port.peer.and_then(|peer| Some((self.node(peer.node)?, peer.port)));
+        KnownProblem::of_cable([Some((port.node, port.number)), far], &self.policy.ignore)
+    }
+
+    /// The counters that the policy lists as known problems of this port's cable.
+    pub fn ignored_counters(&self, port: CheckedPort) -> CounterSet {
+        let known = self.known_problem(port);
+        known.map_or(CounterSet::EMPTY, |known| known.counters.unwrap_or(CounterSet::ALL))
     }
 }

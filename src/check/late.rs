@@ -1,9 +1,7 @@
 //! Judges errors that arrived between a scan and the clearing of its counters.
 
-use super::ignore::Known;
-use super::policy::span_of;
 use super::rules::FAULTS;
-use super::{Checked, Limit, Severity};
+use super::{Checked, Severity};
 use crate::model::{Counter, PortId};
 
 impl Checked {
@@ -12,16 +10,17 @@ impl Checked {
     /// Nothing is read that could explain it, so only physical errors, link-downs and the user's
     /// own limits count.
     pub(crate) fn fails_late(&self, id: PortId, counter: Counter, rise: u64) -> bool {
-        let Self { scan, policy, .. } = self;
+        let Some(port) = self.port(id) else { return false };
         let is_vital = FAULTS.contains(counter) || counter == Counter::LinkDowned;
-        let limit = policy.own_limit(counter).or(is_vital.then_some(Limit::Count(0)));
-        let (Some(limit), Some((node, port))) = (limit, scan.port(id)) else { return false };
-        let value = port.judged(counter).unwrap_or(0).saturating_add(rise);
-        policy.fail_on <= Severity::Warning
-            && !policy.suppressed.contains(counter)
-            && limit.is_exceeded_by(value, span_of(port, counter))
-            && !Known::about(scan, node, port, &policy.ignore)
-                .is_some_and(|known| known.counters.is_none_or(|it| it.contains(counter)))
+        let fails = match self.limits.own.contains(counter) {
+            true => {
+                port.is_above_limit(counter, port.judged(counter).unwrap_or(0).saturating_add(rise))
+            }
+            false => is_vital && !self.policy.suppressed.contains(counter),
+        };
+        fails
+            && self.policy.fail_on <= Severity::Warning
+            && !self.ignored_counters(port).contains(counter)
     }
 }
 

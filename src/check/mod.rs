@@ -1,22 +1,25 @@
-//! Judges a scan: increases, limits, diagnosis and the verdict. Nothing here touches the outside.
+//! Judges a scan: increases, link changes, findings and the verdict. Nothing here touches the outside.
 //!
-//! `baseline` works out increases, `topology` compares links, and `rules` diagnoses each cable.
+//! `rules` diagnoses each cable, `topology` words the link changes, and `unchecked` names what was
+//! asked for and cannot be told from the scan.
 
-mod baseline;
 mod cable;
-mod cabling;
 mod checked;
 mod evidence;
 mod finding;
 mod ignore;
 mod late;
 mod policy;
+mod port;
 mod rules;
+mod summary;
 #[cfg(test)]
 pub mod tests;
 mod topology;
+mod unchecked;
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -25,72 +28,79 @@ pub use evidence::{link_text, value_text};
 pub use finding::{Finding, Kind, Severity, Verdict};
 pub use ignore::IgnoreRule;
 pub use policy::{Limit, Policy};
+pub use port::CheckedPort;
 
-use crate::model::{Node, Port, Read, Scan};
+use crate::history::{Cabling, Reference, compare_links};
+use crate::model::{CounterSet, Increases, Read, Scan};
 use cable::Cable;
-use ignore::Known;
 use policy::Limits;
-use topology::Changes;
 
-/// Judges `scan`, by its increase since `baseline` where there is one.
-///
-/// Without a baseline, a saved scan is judged by the increases and changed links that it was saved with.
-pub fn check(mut scan: Scan, baseline: Option<&Scan>, policy: &Policy) -> Checked {
-    if let Some(baseline) = baseline {
-        baseline::apply(&mut scan, baseline);
-    }
-    let limits = Limits::new(policy);
-    scan.nodes.par_iter_mut().flat_map_iter(|node| &mut node.ports).for_each(|port| {
-        port.exceeded = limits.exceeded(port);
-    });
+/// Judges `scan` by these increases, or by its totals where it has none, and compares its links
+/// with the expected ones and with `earlier`.
+pub fn check(
+    scan: Arc<Scan>,
+    increases: Increases,
+    earlier: &Arc<Cabling>,
+    policy: &Policy,
+) -> Checked {
+    let references: Vec<_> = (policy.expected.iter().chain([earlier]))
+        .filter(|cabling| cabling.nodes().next().is_some())
+        .cloned()
+        .collect();
+    let nodes = if references.is_empty() { &[][..] } else { &scan.nodes };
+    let now = Cabling::new(Reference::Baseline, nodes, scan.found_all_nodes());
+    let mut checked = Checked {
+        link_changes: references.iter().flat_map(|it| compare_links(it, &scan, &now)).collect(),
+        findings: Vec::new(),
+        ignored: Vec::new(),
+        problems: scan.problems.clone(),
+        warnings: scan.warnings.clone(),
+        verdict: Verdict::Clean,
+        policy: policy.clone(),
+        span: None,
+        history: Arc::default(),
+        limits: Limits::new(policy),
+        references,
+        increases,
+        scan,
+    };
+    checked.span = checked.usual_span();
+    unchecked::add(&mut checked);
 
-    let changes = Changes::find(&mut scan, baseline, policy);
-    let context = rules::Context::new(&scan, &limits, &changes);
+    let (scan, context) = (&checked.scan, rules::Context::new(&checked));
     let mut findings: Vec<_> = (scan.nodes.par_iter())
         .flat_map_iter(|node| node.ports_in_scope().map(move |port| (node, port)))
-        .filter(|(node, port)| scan.leads(node, port))
-        .flat_map_iter(|(node, port)| diagnose(node, port, &context, &policy.ignore))
+        .filter(|(node, port)| scan.is_first_end(node, port))
+        .flat_map_iter(|place| diagnose(checked.view(place), &context))
         .collect();
-    let vanished = changes.merge_into(&mut findings);
+    findings.extend(rules::missing_manager(scan));
+    topology::add_findings(&checked, &now, &mut findings);
     findings.par_sort_unstable_by(worst_first);
-    let ignored = findings.extract_if(.., |finding| finding.ignored_because.is_some()).collect();
-
-    if policy.legacy {
-        ignore::unmark_exceeded(&mut scan, &policy.ignore);
-    }
-    let verdict = verdict(&scan, &findings, policy);
-    let span = baseline::usual_span(&scan);
-    Checked { scan, findings, ignored, verdict, policy: policy.clone(), span, vanished }
+    checked.ignored =
+        findings.extract_if(.., |finding| finding.ignored_because.is_some()).collect();
+    checked.findings = findings;
+    checked.verdict = verdict(&checked);
+    checked
 }
 
 /// The findings of one cable, known problems included.
-fn diagnose(
-    node: &Node,
-    port: &Port,
-    context: &rules::Context,
-    ignore: &[IgnoreRule],
-) -> Vec<Finding> {
-    let cable = Cable::new(context.scan, node, port, context.limits);
+fn diagnose(port: CheckedPort, context: &rules::Context) -> Vec<Finding> {
+    let cable = Cable::new(context.checked, port);
     let mut findings = rules::diagnose(cable, context);
     // Matching names is slow, so it waits until there is something to ignore.
-    if findings.is_empty() {
+    let Some(known) = findings.first().and_then(|_| context.checked.known_problem(port)) else {
         return findings;
+    };
+    // A known counter must not hide, or add weight to, another one in the same finding.
+    if let Some(counters) = known.counters {
+        findings = rules::diagnose(cable.only(counters), context);
+        findings.retain(|finding| !finding.counters.is_empty());
     }
-    match Known::about(context.scan, node, port, ignore) {
-        None => findings,
-        Some(Known { counters: None, comment }) => {
-            findings.iter_mut().for_each(|it| it.ignored_because = Some(comment.clone()));
-            findings
-        }
-        // A known counter must not hide, or add weight to, another one in the same finding.
-        Some(Known { counters: Some(known), comment }) => {
-            let mut findings = rules::diagnose(cable.only(known), context);
-            findings.retain(|finding| !finding.counters.is_empty());
-            findings.iter_mut().for_each(|it| it.ignored_because = Some(comment.clone()));
-            findings.extend(rules::diagnose(cable.without(known), context));
-            findings
-        }
+    findings.iter_mut().for_each(|it| it.ignored_because = Some(known.comment.clone()));
+    if let Some(counters) = known.counters {
+        findings.extend(rules::diagnose(cable.only(CounterSet::ALL - counters), context));
     }
+    findings
 }
 
 /// One scan cannot date a total, so within a kind what is known to be new comes first.
@@ -101,15 +111,11 @@ fn worst_first(a: &Finding, b: &Finding) -> Ordering {
         .then_with(|| (&a.ends, &a.summary).cmp(&(&b.ends, &b.summary)))
 }
 
-fn verdict(scan: &Scan, findings: &[Finding], policy: &Policy) -> Verdict {
-    let fails = if policy.legacy {
-        scan.ports().any(|(_, port)| !port.exceeded.is_empty())
-    } else {
-        findings.iter().any(|finding| finding.severity >= policy.fail_on)
-    };
-    if !scan.problems.is_empty() || scan.ports().any(|(_, port)| port.read == Read::Failed) {
+fn verdict(checked: &Checked) -> Verdict {
+    let mut ports = checked.scan.all_ports().filter(|(_, port)| port.is_judged());
+    if !checked.problems.is_empty() || ports.any(|(_, port)| port.read == Read::Failed) {
         Verdict::Incomplete
-    } else if fails {
+    } else if checked.findings.iter().any(|finding| finding.severity >= checked.policy.fail_on) {
         Verdict::Findings
     } else {
         Verdict::Clean

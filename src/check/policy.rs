@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{IgnoreRule, Severity};
+use crate::history::Cabling;
 use crate::model::units::{grouped, span};
-use crate::model::{Counter, CounterSet, Port, Scan};
+use crate::model::{Counter, CounterSet};
 
 /// The most that a counter may show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +57,7 @@ impl fmt::Display for Limit {
 }
 
 /// How a scan is judged. The default suits a production fabric.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Policy {
     /// The user's limits. Of two for one counter, the last wins.
     pub limits: Vec<(Counter, Limit)>,
@@ -65,23 +66,42 @@ pub struct Policy {
     /// Known problems, which are counted but do not affect the verdict.
     pub ignore: Vec<IgnoreRule>,
     /// The links that the fabric should have.
-    pub expected: Option<Arc<Scan>>,
+    pub expected: Option<Arc<Cabling>>,
     /// The least severity that makes the verdict `Findings`.
     pub fail_on: Severity,
-    /// Judges as `ibqueryerrors` does: PortXmitWait has limit 0, and any exceeded counter fails.
-    pub legacy: bool,
+    /// The counters whose limit is 0 unless the user sets another.
+    pub zero_by_default: CounterSet,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        let (limits, suppressed, ignore, expected, fail_on) = Default::default();
+        let zero_by_default = CounterSet::ERROR_EVENTS;
+        Self { limits, suppressed, ignore, expected, fail_on, zero_by_default }
+    }
 }
 
 impl Policy {
-    /// The limit in force: the user's, else 0 for an error counter other than PortXmitWait.
+    /// The limit in force: the user's, else the default, if there is one.
     pub fn limit(&self, counter: Counter) -> Option<Limit> {
-        let faults = if self.legacy { CounterSet::ERRORS } else { CounterSet::ERROR_EVENTS };
-        self.own_limit(counter).or(faults.contains(counter).then_some(Limit::Count(0)))
+        self.own_limit(counter)
+            .or(self.zero_by_default.contains(counter).then_some(Limit::Count(0)))
     }
 
     /// The limit that the user set, if any.
     pub fn own_limit(&self, counter: Counter) -> Option<Limit> {
         self.limits.iter().rev().find(|(limited, _)| *limited == counter).map(|(_, limit)| *limit)
+    }
+
+    /// The counters that the user set a limit for and did not suppress.
+    pub fn limited(&self) -> CounterSet {
+        self.limits.iter().map(|(counter, _)| *counter).collect::<CounterSet>() - self.suppressed
+    }
+
+    /// The counters whose sum is a port's number of errors. Detail counters would count twice.
+    pub fn summed_errors(&self) -> CounterSet {
+        let uncorrectable = CounterSet::of(&[Counter::FecUncorrectableBlocks]);
+        (CounterSet::ERROR_EVENTS | uncorrectable) - self.suppressed
     }
 
     /// The counters that count errors. Those that rise on any busy link do so only if given a limit.
@@ -96,65 +116,36 @@ impl Policy {
 
     /// A counter whose limit is a rate, which cannot be judged without a time span.
     pub fn needs_span(&self) -> Option<Counter> {
-        (CounterSet::JUDGED - self.suppressed)
+        self.limited()
             .iter()
             .find(|&counter| matches!(self.own_limit(counter), Some(Limit::Rate { .. })))
     }
 }
 
 /// A [`Policy`]'s limits, laid out for looking up on every port.
+#[derive(Clone, Debug)]
 pub(super) struct Limits {
     table: [Option<Limit>; Counter::COUNT],
-    limited: CounterSet,
-    legacy: bool,
-    /// The counters for which the user set a limit.
+    /// The counters that have a limit and are not suppressed.
+    pub limited: CounterSet,
+    /// Those of them for which the user set it.
     pub own: CounterSet,
     pub suppressed: CounterSet,
 }
 
 impl Limits {
     pub fn new(policy: &Policy) -> Self {
-        // The original never prints QP1Dropped, and must not fail over what it does not show.
-        let unprinted = if policy.legacy {
-            CounterSet::ERRORS - CounterSet::LEGACY_ERRORS
-        } else {
-            CounterSet::EMPTY
-        };
-        let suppressed = policy.suppressed | unprinted;
-        let judged = CounterSet::JUDGED - suppressed;
-        Self {
-            table: std::array::from_fn(|index| policy.limit(Counter::ALL[index])),
-            limited: judged.filter(|counter| policy.limit(counter).is_some()),
-            legacy: policy.legacy,
-            own: judged.filter(|counter| policy.own_limit(counter).is_some()),
-            suppressed,
-        }
+        let (own, suppressed) = (policy.limited(), policy.suppressed);
+        let table = std::array::from_fn(|index| policy.limit(Counter::ALL[index]));
+        Self { table, limited: own | (policy.zero_by_default - suppressed), own, suppressed }
+    }
+
+    pub fn get(&self, counter: Counter) -> Option<Limit> {
+        self.table[counter as usize].filter(|_| self.limited.contains(counter))
     }
 
     /// The limit that the user set.
     pub fn own_limit(&self, counter: Counter) -> Option<Limit> {
-        self.table[counter as usize].filter(|_| self.own.contains(counter))
+        self.get(counter).filter(|_| self.own.contains(counter))
     }
-
-    /// The counters of a port that are above their limits.
-    pub fn exceeded(&self, port: &Port) -> CounterSet {
-        let Some(reading) = port.reading() else { return CounterSet::EMPTY };
-        (self.limited & reading.counters.present()).filter(|counter| {
-            let limit = self.table[counter as usize];
-            limit.zip(port.judged(counter)).is_some_and(|(limit, value)| {
-                // The legacy report cannot mark saturation, so it assumes the worst.
-                let unbounded = self.legacy
-                    && port.increase.is_none()
-                    && reading.counters.is_saturated(counter);
-                let value = if unbounded { u64::MAX } else { value };
-                value > 0 && limit.is_exceeded_by(value, span_of(port, counter))
-            })
-        })
-    }
-}
-
-/// The time over which a port's judged value was counted. `None` for a total, or if the clock stood still.
-pub(super) fn span_of(port: &Port, counter: Counter) -> Option<Duration> {
-    let increase = port.increase.as_ref()?;
-    increase.get(counter).map(|_| increase.span).filter(|span| !span.is_zero())
 }

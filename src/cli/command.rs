@@ -6,15 +6,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ErrorKind};
-use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use super::flags::ReportFlags;
-use super::personality::{LEGACY_NAME, Personality, spell_out};
+use super::flags::{PolicyFlags, ReportFlags};
 use super::tips::with_tip;
 use super::{console, doctor, host, saved, scan, serve, watch};
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
-const BAD_FLAG: u8 = 2;
+pub const BAD_FLAG: u8 = 2;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -25,10 +23,6 @@ Examples:
 
 Exit status: 0 clean, 1 findings, 2 no scan, 3 incomplete.
 More: 'ibsweep help COMMAND', 'man ibsweep'.";
-
-const LEGACY_EXAMPLES: &str = "\
-This is ibsweep under the name ibqueryerrors. Long flags may be abbreviated.
-Exit status: 0 clean, 1 errors or incomplete, 2 bad flag, 255 no scan.";
 
 /// Scans a whole InfiniBand subnet for errors and says which cable is bad
 ///
@@ -72,19 +66,20 @@ pub enum Command {
 }
 
 impl Command {
-    /// The flags of its report, if it writes one.
-    pub fn report(&self) -> Option<&ReportFlags> {
-        match self {
-            Self::Scan(args) => Some(&args.report),
-            Self::Show(args) => Some(&args.view.report),
-            Self::Diff(args) => Some(&args.view.report),
-            _ => None,
-        }
+    /// For a command that writes one report: its flags, those of its policy, and `--details`.
+    pub fn report(&self) -> Option<(&ReportFlags, &PolicyFlags, bool)> {
+        let view = match self {
+            Self::Scan(args) => return Some((&args.report, &args.policy, args.fabric.details)),
+            Self::Show(args) => &args.view,
+            Self::Diff(args) => &args.view,
+            _ => return None,
+        };
+        Some((&view.report, &view.policy, view.details))
     }
 }
 
 /// Keeps `--help` to one line for each flag. `ibsweep help` and the man pages have the rest.
-fn with_short_help(command: clap::Command) -> clap::Command {
+pub fn with_short_help(command: clap::Command) -> clap::Command {
     let help = Arg::new("help").short('h').long("help").action(ArgAction::HelpShort).global(true);
     command.disable_help_flag(true).arg(help.help("Print help").help_heading(None))
 }
@@ -95,32 +90,18 @@ pub fn native_command() -> clap::Command {
     with_short_help(signed(Line::command()).mut_subcommands(signed))
 }
 
-pub fn legacy_command() -> clap::Command {
-    let command = scan::Args::augment_args(clap::Command::new(LEGACY_NAME))
-        .about("Reports the error counters of every port in an InfiniBand subnet")
-        .version(VERSION)
-        .args_override_self(true)
-        .after_help(LEGACY_EXAMPLES);
-    let mut command = with_short_help(command);
-    command.build();
-    command
-}
-
 /// Reads the arguments, the program's name first. `Err` means that the user has been answered.
-pub fn parse(arguments: Vec<OsString>, name: Personality) -> Result<Command, ExitCode> {
-    match name {
-        Personality::Native => parse_native(&arguments).map_err(with_tip).map_err(|error| {
-            if error.use_stderr() {
-                console::say_bare(error.render());
-                return BAD_FLAG.into();
-            }
-            match error.print().and_then(|()| io::stdout().flush()) {
-                Err(error) if error.kind() != io::ErrorKind::BrokenPipe => BAD_FLAG.into(),
-                _ => ExitCode::SUCCESS,
-            }
-        }),
-        Personality::Legacy => parse_legacy(arguments).map_err(|error| answer_as_legacy(&error)),
-    }
+pub fn parse(arguments: &[OsString]) -> Result<Command, ExitCode> {
+    parse_native(arguments).map_err(with_tip).map_err(|error| {
+        if error.use_stderr() {
+            console::say_bare(error.render());
+            return BAD_FLAG.into();
+        }
+        match error.print().and_then(|()| io::stdout().flush()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => BAD_FLAG.into(),
+            _ => ExitCode::SUCCESS,
+        }
+    })
 }
 
 fn parse_native(arguments: &[OsString]) -> Result<Command, clap::Error> {
@@ -145,25 +126,6 @@ fn parse_native(arguments: &[OsString]) -> Result<Command, clap::Error> {
     Ok(line.command.unwrap_or_else(|| Command::Scan(line.scan.into())))
 }
 
-fn parse_legacy(arguments: Vec<OsString>) -> Result<Command, clap::Error> {
-    let command = legacy_command();
-    let flags = spell_out(&command, arguments.into_iter().skip(1))?;
-    let matches = command.try_get_matches_from([LEGACY_NAME.into()].into_iter().chain(flags))?;
-    Ok(Command::Scan(scan::Args::from_arg_matches(&matches)?.into()))
-}
-
-/// The original prints its help and version on stderr, and treats a bad `-t` as a failed run.
-fn answer_as_legacy(error: &clap::Error) -> ExitCode {
-    if error.kind() == ErrorKind::DisplayVersion {
-        console::say_bare(format_args!("{LEGACY_NAME} BUILD VERSION: {VERSION} (ibsweep)"));
-        return ExitCode::SUCCESS;
-    }
-    console::say_bare(error.render());
-    let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
-    let bad_timeout = error.kind() == ErrorKind::ValueValidation && flag.starts_with("--timeout");
-    if bad_timeout { Personality::Legacy.failure() } else { BAD_FLAG }.into()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -171,6 +133,5 @@ mod tests {
     #[test]
     fn the_flags_of_each_command_are_consistent() {
         native_command().debug_assert();
-        legacy_command().debug_assert();
     }
 }

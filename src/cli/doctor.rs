@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
+use super::dialect::{Dialect, Native};
 use super::flags::{InOrder, LocalSetting};
-use super::personality::Personality;
 use super::settings::Local;
 use crate::host::doctor;
 
@@ -18,7 +18,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let Local { choice, options } = Local::resolve(&args.local, Personality::Native)?;
+    let Local { choice, options } = Local::resolve(&args.local, &Native)?;
     let examination = doctor::examine(&choice, &options);
     let mut out = io::stdout().lock();
     match doctor::render(&examination, &mut out).and_then(|()| out.flush()) {
@@ -26,5 +26,5 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
         written => written.context("cannot write the report")?,
     }
-    Ok(if examination.can_scan() { 0 } else { Personality::Native.failure() }.into())
+    Ok(if examination.can_scan() { 0 } else { Native.status(None) }.into())
 }

@@ -1,55 +1,58 @@
 //! The command line. Flags are resolved once, before any MAD is sent, and each command has a file.
 
-mod command;
-mod console;
+pub(crate) mod clearing;
+pub(crate) mod command;
+pub(crate) mod console;
+pub(crate) mod dialect;
 mod doctor;
-mod flags;
+pub(crate) mod flags;
 mod host;
 mod manual;
-mod output;
-mod paths;
-mod personality;
+pub(crate) mod output;
 mod progress;
 mod rounds;
 mod saved;
-mod scan;
+pub(crate) mod scan;
 mod serve;
-mod settings;
+pub(crate) mod settings;
 mod signals;
 mod tips;
 mod watch;
 
 use std::process::ExitCode;
 
+use crate::compat;
 use command::Command;
-use personality::Personality;
+use dialect::{Dialect, Native};
 
 /// Runs the program on the process's arguments.
 pub fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().collect();
-    let name = arguments.first().map_or(Personality::Native, |path| Personality::of_program(path));
-    let command = match command::parse(arguments, name) {
+    let borrowed_name = compat::program_name(&arguments);
+    let parse = if borrowed_name.is_some() { compat::parse_arguments } else { command::parse };
+    let command = match parse(&arguments) {
         Ok(command) => command,
         Err(status) => return status,
     };
-    let personality = command.report().map_or(name, |report| name.with_format(report.format));
+    let stand_in = compat::Ibqueryerrors::wanted_by(&command, borrowed_name.is_some());
+    let dialect = stand_in.as_ref().map_or(&Native as &dyn Dialect, |it| it);
     // These pass no verdict, so a reader that leaves early has had all that it wanted.
     let only_prints = matches!(command, Command::Host(_) | Command::Completions { .. });
-    run(command, personality).unwrap_or_else(|error| {
+    run(command, dialect).unwrap_or_else(|error| {
         if !console::is_broken_pipe(&error) {
-            console::say_bare(format_args!("{}: {error:#}", name.program()));
+            console::say_bare(format_args!("{}: {error:#}", borrowed_name.unwrap_or("ibsweep")));
         } else if only_prints {
             return ExitCode::SUCCESS;
         }
-        personality.failure().into()
+        dialect.status(None).into()
     })
 }
 
-fn run(command: Command, personality: Personality) -> anyhow::Result<ExitCode> {
+fn run(command: Command, dialect: &dyn Dialect) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Scan(args) => scan::run(&args, personality),
-        Command::Show(args) => saved::show(&args, personality),
-        Command::Diff(args) => saved::diff(&args, personality),
+        Command::Scan(args) => scan::run(&args, dialect),
+        Command::Show(args) => saved::show(&args, dialect),
+        Command::Diff(args) => saved::diff(&args, dialect),
         Command::Watch(args) => watch::run(*args),
         Command::Serve(args) => serve::run(*args),
         Command::Host(args) => host::run(*args),

@@ -3,74 +3,115 @@
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::fd::AsFd;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
 
-use super::console;
+use super::dialect::Dialect;
 use super::flags::{Format, ReportFlags};
-use super::personality::Personality;
+use super::{clearing, console};
 use crate::check::{Checked, Verdict};
 use crate::files;
-use crate::model::Counter;
 use crate::model::text::count;
-use crate::report::{csv, html, json, legacy, prometheus, table};
-use crate::sweep::Clearing;
+use crate::model::{Counter, PortId, Scan};
+use crate::pipeline::{Delivery, Reporter};
+use crate::report::{csv, html, prometheus, table};
+use crate::schema::{self, Layout};
+use crate::sweep::{Clearing, PortCleared};
 
 const BUFFER_BYTES: usize = 256 * 1024;
 
 /// How one run reports.
 pub struct Output<'a> {
     pub flags: &'a ReportFlags,
-    pub personality: Personality,
-    /// As typed, for the legacy footer.
-    pub suppressed: Vec<Counter>,
-    pub details: bool,
+    pub dialect: &'a dyn Dialect,
     /// What is about to be cleared, so that this report will be the only record of it.
     pub clearing: Clearing,
+    /// Whether the run moves its baseline on, so that no later report will repeat this one.
+    pub moves_baseline: bool,
+    has_told_late: AtomicBool,
 }
 
-/// What became of a report that met no error.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[must_use]
-pub enum Delivery {
-    Whole,
-    /// The reader closed the pipe, as `head` does.
-    ReaderLeft,
-}
+impl Reporter for Output<'_> {
+    fn verdict(&self, checked: &Checked) -> Verdict {
+        self.dialect.verdict(checked)
+    }
 
-impl Output<'_> {
     /// Writes the report and flushes it. The problems follow, even if that failed.
-    pub fn write(&self, checked: &Checked) -> Result<Delivery> {
+    fn report(&self, checked: &Checked) -> Result<Delivery> {
         let written = match &self.flags.output {
-            Some(path) => files::write_atomically(path, |out| self.render(checked, out))
-                .map_err(anyhow::Error::from),
+            Some(path) => {
+                files::write_atomically(path, |out| self.dialect.render(self, checked, out))
+                    .map_err(anyhow::Error::from)
+            }
             None => self.write_to_stdout(checked).context("cannot write the report"),
         };
-        self.tell_problems(checked);
+        // Other formats have no place for the label, and their parsers may read stderr too.
+        let is_labelled =
+            matches!(self.flags.format, Some(Format::Table | Format::Json | Format::Html))
+                || self.flags.format.is_none() && !self.dialect.is_quiet();
+        if checked.scan.simulated && !is_labelled && io::stderr().is_terminal() {
+            console::say("this is a simulated fabric");
+        }
+        self.dialect.tell_problems(self, checked);
         match written {
             Err(error) if console::is_broken_pipe(&error) => Ok(Delivery::ReaderLeft),
             written => written.map(|()| Delivery::Whole),
         }
     }
 
-    pub fn status(&self, checked: &Checked) -> u8 {
-        match checked.verdict {
-            _ if self.format() == Format::Legacy => legacy::status(checked, &self.legacy_options()),
-            Verdict::Incomplete => self.personality.incomplete(),
-            verdict => verdict.status(),
+    fn late_errors(
+        &self,
+        checked: &Checked,
+        id: PortId,
+        rises: &[(Counter, u64)],
+    ) -> io::Result<()> {
+        let errors = checked.policy.errors() - checked.policy.suppressed;
+        let rises = rises.iter().copied().filter(|&(counter, _)| errors.contains(counter));
+        let lines = clearing::error_lines(checked, id, rises, "+");
+        if !lines.is_empty() && !self.has_told_late.swap(true, Ordering::Relaxed) {
+            console::say("these errors arrived after the scan, just before clearing:");
+        }
+        io::stderr().write_all(lines.as_bytes())
+    }
+
+    fn cleared(&self, scan: &Scan, results: &[PortCleared]) {
+        let failed =
+            Vec::from_iter(results.iter().filter_map(|it| Some((it.id, it.failure.as_deref()?))));
+        let ports = count(results.len() - failed.len(), "port");
+        self.remark(&format!("cleared the {} of {ports}", clearing::counters_text(self.clearing)));
+        if !failed.is_empty() {
+            self.dialect.tell_uncleared(self, scan, &failed);
         }
     }
 
-    /// Whether `-v` or `-d` asks for more on stderr. Clients of `ibqueryerrors` pass `-v` and want silence.
+    fn warn(&self, message: &str) {
+        self.dialect.warn(message);
+    }
+
+    fn remark(&self, message: &str) {
+        if !self.dialect.is_quiet() {
+            console::say(message);
+        }
+    }
+}
+
+impl<'a> Output<'a> {
+    pub fn new(flags: &'a ReportFlags, dialect: &'a dyn Dialect) -> Self {
+        let (clearing, moves_baseline, has_told_late) = Default::default();
+        Self { flags, dialect, clearing, moves_baseline, has_told_late }
+    }
+
+    /// Whether `-v` or `-d` asks for more on stderr.
     pub fn is_verbose(&self) -> bool {
-        self.flags.debug > 0 || (self.flags.verbose > 0 && !self.personality.is_legacy())
+        self.flags.debug > 0 || (self.flags.verbose > 0 && !self.dialect.is_quiet())
     }
 
     fn write_to_stdout(&self, checked: &Checked) -> io::Result<()> {
         // `Stdout` itself looks for line breaks in every write, and hides a bad descriptor.
         let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         let mut out = BufWriter::with_capacity(BUFFER_BYTES, &stdout);
-        self.render(checked, &mut out)?;
+        self.dialect.render(self, checked, &mut out)?;
         out.flush()?;
         if self.clearing.any() && stdout.metadata()?.is_file() {
             // A network file system may tell of a full disk no sooner than this.
@@ -79,19 +120,14 @@ impl Output<'_> {
         Ok(())
     }
 
-    fn format(&self) -> Format {
-        let usual = if self.personality.is_legacy() { Format::Legacy } else { Format::Table };
-        self.flags.format.unwrap_or(usual)
-    }
-
-    fn render(&self, checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
-        match self.format() {
-            Format::Table => table::render(checked, &self.table_options(), out),
-            Format::Json => json::render(checked, out),
-            Format::Csv => csv::render(checked, out),
-            Format::Prometheus => prometheus::render(checked, out),
-            Format::Html => html::render(checked, out),
-            Format::Legacy => legacy::render(checked, &self.legacy_options(), out),
+    /// Writes one of ibsweep's own formats.
+    pub fn render(&self, checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
+        match self.flags.format {
+            Some(Format::Json) => schema::render(checked, Layout::Lines, out),
+            Some(Format::Csv) => csv::render(checked, out),
+            Some(Format::Prometheus) => prometheus::render(checked, out),
+            Some(Format::Html) => html::render(checked, out),
+            _ => table::render(checked, &self.table_options(), out),
         }
     }
 
@@ -104,37 +140,20 @@ impl Output<'_> {
             data,
             counters,
             report_port,
+            names_every_cable: self.moves_baseline,
             clears_errors: self.clearing.errors,
             colour: to_stdout && console::wants_colour(),
             width: console::width().filter(|_| to_stdout),
         }
     }
 
-    fn legacy_options(&self) -> legacy::Options {
-        let &ReportFlags { data, counters, report_port, .. } = self.flags;
-        let (details, suppressed) = (self.details, self.suppressed.clone());
-        let explain = self.flags.errors || self.flags.debug > 0;
-        legacy::Options { data, counters, details, report_port, explain, suppressed }
-    }
-
-    fn tell_problems(&self, checked: &Checked) {
-        // These formats have no place for the label, and their parsers may read stderr too.
-        let is_unlabelled =
-            matches!(self.format(), Format::Legacy | Format::Csv | Format::Prometheus);
-        if checked.scan.simulated && is_unlabelled && io::stderr().is_terminal() {
-            console::say("this is a simulated fabric");
-        }
-        if self.format() == Format::Legacy {
-            return console::say_bare(legacy::warnings(checked, &self.legacy_options()).join("\n"));
-        }
-        let scan = &checked.scan;
-        scan.warnings.iter().for_each(|warning| self.personality.warn(warning));
-        if !scan.problems.is_empty() {
+    pub fn tell_problems(&self, checked: &Checked) {
+        checked.warnings.iter().for_each(|warning| self.warn(warning));
+        if !checked.problems.is_empty() {
             // A log keeps every line. On a terminal they would push the report off the screen.
             let whole = self.flags.errors || self.is_verbose() || !io::stderr().is_terminal();
-            let heading = format!("incomplete, with {}:", count(scan.problems.len(), "problem"));
-            let lines = scan.problems.iter().map(|problem| scan.problem_line(problem));
-            console::say_list(heading, lines, whole);
+            let heading = format!("incomplete, with {}:", count(checked.problems.len(), "problem"));
+            console::say_list(heading, checked.problem_lines(), whole);
         }
     }
 }

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use super::dialect::Native;
 use super::flags::{FabricFlags, PolicyFlags, ScopeFlags, parse_seconds};
-use super::personality::Personality;
 use super::settings::{self, Fabric};
 use super::{console, signals};
-use crate::monitor::{Monitor, Periods, Round};
+use crate::pipeline::monitor::{Monitor, Periods, Round};
 
 pub const ROUNDS: &str = "Rounds";
 
@@ -38,14 +38,13 @@ impl RoundFlags {
             self.fabric.load_cache.is_none(),
             "--load-cache is for a single scan: watch and serve keep their own topology up to date"
         );
-        let policy = settings::policy(&self.policy, Personality::Native)?;
-        let mut fabric = Fabric::resolve(&self.fabric, &self.scope, Personality::Native)?;
-        fabric.options.ticks = true;
+        let pipeline = settings::pipeline(&self.policy, &self.scope, &Native)?;
+        let fabric = Fabric::resolve(&self.fabric, &self.scope, &Native)?;
         let stop = signals::stop_flag();
         let flag = Arc::clone(&stop);
         let open = move || fabric.open(true, Arc::clone(&flag));
         let periods = Periods { interval, rediscovery: self.rediscover };
-        Ok(Monitor::new(Box::new(open), policy, periods, stop))
+        Ok(Monitor::new(Box::new(open), pipeline, periods, stop))
     }
 }
 

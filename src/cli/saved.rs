@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 use clap::Args;
 
+use super::dialect::Dialect;
 use super::flags::{HISTORY, PolicyFlags, REPORT, ReportFlags, ScopeFlags};
-use super::output::{Delivery, Output};
-use super::personality::Personality;
-use super::{paths, settings};
-use crate::check::check;
-use crate::files::load_scan;
-use crate::model::Scan;
+use super::output::Output;
+use super::settings;
+use crate::files::paths;
+use crate::import;
+use crate::pipeline::{Delivery, Reporter};
 
 const SHOW_EXAMPLES: &str = "\
 Examples:
@@ -51,67 +51,48 @@ pub struct View {
     #[command(flatten)]
     scope: ScopeFlags,
     #[command(flatten)]
-    policy: PolicyFlags,
+    pub policy: PolicyFlags,
     #[command(flatten)]
     pub report: ReportFlags,
     /// With --format legacy, add the saved detail counters
     #[arg(long, help_heading = REPORT)]
-    details: bool,
+    pub details: bool,
 }
 
-pub fn show(args: &ShowArgs, personality: Personality) -> Result<ExitCode> {
-    report(args.since.as_deref(), &args.scan, &args.view, personality)
+pub fn show(args: &ShowArgs, dialect: &dyn Dialect) -> Result<ExitCode> {
+    report(args.since.as_deref(), &args.scan, &args.view, dialect)
 }
 
-pub fn diff(args: &DiffArgs, personality: Personality) -> Result<ExitCode> {
-    report(Some(&args.old), &args.new, &args.view, personality)
+pub fn diff(args: &DiffArgs, dialect: &dyn Dialect) -> Result<ExitCode> {
+    report(Some(&args.old), &args.new, &args.view, dialect)
 }
 
-fn report(
-    old: Option<&Path>,
-    new: &Path,
-    view: &View,
-    personality: Personality,
-) -> Result<ExitCode> {
+fn report(old: Option<&Path>, new: &Path, view: &View, dialect: &dyn Dialect) -> Result<ExitCode> {
     let mut inputs = vec![("the scan", Some(new)), ("the earlier scan", old)];
     inputs.extend(view.policy.files());
     inputs.push(view.scope.file());
     paths::check_target(view.report.file(), &inputs)?;
-    let (mut policy, suppressed) = settings::policy_and_suppressed(&view.policy, personality)?;
-    let names = settings::names(&view.scope, personality)?;
+    let mut pipeline = settings::pipeline(&view.policy, &view.scope, dialect)?;
 
-    let (baseline, scan) = match old {
-        Some(old) => rayon::join(|| load_scan(old).map(Some), || load_scan(new)),
-        None => (Ok(None), load_scan(new)),
-    };
-    let (mut baseline, mut scan) = (baseline?, scan?);
-    let is_later =
-        |old: &Scan| has_counters(old) && has_counters(&scan) && old.started > scan.started;
-    if baseline.as_ref().is_some_and(is_later) {
-        personality.warn("the scan given as the earlier one is the later; are the two swapped?");
+    let (earlier, saved) = rayon::join(|| old.map(import::load).transpose(), || import::load(new));
+    let (earlier, saved) = (earlier?, saved?);
+    if let Some(earlier) = &earlier {
+        let (old, new) = (&earlier.scan, &saved.scan);
+        if old.has_counters() && new.has_counters() && old.started > new.started {
+            dialect.warn("the scan given as the earlier one is the later; are the two swapped?");
+        }
+        earlier.passed_over.iter().for_each(|warning| dialect.warn(warning));
+        pipeline.resume(earlier);
     }
-    let mut scope = settings::scope(&view.scope);
-    settings::extend_scope(&mut scope, &names, &mut policy, baseline.as_mut());
-    scan.rename(&names);
-    scope.apply(&mut scan)?;
-
-    let checked = check(scan, baseline.as_ref(), &policy);
-    if let (Some(counter), None) = (policy.needs_span(), checked.span) {
-        bail!(
-            "the limit of {counter} is a rate, but there is no time span to judge it over\n\
-             Compare two saved scans, with 'ibsweep diff OLD NEW'."
-        );
-    }
-    let (flags, details) = (&view.report, view.details);
-    let output = Output { flags, personality, suppressed, details, clearing: Default::default() };
-    let (Delivery::Whole | Delivery::ReaderLeft) = output.write(&checked)?;
-    let status = output.status(&checked);
+    let mut checked = pipeline.check(pipeline.narrow(saved, dialect.scope(&view.scope))?);
+    (pipeline.require_span(checked.span.is_some())).map_err(|error| {
+        anyhow!("{error}\nCompare two saved scans, with 'ibsweep diff OLD NEW'.")
+    })?;
+    checked.verdict = dialect.verdict(&checked);
+    let (Delivery::Whole | Delivery::ReaderLeft) =
+        Output::new(&view.report, dialect).report(&checked)?;
+    let status = dialect.status(Some(checked.verdict));
     // The process is about to end, and freeing a large scan piece by piece takes a while.
-    std::mem::forget((checked, baseline));
+    std::mem::forget((checked, earlier, pipeline));
     Ok(status.into())
-}
-
-/// Whether it is more than a bare topology, and so has a time.
-pub fn has_counters(scan: &Scan) -> bool {
-    !scan.carried.is_empty() || scan.ports().any(|(_, port)| port.reading().is_some())
 }

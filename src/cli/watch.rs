@@ -12,8 +12,9 @@ use super::console;
 use super::flags::values::within;
 use super::flags::{REPORT, parse_seconds};
 use super::rounds::{ROUNDS, RoundFlags, log_events};
-use crate::monitor::{Monitor, Round};
-use crate::report::{json, table};
+use crate::pipeline::monitor::{Monitor, Round};
+use crate::report::table;
+use crate::schema::{self, Layout};
 use crate::tui;
 
 #[derive(clap::Args, Debug)]
@@ -47,26 +48,27 @@ enum Format {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let monitor = args.rounds.monitor(args.interval)?;
-    let mut outcome = Outcome { left: args.count, status: None, failure: None };
+    let mut countdown = Countdown { left: args.count, status: None, failure: None };
     let interactive = console::is_capable(&io::stdout()) && io::stdin().is_terminal();
     if interactive && args.format.is_none() {
-        tui::watch::run(monitor, console::wants_colour(), |round| outcome.handle_round(round))
+        tui::watch::run(monitor, console::wants_colour(), |round| countdown.handle_round(round))
             .context("cannot use the terminal")?;
         // Leaving the view is no verdict on the fabric.
-        if outcome.left != Some(0) && outcome.failure.is_none() {
+        if countdown.left != Some(0) && countdown.failure.is_none() {
             return Ok(ExitCode::SUCCESS);
         }
     } else {
-        match print(monitor, args.format.unwrap_or(Format::Table), &mut outcome) {
+        match print(monitor, args.format.unwrap_or(Format::Table), &mut countdown) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
             printed => printed.context("cannot write the report")?,
         }
     }
-    let never = || anyhow!(outcome.failure.unwrap_or("stopped before the first scan ended".into()));
-    outcome.status.map(ExitCode::from).ok_or_else(never)
+    let never =
+        || anyhow!(countdown.failure.unwrap_or("stopped before the first scan ended".into()));
+    countdown.status.map(ExitCode::from).ok_or_else(never)
 }
 
-struct Outcome {
+struct Countdown {
     left: Option<u64>,
     /// The worst so far.
     status: Option<u8>,
@@ -74,7 +76,7 @@ struct Outcome {
     failure: Option<String>,
 }
 
-impl Outcome {
+impl Countdown {
     /// Breaks once no more rounds are wanted.
     fn handle_round(&mut self, round: &Round) -> ControlFlow<()> {
         if round.tally.scans == 0 {
@@ -87,16 +89,16 @@ impl Outcome {
     }
 }
 
-fn print(monitor: Monitor, format: Format, outcome: &mut Outcome) -> io::Result<()> {
+fn print(monitor: Monitor, format: Format, countdown: &mut Countdown) -> io::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     for round in monitor {
-        let flow = outcome.handle_round(&round);
-        if outcome.failure.is_some() {
+        let flow = countdown.handle_round(&round);
+        if countdown.failure.is_some() {
             break;
         }
         log_events(&round);
         match format {
-            Format::Json => json::render_line(&round.checked, &mut out)?,
+            Format::Json => schema::render(&round.checked, Layout::OneLine, &mut out)?,
             Format::Table => print_table(&round, &mut out)?,
         }
         out.flush()?;
@@ -108,13 +110,13 @@ fn print(monitor: Monitor, format: Format, outcome: &mut Outcome) -> io::Result<
 }
 
 fn print_table(round: &Round, out: &mut dyn Write) -> io::Result<()> {
-    let (scan, number) = (&round.checked.scan, round.tally.scans + round.tally.failures);
-    if !scan.problems.is_empty() && round.failure.is_none() {
-        let lines = scan.problems.iter().map(|problem| scan.problem_line(problem));
-        console::say_list(format_args!("round {number} is incomplete:"), lines, true);
+    let (checked, number) = (&round.checked, round.tally.scans + round.tally.failures);
+    if !checked.problems.is_empty() && round.failure.is_none() {
+        console::say_list(format!("round {number} is incomplete:"), checked.problem_lines(), true);
     }
     let (colour, width) = (console::wants_colour(), console::width());
-    writeln!(out, "Round {number} at {:.0}", scan.started)?;
-    table::render(&round.checked, &table::Options { colour, width, ..Default::default() }, out)?;
+    writeln!(out, "Round {number} at {:.0}", checked.scan.started)?;
+    let options = table::Options { colour, width, names_every_cable: true, ..Default::default() };
+    table::render(checked, &options, out)?;
     writeln!(out)
 }

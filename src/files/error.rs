@@ -56,30 +56,21 @@ pub struct Fault {
 }
 
 impl Fault {
-    pub(super) fn at(line: usize, cause: impl Into<String>) -> Self {
+    pub fn at(line: usize, cause: impl Into<String>) -> Self {
         Self { line: Some(line), cause: cause.into() }
     }
 
-    pub(super) fn whole(cause: impl Into<String>) -> Self {
+    pub fn whole(cause: impl Into<String>) -> Self {
         Self { line: None, cause: cause.into() }
     }
 
-    pub(super) fn in_file(self, path: &Path) -> Error {
+    pub fn in_file(self, path: &Path) -> Error {
         Error::Invalid { path: path.to_owned(), line: self.line, cause: self.cause }
     }
 }
 
-/// Words the faults that did not stop a file from loading. A flood of them is cut short.
-pub(super) fn warnings(faults: Vec<Fault>, path: &Path) -> Vec<String> {
-    const SHOWN: usize = 20;
-    let hidden = faults.len().saturating_sub(SHOWN);
-    let rest = (hidden > 0).then(|| Fault::whole(format!("and {hidden} more warnings")));
-    let shown = faults.into_iter().take(SHOWN).chain(rest);
-    shown.map(|fault| fault.in_file(path).to_string()).collect()
-}
-
 /// A piece of a file in quotes, short enough for a message.
-pub(super) fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     match text.char_indices().nth(60) {
         Some((end, _)) => format!("'{}...'", printable(&text[..end])),
         None => format!("'{}'", printable(text)),

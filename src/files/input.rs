@@ -71,52 +71,62 @@ pub fn read_unpacked(path: &Path, limit: SizeLimit) -> Result<Vec<u8>, Error> {
     Ok(bytes)
 }
 
-/// Reads the file that was asked for, or else the one at `default` under `/etc`.
-///
-/// A default file that is absent, or is kept from this user, counts as empty, as it does for
-/// the other InfiniBand tools.
-pub fn read_or_default(
-    asked: Option<&Path>,
-    default: &str,
-    limit: SizeLimit,
-) -> Result<(PathBuf, Vec<u8>), Error> {
-    use io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
-    let path = asked.map_or_else(|| system_directory().join(default), Path::to_owned);
-    match read(&path, limit) {
-        Err(Error::Read { cause, .. })
-            if asked.is_none()
-                && matches!(cause.kind(), NotFound | NotADirectory | PermissionDenied) =>
-        {
-            Ok((path, Vec::new()))
-        }
-        outcome => Ok((path, outcome?)),
-    }
-}
+/// A kind of file that the InfiniBand tools share, and its usual place under `/etc`.
+pub struct SystemFile(pub &'static str, pub SizeLimit);
 
-fn system_directory() -> PathBuf {
-    let chosen = std::env::var_os("IBSWEEP_SYSCONFDIR").filter(|path| !path.is_empty());
-    chosen.map_or_else(|| "/etc".into(), PathBuf::from)
+impl SystemFile {
+    /// Reads and parses the file that was asked for, or else the system's.
+    ///
+    /// A system file that is absent, or is kept from this user, counts as empty, as it does for
+    /// the other InfiniBand tools.
+    pub fn load<T>(
+        &self,
+        asked: Option<&Path>,
+        parse: impl FnOnce(&str) -> Result<T, Fault>,
+    ) -> Result<T, Error> {
+        use io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+        let path = self.path(asked);
+        let bytes = match read(&path, self.1) {
+            Err(Error::Read { cause, .. })
+                if asked.is_none()
+                    && matches!(cause.kind(), NotFound | NotADirectory | PermissionDenied) =>
+            {
+                Vec::new()
+            }
+            outcome => outcome?,
+        };
+        parse(&decode(&bytes)).map_err(|fault| fault.in_file(&path))
+    }
+
+    pub fn path(&self, asked: Option<&Path>) -> PathBuf {
+        let chosen = std::env::var_os("IBSWEEP_SYSCONFDIR").filter(|path| !path.is_empty());
+        let directory = chosen.map_or_else(|| "/etc".into(), PathBuf::from);
+        asked.map_or_else(|| directory.join(self.0), Path::to_owned)
+    }
 }
 
 /// UTF-8, or what a byte order mark says. Bytes that are neither become U+FFFD.
-pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Fault> {
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    if text.contains('\0') {
-        return Err(Fault::whole(
-            "not a text file: it holds NUL bytes (text must be UTF-8, or UTF-16 with a byte order mark)",
-        ));
-    }
-    Ok(text)
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
 }
 
-/// The numbered lines that are neither blank nor comments. Indentation is kept.
-pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    // Terminal logs have stray CRs, so a CR ends a line only in a file with no LF.
-    let ending = if text.contains('\n') { '\n' } else { '\r' };
+/// Hands `take` each line that is neither blank nor a comment, with its number and its indentation.
+pub fn each_line<'a>(
+    text: &'a str,
+    mut take: impl FnMut(usize, &'a str) -> Result<(), String>,
+) -> Result<(), Fault> {
+    let lines = text.split('\n').flat_map(|line| line.trim_matches('\r').split('\r'));
     // Joining two files from Windows leaves a byte order mark at the start of a line.
-    let lines =
-        text.split(ending).map(|line| line.trim_start_matches('\u{feff}').trim_matches('\r'));
-    (1..).zip(lines).filter(|(_, line)| !matches!(line.trim().chars().next(), None | Some('#')))
+    for (number, line) in (1..).zip(lines.map(|line| line.trim_start_matches('\u{feff}'))) {
+        if line.contains('\0') {
+            let cause = "not a text file: it holds NUL bytes (text must be UTF-8, or UTF-16 with a byte order mark)";
+            return Err(Fault::whole(cause));
+        }
+        if !matches!(line.trim().chars().next(), None | Some('#')) {
+            take(number, line).map_err(|cause| Fault::at(number, cause))?;
+        }
+    }
+    Ok(())
 }
 
 /// Splits at the first `mark` that is not between double quotes.

@@ -194,6 +194,16 @@ impl Counter {
         self.spec().group
     }
 
+    /// The counter that this one breaks down by cause, if it is a detail counter.
+    pub fn parent(self) -> Option<Self> {
+        match self.group() {
+            Group::DiscardDetail => Some(Self::TransmitDiscards),
+            Group::ReceiveDetail if self < Self::DlidMappingErrors => Some(Self::ReceiveErrors),
+            Group::ReceiveDetail => Some(Self::RelayErrors),
+            _ => None,
+        }
+    }
+
     /// Finds a counter by its name, in any letter case.
     pub fn from_name(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|counter| counter.name().eq_ignore_ascii_case(name))
@@ -226,15 +236,15 @@ impl CounterSet {
     pub const ALL: Self = Self((1 << Counter::COUNT) - 1);
     pub const ERRORS: Self = Group::Error.counters();
     /// The errors without PortXmitWait, which measures congestion and rises on any busy port.
-    pub const ERROR_EVENTS: Self = Self(Self::ERRORS.0 & !Self::of(&[Counter::TransmitWait]).0);
-    /// The errors that `ibqueryerrors` prints and takes limits for.
-    pub const LEGACY_ERRORS: Self = Self(Self::ERRORS.0 & !Self::of(&[Counter::Qp1Dropped]).0);
+    pub const ERROR_EVENTS: Self = Self::ERRORS.without(Self::of(&[Counter::TransmitWait]));
     pub const TRAFFIC: Self = Group::Traffic.counters();
     pub const DETAILS: Self =
         Self(Group::ReceiveDetail.counters().0 | Group::DiscardDetail.counters().0);
     pub const FEC: Self = Group::Fec.counters();
+    /// The counters that a scan reads only when it has a reason to.
+    pub const OPTIONAL: Self = Self(Self::DETAILS.0 | Self::FEC.0);
     /// The counters that can be given a limit: all but traffic.
-    pub const JUDGED: Self = Self(Self::ALL.0 & !Self::TRAFFIC.0);
+    pub const JUDGED: Self = Self::ALL.without(Self::TRAFFIC);
 
     pub const fn of(counters: &[Counter]) -> Self {
         let (mut bits, mut index) = (0, 0);
@@ -245,12 +255,21 @@ impl CounterSet {
         Self(bits)
     }
 
+    /// The same as `self - other`, for constants.
+    pub const fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
     pub fn contains(self, counter: Counter) -> bool {
         self.0 >> counter as u64 & 1 == 1
     }
 
     pub fn insert(&mut self, counter: Counter) {
         self.0 |= 1 << counter as u64;
+    }
+
+    pub fn intersects(self, other: Self) -> bool {
+        self.0 & other.0 != 0
     }
 
     pub fn is_empty(self) -> bool {
@@ -300,7 +319,7 @@ impl BitAnd for CounterSet {
 impl Sub for CounterSet {
     type Output = Self;
     fn sub(self, other: Self) -> Self {
-        Self(self.0 & !other.0)
+        self.without(other)
     }
 }
 

@@ -1,23 +1,27 @@
 //! Plain data that every other layer shares. Nothing here touches the outside.
 
 mod counter;
+mod coverage;
 mod ids;
+mod increase;
 mod link;
 mod node;
 mod port;
+mod problem;
 mod reading;
 mod scan;
-mod selection;
 mod selector;
 pub mod text;
 pub mod units;
 
 pub use counter::{Counter, CounterSet, Field, Group, Unit};
+pub use coverage::{Coverage, Selection};
 pub use ids::{Guid, Lid, PortId, PortNumber};
+pub use increase::{Increase, Increases};
 pub use link::{Abilities, Link, PhysicalState, PortState, Speed, Width};
 pub use node::{Description, Node, NodeKind};
-pub use port::{Port, Read};
-pub use reading::{Capabilities, Counters, Increase, Reading};
-pub use scan::{Problem, ProblemKind, Scan};
-pub use selection::Selection;
+pub use port::{Port, PortScope, Read};
+pub use problem::{Problem, ProblemKind};
+pub use reading::{Capabilities, Counters, ReadTime, Reading};
+pub use scan::{Manager, Scan, Source};
 pub use selector::Selector;

@@ -1,6 +1,7 @@
 //! A node of a subnet: a switch, an adapter or a router.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::fmt;
 
 use super::link::coded;
@@ -78,6 +79,11 @@ impl Node {
         }
     }
 
+    /// Takes its name from a node-name map, if that has one for it.
+    pub fn rename(&mut self, names: &HashMap<Guid, String>) {
+        self.alias = names.get(&self.guid).cloned().or(self.alias.take());
+    }
+
     pub fn is_switch(&self) -> bool {
         self.kind == NodeKind::Switch
     }
@@ -129,10 +135,10 @@ impl Node {
     }
 
     pub fn ports_in_scope(&self) -> impl Iterator<Item = &Port> + Clone {
-        self.ports.iter().filter(|port| port.in_scope)
+        self.ports.iter().filter(|port| port.in_scope())
     }
 
     pub fn in_scope(&self) -> bool {
-        self.ports.is_empty() || self.ports.iter().any(|port| port.in_scope)
+        self.ports.is_empty() || self.ports.iter().any(Port::in_scope)
     }
 }

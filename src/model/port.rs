@@ -1,15 +1,17 @@
-//! A port of a node, with what was read from it and the rates that follow.
+//! A port of a node, with what was read from it.
 
-use super::{Counter, CounterSet, Guid, Increase, Lid, Link, PortId, PortNumber, Reading};
+use std::sync::Arc;
+
+use super::{Counter, Guid, Lid, Link, PortId, PortNumber, PortState, Reading};
 
 /// Whether a port's counters were read.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Read {
     /// Not tried: the port is out of scope, or comes from a topology file.
     None,
-    /// The scan has a [`Problem`] that says why.
+    /// The scan has a [`Problem`](super::Problem) that says why.
     Failed,
-    Ok(Box<Reading>),
+    Ok(Arc<Reading>),
 }
 
 impl Read {
@@ -20,6 +22,17 @@ impl Read {
             Self::Ok(_) => "ok",
         }
     }
+}
+
+/// What a run does with a port, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PortScope {
+    /// It is kept only so that the far ends of cables have names.
+    Out,
+    /// It is read and judged, because its cable leads to a node that the user named.
+    FarEnd,
+    /// It is read, judged, listed in reports and, on request, cleared.
+    In,
 }
 
 /// One port of a node.
@@ -33,13 +46,8 @@ pub struct Port {
     pub peer: Option<PortId>,
     /// Which of the subnets that were scanned together it is on, counted from 0.
     pub subnet: u8,
-    /// Ports out of scope are kept only to name the far ends of cables. Reports leave them out.
-    pub in_scope: bool,
+    pub scope: PortScope,
     pub read: Read,
-    /// The rise since the baseline, if there is one for this port.
-    pub increase: Option<Box<Increase>>,
-    /// The counters above their limits. Empty until the scan is checked.
-    pub exceeded: CounterSet,
 }
 
 impl Port {
@@ -51,18 +59,29 @@ impl Port {
             link: Link::UNKNOWN,
             peer: None,
             subnet: 0,
-            in_scope: true,
+            scope: PortScope::In,
             read: Read::None,
-            increase: None,
-            exceeded: CounterSet::EMPTY,
         }
     }
 
     pub fn without_counters(&self) -> Self {
-        Self { read: Read::None, increase: None, exceeded: CounterSet::EMPTY, ..*self }
+        Self { read: Read::None, ..*self }
     }
 
-    pub fn reading(&self) -> Option<&Reading> {
+    pub fn in_scope(&self) -> bool {
+        self.scope == PortScope::In
+    }
+
+    pub fn is_judged(&self) -> bool {
+        self.scope > PortScope::Out
+    }
+
+    /// True if discovery found where this port leads, or found that it has no link.
+    pub fn has_known_peer(&self) -> bool {
+        self.peer.is_some() || self.link.state == PortState::Down
+    }
+
+    pub fn reading(&self) -> Option<&Arc<Reading>> {
         match &self.read {
             Read::Ok(reading) => Some(reading),
             Read::None | Read::Failed => None,
@@ -71,44 +90,5 @@ impl Port {
 
     pub fn total(&self, counter: Counter) -> Option<u64> {
         self.reading()?.counters.get(counter)
-    }
-
-    /// What limits and rules look at: the increase where there is one, else the total.
-    pub fn judged(&self, counter: Counter) -> Option<u64> {
-        self.increase
-            .as_ref()
-            .and_then(|increase| increase.get(counter))
-            .or_else(|| self.total(counter))
-    }
-
-    /// The rate of a data counter. `None` without a baseline, or if the counter is stuck at its maximum.
-    pub fn bits_per_second(&self, data: Counter) -> Option<f64> {
-        Some(self.per_second(data)? * 32.0)
-    }
-
-    /// The rate of any counter. `None` without a baseline, or if the counter is stuck at its maximum.
-    pub fn per_second(&self, counter: Counter) -> Option<f64> {
-        let rate = self.increase.as_ref()?.per_second(counter)?;
-        (!self.reading()?.counters.is_saturated(counter)).then_some(rate)
-    }
-
-    /// The rate of a data counter as a share of the link's data rate.
-    pub fn utilisation(&self, data: Counter) -> Option<f64> {
-        Some(self.bits_per_second(data)? / self.link.data_bits_per_second()?)
-    }
-
-    /// The share of time in which the port had data to send and could not.
-    ///
-    /// A tick is `Tick + 1` byte times of a lane, except that devices which report 7 (Quantum and
-    /// later) count 8 bytes for the whole port (ibdiagnet manual, "Congestion Assessment").
-    pub fn waiting_share(&self) -> Option<f64> {
-        let lanes = f64::from(self.link.width?.lanes()?);
-        let usual = if self.link.speed? >= super::Speed::Hdr { 7 } else { 31 };
-        let bytes_per_tick = match self.reading()?.tick.unwrap_or(usual) {
-            7 => 8.0,
-            tick => (f64::from(tick) + 1.0) * lanes,
-        };
-        let waited_bits = self.per_second(Counter::TransmitWait)? * bytes_per_tick * 8.0;
-        Some((waited_bits / self.link.data_bits_per_second()?).min(1.0))
     }
 }

@@ -1,10 +1,10 @@
-//! What was read from one port, and how much it rose since an earlier reading.
+//! What was read from one port.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::{Counter, CounterSet, Group};
+use super::{Counter, CounterSet, Group, Unit};
 
 /// The two capability masks of a performance agent's ClassPortInfo.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -95,6 +95,17 @@ impl Counters {
         }
     }
 
+    /// Sets those of the narrow and the 64-bit copy that are given.
+    pub fn set_copies(&mut self, counter: Counter, [narrow, wide]: [Option<u64>; 2]) {
+        narrow.into_iter().for_each(|value| self.set_narrow(counter, value));
+        wide.into_iter().for_each(|value| self.set_wide(counter, value));
+    }
+
+    /// The narrow copy and the 64-bit one.
+    pub fn copies(&self, counter: Counter) -> [Option<u64>; 2] {
+        [self.narrow(counter), self.wide(counter)]
+    }
+
     /// The narrow copy. That of a traffic counter fills within a second, so a 64-bit one hides it.
     pub fn narrow(&self, counter: Counter) -> Option<u64> {
         let hidden = self.has_wide.contains(counter) && counter.group() == Group::Traffic;
@@ -122,7 +133,10 @@ impl Counters {
 
     /// Whether the value is beyond what any port could count in its life, and so is a device's fault.
     pub fn is_impossible(&self, counter: Counter) -> bool {
-        self.wide(counter).is_some_and(|value| is_impossible(counter, value))
+        // 2^63 error events take 290 years at one a nanosecond. Words and ticks come faster, but
+        // do not get within 2^32 of the top.
+        let is_event = counter.spec().unit == Unit::Events;
+        self.wide(counter) >= Some(if is_event { 1 << 63 } else { u64::MAX - u64::from(u32::MAX) })
     }
 
     pub fn present(&self) -> CounterSet {
@@ -139,110 +153,43 @@ impl Counters {
     }
 }
 
-/// 2^63 error events take 290 years at one a nanosecond. Words and ticks come faster, but not within 2^32 of the top.
-fn is_impossible(counter: Counter, value: u64) -> bool {
-    match counter.spec().unit {
-        super::Unit::Events => value >= 1 << 63,
-        _ => value >= u64::MAX - u64::from(u32::MAX),
+/// When a port was read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ReadTime {
+    pub wall: Timestamp,
+    /// On the monotonic clock, which nobody can set. A reading from a file has none.
+    pub monotonic: Option<Instant>,
+}
+
+impl ReadTime {
+    /// The time since `earlier`, which a step of the wall clock changes only between processes.
+    pub fn since(self, earlier: Self) -> Duration {
+        match self.monotonic.zip(earlier.monotonic) {
+            Some((now, before)) => now.saturating_duration_since(before),
+            None => self.wall.duration_since(earlier.wall).try_into().unwrap_or_default(),
+        }
+    }
+}
+
+impl From<Timestamp> for ReadTime {
+    fn from(wall: Timestamp) -> Self {
+        Self { wall, monotonic: None }
     }
 }
 
 /// One successful read of one port.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reading {
-    pub at: Timestamp,
+    pub at: ReadTime,
     pub capabilities: Capabilities,
     pub counters: Counters,
     /// PortSamplesControl.Tick, which gives PortXmitWait its unit, if it was asked for.
     pub tick: Option<u8>,
-    /// Counters that ibsweep cleared after this reading, so that the next one counts from zero.
-    pub cleared: CounterSet,
 }
 
 impl Reading {
-    pub fn new(at: Timestamp, capabilities: Capabilities) -> Self {
-        Self {
-            at,
-            capabilities,
-            counters: Counters::default(),
-            tick: None,
-            cleared: CounterSet::EMPTY,
-        }
-    }
-}
-
-/// How much a port's counters rose between two readings.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Increase {
-    /// The time between the two readings of this port.
-    pub span: Duration,
-    /// Counters that fell, because someone cleared them or the device restarted. They count from zero.
-    pub reset: CounterSet,
-    values: [u64; Counter::COUNT],
-    known: CounterSet,
-}
-
-impl Increase {
-    pub fn new(span: Duration) -> Self {
-        Self {
-            span,
-            reset: CounterSet::EMPTY,
-            values: [0; Counter::COUNT],
-            known: CounterSet::EMPTY,
-        }
-    }
-
-    /// Works out the rise of each copy apart and takes the larger: one may be stuck while the other runs on.
-    pub fn between(old: &Reading, new: &Reading) -> Self {
-        let span = new.at.duration_since(old.at).try_into().unwrap_or_default();
-        let mut increase = Self::new(span);
-        // A reading that is compared with itself is from before its own clear.
-        let cleared = if new.at == old.at { CounterSet::EMPTY } else { old.cleared };
-        for counter in (old.counters.present() & new.counters.present()).iter() {
-            let mut copies = [Counters::narrow, Counters::wide]
-                .map(|copy| copy(&old.counters, counter).zip(copy(&new.counters, counter)));
-            if copies == [None, None] {
-                // The device changed which copies it offers.
-                copies[0] = old.counters.get(counter).zip(new.counters.get(counter));
-            }
-            let mut largest = 0;
-            for (before, now) in copies.into_iter().flatten() {
-                let before = if cleared.contains(counter) { 0 } else { before };
-                if is_impossible(counter, now) {
-                    continue;
-                }
-                if now < before {
-                    increase.reset.insert(counter);
-                }
-                largest = largest.max(now.checked_sub(before).unwrap_or(now));
-            }
-            increase.set(counter, largest);
-        }
-        increase
-    }
-
-    pub fn set(&mut self, counter: Counter, value: u64) {
-        self.values[counter as usize] = value;
-        self.known.insert(counter);
-    }
-
-    /// `None` if one of the two readings lacks the counter.
-    pub fn get(&self, counter: Counter) -> Option<u64> {
-        self.known.contains(counter).then(|| self.values[counter as usize])
-    }
-
-    pub fn per_second(&self, counter: Counter) -> Option<f64> {
-        let rise = self.get(counter).filter(|_| !self.span.is_zero())?;
-        Some(rise as f64 / self.span.as_secs_f64())
-    }
-
-    /// Whether the traffic counters fell too, which points at a restart rather than at a clear of errors.
-    pub fn restarted(&self) -> bool {
-        !(self.reset & CounterSet::TRAFFIC).is_empty()
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (Counter, u64)> + Clone {
-        self.known.iter().map(|counter| (counter, self.values[counter as usize]))
+    pub fn new(at: impl Into<ReadTime>, capabilities: Capabilities) -> Self {
+        Self { at: at.into(), capabilities, counters: Counters::default(), tick: None }
     }
 }
 
@@ -282,32 +229,5 @@ mod tests {
             (counters.get(TransmitData), counters.is_saturated(TransmitData)),
             (Some(5), false)
         );
-    }
-
-    #[test]
-    fn each_copy_rises_apart() {
-        for (old, new, rise, reset) in [
-            ((65535, 100), (65535, 112), 12, false),
-            ((10, 5000), (17, 5000), 7, false),
-            ((500, 500), (3, 503), 3, true),
-            ((4, 0), (6, u64::MAX - 39), 2, false),
-            ((0, u64::MAX - 39), (0, 5), 5, true),
-        ] {
-            let increase = Increase::between(
-                &reading(SymbolErrors, old.0, old.1),
-                &reading(SymbolErrors, new.0, new.1),
-            );
-            assert_eq!(increase.get(SymbolErrors), Some(rise), "{old:?} to {new:?}");
-            assert_eq!(increase.reset.contains(SymbolErrors), reset, "{old:?} to {new:?}");
-        }
-    }
-
-    #[test]
-    fn a_recorded_clear_counts_from_zero_even_past_the_old_value() {
-        let old = Reading { cleared: CounterSet::ERRORS, ..reading(SymbolErrors, 10, 10) };
-        assert_eq!(Increase::between(&old, &old).get(SymbolErrors), Some(0));
-        let later = Reading { at: Timestamp::MAX, ..reading(SymbolErrors, 12, 12) };
-        let increase = Increase::between(&old, &later);
-        assert_eq!((increase.get(SymbolErrors), increase.reset), (Some(12), CounterSet::EMPTY));
     }
 }

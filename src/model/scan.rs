@@ -1,79 +1,60 @@
-//! A scan: the nodes of a subnet, and what could not be found out.
+//! A scan: what was observed, where it came from, and how much it covers.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::text::printable;
-use super::{Guid, Node, Port, PortId, PortNumber, Reading, Selection};
+use super::{CounterSet, Coverage, Guid, Node, Port, PortId, Problem, ProblemKind};
 
-/// Which step of a scan a [`Problem`] belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum ProblemKind {
-    /// The scan ended early: a signal, the deadline, or the local port failed.
-    Stopped,
-    /// A node or a port did not describe itself, or did so in a way that cannot be right.
+/// Where a scan's nodes and links come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Source {
+    /// They were discovered by this scan.
+    #[default]
     Discovery,
-    /// The port has no LID of its own, or another node answers at it.
-    Address,
-    /// ClassPortInfo could not be read.
-    Capabilities,
-    /// PortCounters could not be read.
-    Counters,
-    /// PortCountersExtended could not be read.
-    ExtendedCounters,
-    /// An optional attribute got no answer at all. A refusal is no problem.
-    Details,
+    /// They were taken from an earlier scan, and only the counters were read.
+    Reread,
+    /// They were taken from a topology file, and only the counters were read.
+    Cache,
+    /// The scan is a topology file, which has no counters.
+    Topology,
 }
 
-/// Something in scope that could not be discovered or read. Any problem makes a scan incomplete.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Problem {
-    /// `None` if it concerns the whole scan.
-    pub node: Option<Guid>,
-    /// `None` if it concerns the whole node.
-    pub port: Option<PortNumber>,
-    pub kind: ProblemKind,
-    pub message: String,
+/// How the subnet manager answered, from best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Manager {
+    /// It answered, or was not asked.
+    #[default]
+    Answers,
+    /// It ignored the query for path records but answered ClassPortInfo, as a busy one may.
+    IgnoresPaths,
+    /// It answered neither, or none has set up the local port.
+    Missing,
 }
 
-impl Problem {
-    pub fn of_scan(kind: ProblemKind, message: impl Into<String>) -> Self {
-        Self { node: None, port: None, kind, message: message.into() }
-    }
-
-    pub fn at_port(id: PortId, kind: ProblemKind, message: impl Into<String>) -> Self {
-        Self { node: Some(id.node), port: Some(id.port), kind, message: message.into() }
-    }
-}
-
-/// What one sweep found, or what a file says.
+/// What one sweep found, or what a file says. It is never changed once it has been handed on.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scan {
     pub started: Timestamp,
     pub duration: Duration,
+    pub source: Source,
+    pub coverage: Coverage,
+    /// The optional counters that were asked for, so that a port without them does not offer them.
+    pub asked_for: CounterSet,
     /// Ascending by GUID, and no GUID twice. [`Scan::sort`] restores the order.
     pub nodes: Vec<Node>,
     pub problems: Vec<Problem>,
     /// What the operator should know although nothing was missed, such as a silent subnet administrator.
     pub warnings: Vec<String>,
-    /// Whether only some ports were asked for, so that a port's absence proves nothing.
-    pub partial: bool,
-    /// How it was narrowed, if this process did that. It is not saved.
-    pub selection: Option<Selection>,
     /// Whether it comes from the built-in fabric.
     pub simulated: bool,
-    /// Whether the subnet manager failed to answer, or there is none.
-    pub manager_missing: bool,
+    pub manager: Manager,
     /// Datagrams sent, retries included.
     pub requests: u64,
-    /// Earlier readings of ports that this scan did not read, kept as the baseline for a later one.
-    pub carried: Vec<(PortId, Reading)>,
-    /// Ports as they last were, where this scan did not compare their links. A later one does.
-    pub carried_links: Vec<Node>,
-    /// The ends of the links that this scan found missing or slower, as they were before.
-    pub changed_links: Vec<Node>,
 }
 
 impl Scan {
@@ -81,7 +62,6 @@ impl Scan {
     pub fn sort(&mut self) {
         self.nodes.sort_by_key(|node| node.guid);
         self.problems.sort();
-        self.carried.sort_by_key(|(id, _)| *id);
     }
 
     pub fn node_index(&self, guid: Guid) -> Option<usize> {
@@ -111,28 +91,33 @@ impl Scan {
         self.nodes.iter().filter(|node| node.in_scope())
     }
 
+    /// Every port, in scope or not.
+    pub fn all_ports(&self) -> impl Iterator<Item = (&Node, &Port)> + Clone {
+        self.nodes.iter().flat_map(|node| node.ports.iter().map(move |port| (node, port)))
+    }
+
     /// Every port in scope.
     pub fn ports(&self) -> impl Iterator<Item = (&Node, &Port)> + Clone {
-        self.nodes.iter().flat_map(|node| node.ports_in_scope().map(move |port| (node, port)))
+        self.all_ports().filter(|(_, port)| port.in_scope())
     }
 
     /// Every cable with an end in scope, once, by its first such end.
     pub fn links(&self) -> impl Iterator<Item = (&Node, &Port)> + Clone {
-        self.ports().filter(|(node, port)| port.peer.is_some() && self.leads(node, port))
+        self.ports().filter(|(node, port)| port.peer.is_some() && self.is_first_end(node, port))
     }
 
     /// Whether this in-scope port stands for its cable: it has no peer in scope, or it sorts first.
-    pub fn leads(&self, node: &Node, port: &Port) -> bool {
+    pub fn is_first_end(&self, node: &Node, port: &Port) -> bool {
         self.peer(port).is_none_or(|(far_node, far)| {
             let points_back = far.peer == Some(node.port_id(port));
-            !far.in_scope || !points_back || node.port_id(port) <= far_node.port_id(far)
+            !far.in_scope() || !points_back || node.port_id(port) <= far_node.port_id(far)
         })
     }
 
-    /// A cable's ends in an order that holds from scan to scan: a switch's first, then the lower.
-    pub fn switch_first(&self, mut ends: [PortId; 2]) -> [PortId; 2] {
-        ends.sort_by_key(|&end| (!self.node(end.node).is_some_and(Node::is_switch), end));
-        ends
+    /// True if the scan was asked about this port's cable, and found where it leads or that it has none.
+    pub fn shows_cable_of(&self, port: &Port) -> bool {
+        port.has_known_peer()
+            && (port.in_scope() || self.peer(port).is_some_and(|(_, far)| far.in_scope()))
     }
 
     /// Such as `leaf001 port 3`, safe for a terminal.
@@ -156,25 +141,30 @@ impl Scan {
         }
     }
 
-    /// Whether a node or a link that it lacks is not there.
-    pub fn saw_everything(&self) -> bool {
+    /// Whether only some ports were asked for.
+    pub fn is_partial(&self) -> bool {
+        self.coverage != Coverage::Whole
+    }
+
+    /// True if discovery covered the whole subnet, so that a missing node or link is really gone.
+    pub fn found_all_nodes(&self) -> bool {
         let hides_nodes = |problem: &Problem| match problem.kind {
             ProblemKind::Stopped | ProblemKind::Discovery => true,
             // A whole subnet was left out.
             ProblemKind::Address => problem.node.is_none(),
             _ => false,
         };
-        self.selection.as_ref().map_or(!self.partial, |it| it.saw_everything)
-            && !self.problems.iter().any(hides_nodes)
+        let searched_all = match &self.coverage {
+            Coverage::Whole => true,
+            Coverage::Selected(selection) => selection.found_all_nodes,
+            Coverage::Partial => false,
+        };
+        searched_all && !self.problems.iter().any(hides_nodes)
     }
 
     /// Gives nodes their names from a node-name map.
     pub fn rename(&mut self, names: &HashMap<Guid, String>) {
-        for node in
-            self.nodes.iter_mut().chain(&mut self.carried_links).chain(&mut self.changed_links)
-        {
-            node.alias = names.get(&node.guid).cloned().or(node.alias.take());
-        }
+        self.nodes.iter_mut().for_each(|node| node.rename(names));
     }
 
     /// Adds a warning, unless it is there already.
@@ -182,6 +172,10 @@ impl Scan {
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
+    }
+
+    pub fn has_counters(&self) -> bool {
+        self.ports().any(|(_, port)| port.reading().is_some())
     }
 
     pub fn was_stopped(&self) -> bool {

@@ -6,9 +6,9 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use crate::check::{Checked, Finding};
+use crate::check::{Checked, CheckedPort, Finding};
 use crate::model::text::printable;
-use crate::model::{Counter, Node, Port, PortId, Scan};
+use crate::model::{Counter, PortId, Scan};
 
 /// The counters follow, then their deltas.
 const COLUMNS: &str = "guid,type,name,description,port,port_guid,lid,state,width,speed,\
@@ -27,9 +27,9 @@ pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
     let deltas = Counter::ALL.iter().map(|counter| format!("{counter}_delta"));
     let header = COLUMNS.split(',').map(str::to_owned).chain(totals).chain(deltas);
     writer.write_record(header).map_err(io_error)?;
-    for (node, port) in checked.scan.ports() {
-        let findings = findings.get(&node.port_id(port)).map_or(&[][..], Vec::as_slice);
-        writer.write_record(row(&checked.scan, node, port, findings)).map_err(io_error)?;
+    for port in checked.ports() {
+        let findings = findings.get(&port.id()).map_or(&[][..], Vec::as_slice);
+        writer.write_record(row(&checked.scan, port, findings)).map_err(io_error)?;
     }
     writer.flush()
 }
@@ -42,9 +42,9 @@ fn io_error(error: csv::Error) -> io::Error {
     }
 }
 
-fn row(scan: &Scan, node: &Node, port: &Port, findings: &[&Finding]) -> Vec<String> {
+fn row(scan: &Scan, port: CheckedPort, findings: &[&Finding]) -> Vec<String> {
     let kinds: Vec<_> = findings.iter().map(|finding| finding.kind.name()).collect();
-    let (increase, peer) = (port.increase.as_deref(), port.peer);
+    let (node, increase, peer) = (port.node, port.increase, port.peer);
     let mut row = vec![
         node.guid.to_string(),
         node.kind.to_string(),
@@ -62,12 +62,12 @@ fn row(scan: &Scan, node: &Node, port: &Port, findings: &[&Finding]) -> Vec<Stri
         port.read.name().to_owned(),
         field(findings.iter().map(|finding| finding.severity).max()),
         kinds.join(" "),
-        port.exceeded.names(" "),
+        port.exceeded().names(" "),
         field(port.reading().map(|reading| reading.counters.saturated().names(" "))),
         field(increase.map(|increase| format!("{:.3}", increase.span.as_secs_f64()))),
     ];
     row.extend(Counter::ALL.iter().map(|&counter| field(port.total(counter))));
-    row.extend(Counter::ALL.iter().map(|&counter| field(increase.and_then(|it| it.get(counter)))));
+    row.extend(Counter::ALL.iter().map(|&counter| field(port.rise(counter))));
     row
 }
 

@@ -1,8 +1,6 @@
-//! One module per format, each from a checked scan to a writer.
+//! One module per format, each from a checked scan to a writer. The JSON is in [`crate::schema`].
 
 pub mod csv;
 pub mod html;
-pub mod json;
-pub mod legacy;
 pub mod prometheus;
 pub mod table;

@@ -6,46 +6,42 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use crate::check::{Checked, Severity};
-use crate::model::{Counter, Node, NodeKind, Port, PortId, Read, Scan, Unit};
-
-/// The far end, with its name, that each port without a link had when it last had one.
-pub type FormerPeers = BTreeMap<PortId, (PortId, String)>;
+use crate::check::{Checked, CheckedPort, Severity};
+use crate::history::Cabling;
+use crate::model::{Counter, Manager, NodeKind, PortId, Read, Unit};
 
 /// Writes the metrics of one scan.
 pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
-    render_with(checked, &FormerPeers::new(), out)
+    render_with(checked, &Cabling::default(), out)
 }
 
-/// As [`render`], but a port whose link fell keeps its labels, and so its series carry on.
-pub fn render_with(checked: &Checked, former: &FormerPeers, out: &mut dyn Write) -> io::Result<()> {
-    let scan = &checked.scan;
+/// As [`render`], but a port whose link fell keeps the labels of its last peer in `known`, and so
+/// its series carry on.
+pub fn render_with(checked: &Checked, known: &Cabling, out: &mut dyn Write) -> io::Result<()> {
     let mut metrics = Metrics(out);
-    scan_metrics(scan, &mut metrics)?;
-    finding_metrics(checked, former, &mut metrics)?;
-    let labelled = |(node, port)| {
-        let labels = Labels::of_link(scan, former, Node::port_id(node, port));
-        Labelled { labels, node, port }
-    };
-    let ports: Vec<Labelled> = scan.ports().map(labelled).collect();
+    scan_metrics(checked, &mut metrics)?;
+    finding_metrics(checked, known, &mut metrics)?;
+    let labelled =
+        |port| Labelled { labels: Labels::of_link(checked, known, CheckedPort::id(&port)), port };
+    let ports: Vec<Labelled> = checked.ports().map(labelled).collect();
     link_metrics(&ports, &mut metrics)?;
     counter_metrics(&ports, &mut metrics)
 }
 
 struct Labelled<'a> {
     labels: Labels,
-    node: &'a Node,
-    port: &'a Port,
+    port: CheckedPort<'a>,
 }
 
-fn scan_metrics(scan: &Scan, metrics: &mut Metrics) -> io::Result<()> {
+fn scan_metrics(checked: &Checked, metrics: &mut Metrics) -> io::Result<()> {
+    let scan = &checked.scan;
     let started = scan.started.as_millisecond() as f64 / 1000.0;
-    let (seconds, problems) = (scan.duration.as_secs_f64(), scan.problems.len());
+    let (seconds, problems) = (scan.duration.as_secs_f64(), checked.problems.len());
     metrics.single("scan_timestamp_seconds", "When the scan started", started)?;
     metrics.single("scan_duration_seconds", "How long the scan took", seconds)?;
     metrics.single("scan_requests", "Datagrams that the scan sent", scan.requests)?;
     metrics.single("scan_problems", "Things that could not be discovered or read", problems)?;
-    let manager = u8::from(!scan.manager_missing);
+    let manager = u8::from(scan.manager != Manager::Missing);
     metrics.single("subnet_manager_up", "Whether the subnet manager answered", manager)?;
     let nodes = NodeKind::KNOWN.iter().map(|&kind| {
         let count = scan.nodes_in_scope().filter(|node| node.kind == kind).count();
@@ -54,11 +50,7 @@ fn scan_metrics(scan: &Scan, metrics: &mut Metrics) -> io::Result<()> {
     metrics.family("nodes", "Nodes in scope", nodes)
 }
 
-fn finding_metrics(
-    checked: &Checked,
-    former: &FormerPeers,
-    metrics: &mut Metrics,
-) -> io::Result<()> {
+fn finding_metrics(checked: &Checked, known: &Cabling, metrics: &mut Metrics) -> io::Result<()> {
     let counts = Severity::ALL
         .map(|severity| (Labels::default().with("severity", severity), checked.count(severity)));
     metrics.family("findings", "Findings of each severity", counts)?;
@@ -68,15 +60,14 @@ fn finding_metrics(
         checked.ignored.len(),
     )?;
 
-    let scan = &checked.scan;
     let mut places = BTreeMap::<Labels, usize>::new();
     for finding in &checked.findings {
         // Not the end that is worse off, which can change from one scan to the next.
         let end = match finding.ends[..] {
-            [near, far, ..] => Some(scan.switch_first([near, far])[0]),
+            [near, far, ..] => Some(checked.switch_first([near, far])[0]),
             _ => finding.ends.first().copied(),
         };
-        let labels = end.map(|end| Labels::of_link(scan, former, end)).unwrap_or_default();
+        let labels = end.map(|end| Labels::of_link(checked, known, end)).unwrap_or_default();
         let labels = labels.with("severity", finding.severity).with("kind", finding.kind);
         *places.entry(labels).or_default() += 1;
     }
@@ -84,9 +75,9 @@ fn finding_metrics(
 }
 
 fn link_metrics(ports: &[Labelled], metrics: &mut Metrics) -> io::Result<()> {
-    let info = ports.iter().map(|Labelled { labels, node, port }| {
+    let info = ports.iter().map(|Labelled { labels, port }| {
         let link = port.link;
-        let labels = (labels.clone().with("type", node.kind))
+        let labels = (labels.clone().with("type", port.node.kind))
             .with("port_guid", port.guid)
             .with("lid", port.lid)
             .with("width", link.width.map(|width| width.to_string()).unwrap_or_default())
@@ -95,7 +86,7 @@ fn link_metrics(ports: &[Labelled], metrics: &mut Metrics) -> io::Result<()> {
     });
     metrics.family("port_info", "What else is known of the port, as labels", info)?;
 
-    type Gauge = (&'static str, &'static str, fn(&Port) -> Option<f64>);
+    type Gauge = (&'static str, &'static str, fn(&CheckedPort) -> Option<f64>);
     let gauges: [Gauge; 5] = [
         ("port_read_success", "Whether the port's counters were read", |port| match port.read {
             Read::None => None,
@@ -111,10 +102,12 @@ fn link_metrics(ports: &[Labelled], metrics: &mut Metrics) -> io::Result<()> {
         ("port_rate_bytes_per_second", "The link's data rate in each direction", |port| {
             Some(port.link.data_bits_per_second()? / 8.0)
         }),
-        ("port_transmit_wait_ratio", "Share of time spent waiting to send", Port::waiting_share),
+        ("port_transmit_wait_ratio", "Share of time spent waiting to send", |port| {
+            port.waiting_share()
+        }),
     ];
     for (name, help, value) in gauges {
-        let samples = ports.iter().filter_map(|it| Some((&it.labels, value(it.port)?)));
+        let samples = ports.iter().filter_map(|it| Some((&it.labels, value(&it.port)?)));
         metrics.family(name, help, samples)?;
     }
     Ok(())
@@ -144,14 +137,15 @@ pub struct Labels(String);
 
 impl Labels {
     /// Both ends of a link. The far ones are empty on a port that has had no link.
-    fn of_link(scan: &Scan, former: &FormerPeers, near: PortId) -> Self {
+    fn of_link(checked: &Checked, known: &Cabling, near: PortId) -> Self {
+        let scan = &checked.scan;
         let peer = scan.port(near).and_then(|(_, port)| port.peer);
         let far = peer.map(|id| (id, scan.node_label(id.node)));
-        let (guid, port, name) = (far.or_else(|| former.get(&near).cloned()))
+        let (guid, port, name) = (far.or_else(|| known.last_peer(near)))
             .map(|(id, name)| (id.node.to_string(), id.port.to_string(), name))
             .unwrap_or_default();
         (Self::default().with("guid", near.node).with("port", near.port))
-            .with("node", scan.node_label(near.node))
+            .with("node", checked.node_label(near.node))
             .with("peer_guid", guid)
             .with("peer_port", port)
             .with("peer", name)

@@ -13,7 +13,7 @@ use tokio::net::TcpListener;
 use tokio::runtime::{self, Runtime};
 use tokio::sync::watch;
 
-use crate::monitor::{Monitor, Round};
+use crate::pipeline::monitor::{Monitor, Round};
 use state::Snapshot;
 
 /// A bound socket that does not answer yet.

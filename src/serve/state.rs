@@ -13,9 +13,10 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::model::units;
-use crate::monitor::{Round, Tally};
+use crate::pipeline::monitor::{Round, Tally};
+use crate::report::html;
 use crate::report::prometheus::{self, Metrics};
-use crate::report::{html, json};
+use crate::schema::{self, Layout};
 
 /// Short of Prometheus's default timeout of 10 s.
 const FIRST_ROUND_WAIT: Duration = Duration::from_secs(5);
@@ -114,9 +115,11 @@ impl Snapshot {
         match page {
             // A failed round knows nothing of the fabric, not even that it has no findings.
             Page::Metrics if round.failure.is_some() => Ok(()),
-            Page::Metrics => prometheus::render_with(&round.checked, &round.former_peers, out),
+            Page::Metrics => {
+                prometheus::render_with(&round.checked, &round.checked.history.cabling, out)
+            }
             Page::Html => html::render(&round.checked, out),
-            Page::Json => json::render(&round.checked, out),
+            Page::Json => schema::render(&round.checked, Layout::Lines, out),
         }
     }
 

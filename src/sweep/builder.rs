@@ -2,7 +2,7 @@
 
 use super::driver::Halt;
 use super::subnet::SubnetScan;
-use crate::model::{Node, PortId, Problem, ProblemKind, Read, Scan};
+use crate::model::{Node, PortId, Problem, ProblemKind, Read, Scan, Source};
 
 /// A scan in the making.
 #[derive(Default)]
@@ -21,7 +21,7 @@ impl ScanBuilder {
             read.file(node, if is_discovery { &mut part } else { &mut self.scan });
         }
         self.halt = self.halt.take().or(halt);
-        self.scan.manager_missing |= part.manager_missing;
+        self.scan.manager = self.scan.manager.max(part.manager);
         self.scan.problems.append(&mut part.problems);
         part.warnings.into_iter().for_each(|warning| self.scan.warn(warning));
         if self.scan.nodes.is_empty() {
@@ -70,7 +70,7 @@ impl ScanBuilder {
         let Scan { nodes, problems, .. } = &mut self.scan;
         for node in nodes {
             for port in
-                node.ports.iter_mut().filter(|port| port.in_scope && port.read == Read::None)
+                node.ports.iter_mut().filter(|port| port.is_judged() && port.read == Read::None)
             {
                 port.read = Read::Failed;
                 let id = PortId { node: node.guid, port: port.number };
@@ -86,11 +86,12 @@ impl ScanBuilder {
 /// The nodes and links of a scan and what was wrong with their discovery, without any counters.
 pub fn topology_of(known: &Scan) -> Scan {
     let problems = known.problems.iter().filter(|problem| problem.kind == ProblemKind::Discovery);
+    let is_from_file = matches!(known.source, Source::Cache | Source::Topology);
     Scan {
         nodes: known.nodes.iter().map(Node::without_counters).collect(),
         problems: problems.cloned().collect(),
-        partial: known.partial,
-        selection: known.selection.clone(),
+        source: if is_from_file { Source::Cache } else { Source::Reread },
+        coverage: known.coverage.clone(),
         ..Scan::default()
     }
 }

@@ -4,17 +4,19 @@
 //! Set clears both copies. A Set that gets no answer, or Busy, is never just repeated, since errors
 //! may have arrived meanwhile: the port starts over with the reads.
 
-use jiff::Timestamp;
+use std::io;
+use std::sync::Arc;
+
 use rustc_hash::FxHashSet;
 
+use super::Options;
 use super::agents::{AgentQueue, AgentTag, Context, PortJob};
 use super::driver::{Job, Response, attribute};
 use super::paths::Paths;
-use super::{Details, Options};
 use crate::engine::{Engine, Failure, Finished};
+use crate::history::Baseline;
 use crate::model::{
-    Counter, CounterSet, Guid, Increase, Node, Port, PortId, PortNumber, ProblemKind, Read,
-    Reading, Scan,
+    Counter, CounterSet, Group, Node, Port, PortId, ProblemKind, ReadTime, Reading, Scan,
 };
 use crate::wire::{CounterAttribute, FecLayout, Query, parse_counters};
 
@@ -48,53 +50,37 @@ impl Clearing {
         })
     }
 
-    pub(super) fn counters(self, options: &Options) -> CounterSet {
-        let groups = [
-            (self.errors, CounterSet::ERRORS | CounterSet::FEC),
-            (self.errors && options.details == Details::WithErrors, CounterSet::DETAILS),
-            (self.traffic, CounterSet::TRAFFIC),
-        ];
-        groups
-            .into_iter()
-            .filter(|group| group.0)
-            .fold(CounterSet::EMPTY, |all, group| all | group.1)
-    }
-}
-
-/// What came of a clearing.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Cleared {
-    pub ports: usize,
-    pub failed: Vec<(PortId, String)>,
-    /// What counters other than traffic gained between the scan and the clearing, unreported.
-    pub late: Vec<(PortId, Counter, u64)>,
-}
-
-impl Cleared {
-    pub(super) fn add(&mut self, scan: &mut Scan, result: PortCleared) {
-        let PortCleared { id, late, response } = result;
-        self.late.extend(late.into_iter().map(|(counter, rise)| (id, counter, rise)));
-        match (response, scan.port_mut(id).map(|port| &mut port.read)) {
-            (Ok(counters), Some(Read::Ok(reading))) => {
-                reading.cleared = reading.cleared | counters;
-                self.ports += 1;
+    /// The counters that would be cleared, on a port that has them.
+    pub fn counters(self, options: &Options) -> CounterSet {
+        let errors = CounterSet::ERRORS | CounterSet::FEC | options.asked_for();
+        CounterSet::ALL.filter(|it| {
+            if errors.contains(it) {
+                self.errors
+            } else {
+                self.traffic && it.group() == Group::Traffic
             }
-            (Ok(_), _) => {}
-            (Err(cause), _) => self.failed.push((id, cause)),
-        }
+        })
     }
 }
+
+/// Is told what a port has counted since the scan, before that is cleared. If it fails, the port is
+/// left as it is.
+pub type ReportLate<'a> = &'a (dyn Fn(PortId, &[(Counter, u64)]) -> io::Result<()> + Sync);
 
 /// What came of clearing one port.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PortCleared {
     pub id: PortId,
-    pub late: Vec<(Counter, u64)>,
-    pub response: Result<CounterSet, String>,
+    pub cleared: CounterSet,
+    /// After a failure, the counters that a Set may have reached all the same.
+    pub maybe_cleared: CounterSet,
+    pub failure: Option<String>,
 }
 
 pub struct PortClear<'a> {
-    number: PortNumber,
-    reported: &'a Reading,
+    id: PortId,
+    reported: &'a Arc<Reading>,
+    report_late: ReportLate<'a>,
     /// Only counters that were in the report.
     counters: CounterSet,
     /// The request that is due: the reads of all attributes in order, then their Sets.
@@ -102,34 +88,42 @@ pub struct PortClear<'a> {
     rounds: u8,
     busy_rounds: u8,
     /// The reading of the round before, and the one in the making.
-    earlier: Option<Box<Reading>>,
+    earlier: Option<Arc<Reading>>,
     fresh: Option<Box<Reading>>,
-    late: Vec<(Counter, u64)>,
+    /// Whether a Set has been carried out, or may have been.
+    is_touched: bool,
     failure: Option<String>,
 }
 
 impl<'a> PortClear<'a> {
-    pub fn new(port: &'a Port, wanted: CounterSet) -> Option<Self> {
-        let reported = port.reading()?;
-        Some(Self {
-            number: port.number,
+    pub fn new(
+        id: PortId,
+        reported: &'a Arc<Reading>,
+        wanted: CounterSet,
+        report_late: ReportLate<'a>,
+    ) -> Self {
+        Self {
+            id,
             reported,
+            report_late,
             counters: wanted & reported.counters.present(),
             step: Some((CounterAttribute::Narrow, false)),
             rounds: 1,
             busy_rounds: 1,
             earlier: None,
             fresh: None,
-            late: Vec::new(),
+            is_touched: false,
             failure: None,
-        })
+        }
     }
 
     /// `unfinished` is the cause to give if the job was cut short.
-    pub fn finish(self, node: Guid, unfinished: &str) -> PortCleared {
+    pub fn finish(self, unfinished: &str) -> PortCleared {
+        let is_touched = self.is_touched || self.step.is_some_and(|(_, is_set)| is_set);
         let failure = self.failure.or_else(|| self.step.map(|_| unfinished.to_owned()));
-        let response = failure.map_or(Ok(self.counters), Err);
-        PortCleared { id: PortId { node, port: self.number }, late: self.late, response }
+        let cleared = self.counters.filter(|_| failure.is_none());
+        let maybe_cleared = (self.counters - cleared).filter(|_| is_touched);
+        PortCleared { id: self.id, cleared, maybe_cleared, failure }
     }
 
     fn selected(&self, attribute: CounterAttribute) -> CounterSet {
@@ -147,7 +141,7 @@ impl<'a> PortClear<'a> {
     fn record(
         &mut self,
         attribute: CounterAttribute,
-        time: Timestamp,
+        time: ReadTime,
         data: &[u8],
     ) -> Result<(), String> {
         let capabilities = self.reported.capabilities;
@@ -158,7 +152,7 @@ impl<'a> PortClear<'a> {
         let fresh = self.fresh.get_or_insert_with(|| Box::new(Reading::new(time, capabilities)));
         match parse_counters(
             attribute,
-            self.number,
+            self.id.port,
             capabilities,
             layout,
             data,
@@ -180,9 +174,10 @@ impl<'a> PortClear<'a> {
     }
 
     /// Has a further round count these from zero, even if they have passed their old values by then.
-    fn note_cleared(&mut self, attribute: CounterAttribute) {
+    fn note_set(&mut self, attribute: CounterAttribute) {
+        self.is_touched = true;
         let selected = self.selected(attribute);
-        let Some(earlier) = &mut self.earlier else { return };
+        let Some(earlier) = self.earlier.as_mut().map(Arc::make_mut) else { return };
         for counter in selected.iter() {
             match attribute {
                 CounterAttribute::Extended => earlier.counters.set_wide(counter, 0),
@@ -191,20 +186,21 @@ impl<'a> PortClear<'a> {
         }
     }
 
-    /// Adds up the errors since the last reading.
-    fn note_late_errors(&mut self) {
-        let Some(fresh) = self.fresh.take() else { return };
-        let watched = self.counters & CounterSet::JUDGED;
-        let increase = Increase::between(self.earlier.as_deref().unwrap_or(self.reported), &fresh);
-        for (counter, rise) in
-            increase.iter().filter(|&(it, rise)| rise > 0 && watched.contains(it))
+    /// Reports the errors since the last reading, once all attributes have been read again.
+    fn report_late_errors(&mut self) {
+        let Some(fresh) = self.fresh.take().map(Arc::<Reading>::from) else { return };
+        let earlier = self.earlier.replace(Arc::clone(&fresh));
+        let increase =
+            Baseline::new(earlier.unwrap_or(Arc::clone(self.reported))).increase(&fresh, false);
+        let late: Vec<_> = increase.risen(self.counters & CounterSet::JUDGED).collect();
+        if !late.is_empty()
+            && let Err(error) = (self.report_late)(self.id, &late)
         {
-            match self.late.iter_mut().find(|(known, _)| *known == counter) {
-                Some((_, sum)) => *sum = sum.saturating_add(rise),
-                None => self.late.push((counter, rise)),
-            }
+            self.fail(
+                ProblemKind::Counters,
+                &format!("its new errors could not be reported: {error}"),
+            );
         }
-        self.earlier = Some(fresh);
     }
 }
 
@@ -214,8 +210,8 @@ impl PortJob for PortClear<'_> {
 
     fn query(&self) -> Option<Query> {
         Some(match self.step? {
-            (attribute, false) => Query::Get(attribute, self.number),
-            (attribute, true) => Query::Clear(attribute, self.number, self.selected(attribute)),
+            (attribute, false) => Query::Get(attribute, self.id.port),
+            (attribute, true) => Query::Clear(attribute, self.id.port, self.selected(attribute)),
         })
     }
 
@@ -223,14 +219,18 @@ impl PortJob for PortClear<'_> {
         let Some(step @ (asked, is_set)) = self.step else { return };
         let result = attribute(response)
             .and_then(|data| if is_set { Ok(()) } else { self.record(asked, context.time, data) });
+        // A Set whose answer was lost may have been carried out.
+        if is_set
+            && (result.is_ok()
+                || matches!(response, Err(Failure::Silent { .. } | Failure::Malformed)))
+        {
+            self.note_set(asked);
+        }
         match result {
             Ok(()) => {
-                if is_set {
-                    self.note_cleared(asked);
-                }
                 self.step = self.step_after(step);
                 match self.step {
-                    Some((_, true)) => self.note_late_errors(),
+                    Some((_, true)) => self.report_late_errors(),
                     Some((_, false)) => {}
                     None => (self.earlier, self.fresh) = (None, None),
                 }
@@ -274,7 +274,7 @@ impl Job for ClearJob<'_> {
     fn handle(
         &mut self,
         engine: &mut Engine<AgentTag>,
-        time: Timestamp,
+        time: ReadTime,
         finished: Finished<AgentTag>,
         response: Response,
     ) {

@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-
 use super::Options;
 use crate::engine::{Config, Engine, EngineState, Failure, Finished, Request, RetryPolicy};
+use crate::model::ReadTime;
 use crate::transport::{Address, Received, Transport};
 use crate::wire::{Query, Reply, Status};
 
@@ -53,7 +52,7 @@ pub trait Job {
     fn handle(
         &mut self,
         engine: &mut Engine<Self::Tag>,
-        time: Timestamp,
+        time: ReadTime,
         finished: Finished<Self::Tag>,
         response: Response<'_>,
     );
@@ -120,9 +119,11 @@ impl Driver {
     }
 
     fn drive<J: Job>(&mut self, engine: &mut Engine<J::Tag>, job: &mut J) -> Result<(), Halt> {
-        // Times come from the steady clock, so that a step of the wall clock cannot bend a rate.
         let (started, started_at) = (self.transport.now(), self.transport.wall_time());
-        let time = |now: Instant| started_at.checked_add(now - started).unwrap_or(started_at);
+        let time = |now: Instant| {
+            let wall = started_at.checked_add(now - started).unwrap_or(started_at);
+            ReadTime { wall, monotonic: Some(now) }
+        };
         let (mut now, mut told) = (started, started);
         let mut bytes = Vec::new();
         loop {
@@ -218,7 +219,7 @@ impl Job for Single {
         }
     }
 
-    fn handle(&mut self, _: &mut Engine<()>, _: Timestamp, _: Finished<()>, response: Response) {
+    fn handle(&mut self, _: &mut Engine<()>, _: ReadTime, _: Finished<()>, response: Response) {
         self.answer = attribute(&response).map(<[u8]>::to_vec);
     }
 }

@@ -25,14 +25,14 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-pub use clear::{Cleared, Clearing};
+pub use clear::{Clearing, PortCleared, ReportLate};
 pub use driver::{Driver, Halt};
 pub use error::Error;
 pub use options::{Details, MAX_SMP_WINDOW, Options};
 pub use origin::{LocateError, Origin};
 pub use scope::Scope;
 
-use crate::model::{Guid, ProblemKind, Scan};
+use crate::model::{Counter, Guid, Port, ProblemKind, Scan};
 use crate::transport::Transport;
 use builder::ScanBuilder;
 use subnet::Subnet;
@@ -48,7 +48,8 @@ pub struct Progress {
 /// Scans from one or more local ports, as often as it is asked to.
 pub struct Sweeper {
     subnets: Vec<Subnet>,
-    options: Options,
+    /// What to read may be changed between scans. Timeouts, windows and keys stay as they were given.
+    pub options: Options,
     on_progress: Box<dyn Fn(Progress) + Send + Sync>,
 }
 
@@ -98,22 +99,14 @@ impl Sweeper {
         self.locate(&mut builder)?;
         let routed = self.follow_route(&mut builder)?;
         self.name_and_narrow(&mut builder, routed)?;
-        self.subnets.iter_mut().for_each(Subnet::forget_failed_paths);
+        self.each(|subnet, options, _| subnet.forget_doubtful_paths(options));
         // The earlier readings spare each agent the question for its capabilities.
-        let is_same_scope = builder.scan.ports().count() == known.ports().count();
+        let is_same_scope = (builder.scan.all_ports().zip(known.all_ports()))
+            .all(|(new, old)| new.1.scope == old.1.scope);
         let plan = if is_same_scope { known } else { &builder.scan };
         let parts = self.each(|subnet, options, tell| subnet.read(options, plan, tell));
         parts.into_iter().for_each(|part| builder.add(part, false));
         self.finish(builder, started)
-    }
-
-    /// Asks each subnet manager for a sign of life, which [`Sweeper::reread`] does not.
-    /// With `skip_sl` nobody is asked.
-    pub fn managers_answer(&mut self) -> bool {
-        let answers = self.each(|Subnet { origin, driver, .. }, options, _| {
-            options.skip_sl || origin.is_none_or(|origin| origin.manager_answers(driver))
-        });
-        !answers.contains(&false)
     }
 
     /// Waits on the transports' clocks. Returns `false` if it was told to stop, or the deadline passed.
@@ -126,16 +119,18 @@ impl Sweeper {
         })
     }
 
-    /// Clears [`Clearing::ports`], and records in the scan what was cleared.
-    pub fn clear(&mut self, scan: &mut Scan, what: Clearing) -> Cleared {
-        let (ports, counters) =
-            (what.ports(scan).collect::<Vec<_>>(), what.counters(&self.options));
-        let results = self.each(|subnet, _, _| subnet.clear(&ports, counters));
-        let mut cleared = Cleared::default();
-        results.into_iter().flatten().for_each(|result| cleared.add(scan, result));
-        cleared.failed.sort();
-        cleared.late.sort();
-        cleared
+    /// Clears [`Clearing::ports`], and returns what came of each, in the order of the ports.
+    pub fn clear(
+        &mut self,
+        scan: &Scan,
+        what: Clearing,
+        report_late: ReportLate,
+    ) -> Vec<PortCleared> {
+        let (ports, counters) = (Vec::from_iter(what.ports(scan)), what.counters(&self.options));
+        let results = self.each(|subnet, _, _| subnet.clear(&ports, counters, report_late));
+        let mut results: Vec<_> = results.into_iter().flatten().collect();
+        results.sort_by_key(|result| result.id);
+        results
     }
 
     fn now(&self) -> Result<(Instant, Timestamp), Error> {
@@ -207,6 +202,10 @@ impl Sweeper {
     ) -> Result<Scan, Error> {
         let mut scan = builder.finish();
         (scan.started, scan.duration) = (started.1, self.now()?.0 - started.0);
+        scan.asked_for = self.options.asked_for();
+        if self.options.fec && scan.has_counters() && !scan.ports().any(|(_, port)| has_fec(port)) {
+            scan.warn("no port in scope gave FEC counters".to_owned());
+        }
         for Subnet { driver, .. } in &mut self.subnets {
             scan.simulated |= driver.transport().is_simulated();
             scan.requests += std::mem::take(&mut driver.requests);
@@ -239,4 +238,8 @@ impl Sweeper {
             _ => subnets.iter_mut().map(run).collect(),
         }
     }
+}
+
+fn has_fec(port: &Port) -> bool {
+    port.total(Counter::FecUncorrectableBlocks).is_some()
 }

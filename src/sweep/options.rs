@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::Scope;
-use crate::model::Guid;
+use crate::model::{CounterSet, Group, Guid};
 use crate::wire::Keys;
 
 /// The largest SMP window.
@@ -36,12 +36,27 @@ pub struct Options {
     pub mellanox_port_info: bool,
     pub details: Details,
     pub fec: bool,
+    /// The counters that have a limit. The optional ones among them are read on every port.
+    pub limited: CounterSet,
     /// Asks for the unit of PortXmitWait, which matters only where a time span is known.
     pub ticks: bool,
     pub scope: Scope,
     pub names: HashMap<Guid, String>,
     /// Counted from [`Sweeper::new`](super::Sweeper::new).
     pub deadline: Option<Duration>,
+}
+
+impl Options {
+    /// The optional counters that the user wants, by a flag or by a limit.
+    pub fn asked_for(&self) -> CounterSet {
+        let flagged = |group| match group {
+            Group::Fec => self.fec,
+            _ => self.details == Details::WithErrors,
+        };
+        // An attribute gives all the counters of its group at once.
+        CounterSet::OPTIONAL
+            .filter(|it| flagged(it.group()) || self.limited.intersects(it.group().counters()))
+    }
 }
 
 impl Default for Options {
@@ -54,6 +69,7 @@ impl Default for Options {
             mellanox_port_info: true,
             details: Details::default(),
             fec: false,
+            limited: CounterSet::EMPTY,
             ticks: false,
             scope: Scope::default(),
             names: HashMap::new(),

@@ -47,10 +47,11 @@ impl Origin {
         Some(self.port.sm_lid).filter(|lid| lid.is_unicast() && self.port.lid.is_unicast())
     }
 
-    pub fn manager_answers(&self, driver: &mut Driver) -> bool {
-        self.manager().is_some_and(|lid| {
+    /// True if the subnet manager ignores ClassPortInfo, which costs it no work to answer.
+    pub fn manager_is_silent(&self, driver: &mut Driver) -> bool {
+        self.manager().is_none_or(|lid| {
             let address = Address::general_agent(lid, self.port.sm_sl);
-            driver.ask(Query::SaClassPortInfo, address).is_ok_and(|answer| answer.is_ok())
+            driver.ask(Query::SaClassPortInfo, address).is_ok_and(|answer| answer.is_err())
         })
     }
 

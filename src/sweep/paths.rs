@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::driver::{Response, attribute};
 use super::origin::Origin;
 use crate::engine::{Failure, Request, RetryPolicy};
-use crate::model::Lid;
+use crate::model::{Lid, Manager};
 use crate::transport::Address;
 use crate::wire::{Query, path_service_levels};
 
@@ -16,7 +16,7 @@ pub struct Paths {
     /// Leaves out the usual level, 0.
     levels: FxHashMap<Lid, u8>,
     pub warning: Option<String>,
-    pub manager_missing: bool,
+    pub manager: Manager,
 }
 
 impl Paths {
@@ -34,13 +34,11 @@ impl Paths {
 
     /// Level 0 for every LID.
     pub fn unasked(origin: &Origin) -> Self {
-        let manager_missing = origin.manager().is_none();
-        let warning = "no subnet manager has set up the local port; start one, such as opensm";
-        Self {
-            manager_missing,
-            warning: manager_missing.then(|| warning.into()),
-            ..Self::default()
+        if origin.manager().is_some() {
+            return Self::default();
         }
+        let warning = "no subnet manager has set up the local port; start one, such as opensm";
+        Self { manager: Manager::Missing, warning: Some(warning.into()), ..Self::default() }
     }
 
     pub fn from_response(response: &Response) -> Self {
@@ -50,12 +48,13 @@ impl Paths {
         match levels {
             Ok(levels) => Self { levels, ..Self::default() },
             Err(cause) => {
-                let manager_missing = matches!(response, Err(Failure::Silent { .. }));
-                let hint = if manager_missing { "; is the subnet manager running?" } else { "" };
+                let is_silent = matches!(response, Err(Failure::Silent { .. }));
+                let hint = if is_silent { "; is the subnet manager running?" } else { "" };
                 let warning = format!(
                     "the subnet administrator gave no path records ({cause}), so SL 0 is used{hint}"
                 );
-                Self { warning: Some(warning), manager_missing, ..Self::default() }
+                let manager = if is_silent { Manager::IgnoresPaths } else { Manager::Answers };
+                Self { warning: Some(warning), manager, ..Self::default() }
             }
         }
     }

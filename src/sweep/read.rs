@@ -4,8 +4,8 @@ use super::agents::{Context, PortJob};
 use super::driver::{Response, attribute};
 use super::{Details, Options};
 use crate::model::{
-    Capabilities, Counter, Guid, Node, Port, PortId, PortNumber, Problem, ProblemKind, Read,
-    Reading, Scan, Speed,
+    Capabilities, Counter, CounterSet, Guid, Node, Port, PortId, PortNumber, Problem, ProblemKind,
+    Read, Reading, Scan, Speed,
 };
 use crate::wire::{
     CounterAttribute, FecLayout, Malformed, PortInfo, PortInfoExtended, Query, Reply,
@@ -15,6 +15,8 @@ use crate::wire::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Step {
     Counters(CounterAttribute),
+    /// The same attribute once more, since errors may have arrived between the two copies' reads.
+    Again(CounterAttribute),
     /// PortInfo, whose masks say whether the next step can be asked.
     PortMasks,
     /// PortInfoExtended, which says which layout the FEC counters have.
@@ -22,9 +24,11 @@ enum Step {
     Tick,
 }
 
-const STEPS: [Step; 8] = [
+const STEPS: [Step; 10] = [
     Step::Counters(CounterAttribute::Narrow),
     Step::Counters(CounterAttribute::Extended),
+    Step::Again(CounterAttribute::Narrow),
+    Step::Again(CounterAttribute::Extended),
     Step::Counters(CounterAttribute::ReceiveDetails),
     Step::Counters(CounterAttribute::DiscardDetails),
     Step::PortMasks,
@@ -32,6 +36,9 @@ const STEPS: [Step; 8] = [
     Step::Counters(CounterAttribute::Fec),
     Step::Tick,
 ];
+
+const UNKNOWN_FEC: &str =
+    "the FEC counters of some ports were not read, since their FEC mode is not known";
 
 /// What is asked once for all the ports of an agent.
 #[derive(Default)]
@@ -46,6 +53,11 @@ pub struct PortRead {
     /// The port whose PortInfo holds the masks for this one.
     masks_port: PortNumber,
     details: Details,
+    limited: CounterSet,
+    /// Whether reading an attribute again changed any of the port's errors.
+    errors_moved: bool,
+    /// Set if the port has FEC counters in a layout that this release does not know.
+    has_unknown_fec: bool,
     /// `None` if the FEC counters are not wanted, or could not be understood.
     fec: Option<FecLayout>,
     wants_tick: bool,
@@ -61,11 +73,15 @@ impl PortRead {
     pub fn new(node: &Node, port: &Port, options: &Options) -> Self {
         let is_cabled = port.number != PortNumber::MANAGEMENT && port.link.is_up();
         let has_fec = is_cabled && port.link.speed >= Some(Speed::Fdr);
+        let wants_fec = options.fec || options.limited.intersects(CounterSet::FEC);
         Self {
             number: port.number,
             masks_port: if node.is_switch() { PortNumber::MANAGEMENT } else { port.number },
             details: options.details,
-            fec: (options.fec && has_fec).then_some(FecLayout::Plain),
+            limited: options.limited,
+            errors_moved: false,
+            has_unknown_fec: false,
+            fec: (wants_fec && has_fec).then_some(FecLayout::Plain),
             wants_tick: options.ticks && is_cabled,
             tick: port.reading().and_then(|reading| reading.tick),
             step: 0,
@@ -79,14 +95,21 @@ impl PortRead {
         let id = PortId { node, port: self.number };
         let is_over = self.query().is_none();
         if let Some(port) = scan.port_mut(id).filter(|_| is_over) {
-            port.read = self.reading.map_or(Read::Failed, Read::Ok);
+            port.read = self.reading.map_or(Read::Failed, |reading| Read::Ok(reading.into()));
             let problem = self.problem.map(|problem| Problem::at_port(id, problem.0, problem.1));
             scan.problems.extend(problem);
+            if self.has_unknown_fec {
+                scan.warn(UNKNOWN_FEC.to_owned());
+            }
         }
     }
 
     fn current(&self) -> Option<Step> {
         STEPS.get(usize::from(self.step)).copied()
+    }
+
+    fn is_limited(&self, attribute: CounterAttribute) -> bool {
+        self.limited.intersects(attribute.counters(Capabilities::default()))
     }
 
     fn is_due(&self, step: Step, reading: &Reading, shared: &Shared) -> bool {
@@ -95,6 +118,13 @@ impl PortRead {
         match step {
             Step::Counters(CounterAttribute::Narrow) => true,
             Step::Counters(CounterAttribute::Extended) => reading.capabilities.has_extended(),
+            Step::Again(CounterAttribute::Narrow) => CounterSet::ERROR_EVENTS.iter().any(|it| {
+                let ([narrow, wide], field) = (reading.counters.copies(it), it.spec().narrow);
+                narrow.is_some() && narrow < wide && narrow < field.map(|field| field.maximum())
+            }),
+            Step::Again(_) => self.errors_moved,
+            Step::Counters(CounterAttribute::Fec) => self.fec.is_some(),
+            Step::Counters(attribute) if self.is_limited(attribute) => true,
             Step::Counters(CounterAttribute::ReceiveDetails) => match self.details {
                 Details::Never => false,
                 Details::WhenDeciding => has(Counter::RelayErrors),
@@ -105,7 +135,6 @@ impl PortRead {
             }
             Step::PortMasks => has_two_layouts && shared.tells_fec_mode.is_none(),
             Step::FecMode => has_two_layouts && shared.tells_fec_mode == Some(true),
-            Step::Counters(CounterAttribute::Fec) => self.fec.is_some(),
             Step::Tick => {
                 self.wants_tick
                     && self.tick.is_none()
@@ -133,17 +162,35 @@ impl PortRead {
                     reading.at = time;
                 }
             }
+            Step::Again(attribute) => {
+                let (mut counters, layout) = (reading.counters.clone(), FecLayout::default());
+                parse_counters(attribute, self.number, capabilities, layout, data, &mut counters)?;
+                let differs = |it| counters.copies(it) != reading.counters.copies(it);
+                self.errors_moved = CounterSet::ERROR_EVENTS.iter().any(differs);
+                if self.errors_moved {
+                    (reading.counters, reading.at) = (counters, time);
+                }
+            }
             Step::PortMasks => {
                 let masks = PortInfo::parse(data)?.capabilities;
                 context.shared.tells_fec_mode = Some(masks.has_port_info_extended());
             }
-            Step::FecMode => self.fec = PortInfoExtended::parse(data)?.fec_layout(),
+            Step::FecMode => {
+                self.fec = PortInfoExtended::parse(data)?.fec_layout();
+                self.has_unknown_fec = self.fec.is_none();
+                if self.has_unknown_fec && self.is_limited(CounterAttribute::Fec) {
+                    self.add_problem(
+                        ProblemKind::Details,
+                        "its FEC mode is not one that this release knows",
+                    );
+                }
+            }
             Step::Tick => context.shared.tick = Some(SamplesControl::parse(data)?.tick),
         }
         Ok(())
     }
 
-    fn miss(&mut self, step: Step, was_refused: bool, cause: &str) {
+    fn miss(&mut self, step: Step, mut was_refused: bool, cause: &str) {
         let (name, was_asked_for) = match step {
             Step::Counters(CounterAttribute::Narrow) => {
                 return self.fail(ProblemKind::Counters, cause);
@@ -157,12 +204,17 @@ impl PortRead {
                 };
             }
             Step::Counters(attribute @ CounterAttribute::Fec) => (attribute.name(), true),
-            Step::Counters(attribute) => (attribute.name(), self.details == Details::WithErrors),
+            Step::Counters(attribute) => (
+                attribute.name(),
+                self.details == Details::WithErrors || self.is_limited(attribute),
+            ),
             Step::PortMasks | Step::FecMode => {
-                self.fec = None;
+                (self.fec, self.has_unknown_fec) = (None, was_refused);
+                // Without the mode, the counters that the port does offer cannot be understood.
+                was_refused &= !self.is_limited(CounterAttribute::Fec);
                 ("the FEC mode", true)
             }
-            Step::Tick => return,
+            Step::Again(_) | Step::Tick => return,
         };
         if was_asked_for && !was_refused {
             self.add_problem(ProblemKind::Details, &format!("{name}: {cause}"));
@@ -176,7 +228,9 @@ impl PortJob for PortRead {
 
     fn query(&self) -> Option<Query> {
         Some(match self.current()? {
-            Step::Counters(attribute) => Query::Get(attribute, self.number),
+            Step::Counters(attribute) | Step::Again(attribute) => {
+                Query::Get(attribute, self.number)
+            }
             Step::PortMasks => Query::LidRouted(SmpAttribute::PortInfo(self.masks_port)),
             Step::FecMode => Query::LidRouted(SmpAttribute::PortInfoExtended(self.number)),
             Step::Tick => Query::SamplesControl(self.number),

@@ -1,7 +1,5 @@
 //! Discovery, the path records and the counter reads of one subnet, side by side on one engine.
 
-use jiff::Timestamp;
-
 use super::agents::{self, Agent, AgentQueue};
 use super::discovery::{self, Discovery, Found};
 use super::driver::{Job, Response};
@@ -9,6 +7,7 @@ use super::paths::Paths;
 use super::read::PortRead;
 use super::{Options, Progress};
 use crate::engine::{Engine, Finished, Request};
+use crate::model::ReadTime;
 
 pub enum Tag {
     Discovery(discovery::DiscoveryTag),
@@ -69,7 +68,7 @@ impl Job for ScanJob<'_> {
     fn handle(
         &mut self,
         engine: &mut Engine<Tag>,
-        time: Timestamp,
+        time: ReadTime,
         finished: Finished<Tag>,
         response: Response,
     ) {

@@ -1,11 +1,12 @@
 //! Which ports the user wants read, judged and cleared.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use super::Error;
 use crate::model::text::{count, printable};
 use crate::model::{
-    Guid, Node, NodeKind, PortId, PortState, Problem, ProblemKind, Scan, Selection, Selector,
+    Coverage, Guid, Node, NodeKind, Port, PortId, PortScope, PortState, Problem, ProblemKind, Scan,
+    Selection, Selector,
 };
 use crate::wire::Route;
 
@@ -20,6 +21,10 @@ pub struct Scope {
     pub only: Vec<Selector>,
     /// Those of `only` that may match nothing, since a comparison will tell of their links.
     pub may_be_gone: Vec<Selector>,
+    /// Whether the far ends of the cables of a node in `only` are read and judged too.
+    pub far_ends: bool,
+    /// Whether it is no error if `kinds` rules out the node of `port_guid` or `route`.
+    pub may_be_empty: bool,
 }
 
 impl Scope {
@@ -31,15 +36,15 @@ impl Scope {
         }
     }
 
-    /// Accepts targets that are gone, if the scan will be compared with one that has their links.
-    pub fn allow_gone(&mut self, expected: Option<&Scan>, baseline: Option<&Scan>) {
-        let nodes = (expected.into_iter().chain(baseline).flat_map(|scan| &scan.nodes))
-            .chain(baseline.into_iter().flat_map(|scan| &scan.carried_links));
+    /// Accepts targets that are gone, if the scan will be compared with `nodes` that have their links.
+    pub fn allow_gone<'a>(&mut self, nodes: impl Iterator<Item = &'a Node> + Clone) {
         let was_linked = |selector: &&Selector| {
-            nodes.clone().filter(|node| selector.matches_node(node)).any(|node| {
-                let mut linked = node.ports.iter().filter(|port| port.peer.is_some());
-                linked.any(|port| selector.port.is_none_or(|it| it == port.number))
-            })
+            nodes.clone().filter(|node| self.allows(node) && selector.matches_node(node)).any(
+                |node| {
+                    let mut linked = node.ports.iter().filter(|port| port.peer.is_some());
+                    linked.any(|port| selector.port.is_none_or(|it| it == port.number))
+                },
+            )
         };
         self.may_be_gone = self.only.iter().filter(was_linked).cloned().collect();
     }
@@ -70,18 +75,28 @@ impl Scope {
         let guid = self.port_guid.or(routed);
         // Discovery ends as soon as it has found a lone target.
         let ended_early = cut_short || guid.is_some() && self.only.is_empty();
-        let saw_everything = !ended_early && scan.saw_everything();
+        let found_all_nodes = !ended_early && scan.found_all_nodes();
         let targets = self.targets(scan, routed, cut_short)?;
+        let untargeted = if self.has_targets() { PortScope::Out } else { PortScope::In };
+        let mut unread_ends = 0;
         for node in &mut scan.nodes {
             let (guid, allowed) = (node.guid, self.allows(node));
             for port in &mut node.ports {
-                let id = PortId { node: guid, port: port.number };
-                port.in_scope &= allowed && (!self.has_targets() || targets.contains(&id));
+                let target = targets.get(&PortId { node: guid, port: port.number });
+                let wanted = if allowed { *target.unwrap_or(&untargeted) } else { PortScope::Out };
+                unread_ends += usize::from(target.is_some() && allowed && !port.is_judged());
+                // A saved scan that was narrowed has no counters for the ports that it left out.
+                port.scope = port.scope.min(wanted);
             }
         }
-        scan.partial = true;
+        if unread_ends > 0 {
+            scan.warn(format!(
+                "that scan did not read the far end of {}",
+                count(unread_ends, "cable")
+            ));
+        }
         let (kinds, only) = (self.kinds.clone(), self.only.clone());
-        scan.selection = Some(Selection { kinds, guid, only, saw_everything });
+        scan.coverage = Coverage::Selected(Selection { kinds, guid, only, found_all_nodes });
         let found_targets = !self.has_targets() || !targets.is_empty();
         if scan.ports().next().is_none() && found_targets && !cut_short {
             scan.warn("no port is in scope: the nodes found are of other types".to_owned());
@@ -99,24 +114,42 @@ impl Scope {
         scan: &mut Scan,
         routed: Option<Guid>,
         cut_short: bool,
-    ) -> Result<FxHashSet<PortId>, Error> {
-        let mut targets = FxHashSet::default();
+    ) -> Result<FxHashMap<PortId, PortScope>, Error> {
+        let mut targets = FxHashMap::default();
         if let Some(guid) = self.port_guid.or(routed) {
             let owns = |node: &&Node| node.ports.iter().any(|port| port.guid == guid);
             let owner = scan.nodes_in_scope().find(owns).filter(|_| self.port_guid.is_some());
             match owner.or_else(|| scan.node(guid).filter(|node| node.in_scope())) {
-                Some(node) => targets.extend(node.ports.iter().map(|port| node.port_id(port))),
+                Some(node) if !self.allows(node) && !self.may_be_empty => {
+                    return Err(excluded(&node.label(), node));
+                }
+                Some(node) => targets
+                    .extend(node.ports.iter().map(|port| (node.port_id(port), PortScope::In))),
                 None if cut_short => {}
                 None => return Err(unknown(scan, format!("no port has the GUID {guid}"))),
             }
         }
         for selector in &self.only {
             let (mut is_found, mut unlinked) = (cut_short, Vec::new());
-            for node in scan.nodes.iter().filter(|node| selector.matches_node(node)) {
+            let named = || scan.nodes.iter().filter(|node| selector.matches_node(node));
+            if let Some(node) =
+                named().next().filter(|_| !cut_short && !named().any(|it| self.allows(it)))
+            {
+                return Err(excluded(&format!("'{selector}'"), node));
+            }
+            let far_scope = match selector.port {
+                Some(_) => Some(PortScope::In),
+                None => self.far_ends.then_some(PortScope::FarEnd),
+            };
+            for node in named() {
                 let ports = node.ports_in_scope();
                 for port in ports.filter(|port| selector.port.is_none_or(|it| it == port.number)) {
-                    targets.insert(node.port_id(port));
-                    targets.extend(port.peer.filter(|_| selector.port.is_some()));
+                    targets.insert(node.port_id(port), PortScope::In);
+                    if let Some((far, scope)) =
+                        port.peer.zip(far_scope).filter(|_| self.allows(node))
+                    {
+                        targets.entry(far).and_modify(|it| *it = scope.max(*it)).or_insert(scope);
+                    }
                     is_found = true;
                     if selector.port.is_some() && port.link.state == PortState::Down {
                         unlinked.push(node.port_id(port));
@@ -125,7 +158,7 @@ impl Scope {
             }
             match unlinked[..] {
                 [] if is_found => {}
-                [] if self.may_be_gone.contains(selector) && scan.saw_everything() => {
+                [] if self.may_be_gone.contains(selector) && scan.found_all_nodes() => {
                     scan.warn(format!("'{selector}' is not on the fabric"));
                 }
                 [] => return Err(unknown(scan, why_unmatched(selector, scan))),
@@ -145,7 +178,7 @@ impl Scope {
         let (mut problems, mut gaps) = (std::mem::take(&mut scan.problems), 0);
         problems.retain(|&Problem { node, port, kind, .. }| {
             let in_scope = match (node.and_then(|guid| scan.node(guid)), port) {
-                (Some(node), Some(port)) => node.port(port).is_none_or(|port| port.in_scope),
+                (Some(node), Some(port)) => node.port(port).is_none_or(Port::is_judged),
                 (Some(node), None) => node.in_scope(),
                 (None, _) => true,
             };
@@ -160,6 +193,13 @@ impl Scope {
                 .push(format!("discovery met {gaps} outside the scope; a whole scan names them"));
         }
     }
+}
+
+fn excluded(target: &str, node: &Node) -> Error {
+    let kind = node.kind;
+    Error::UnknownTarget(format!(
+        "{target} is of type {kind}, which the other flags leave out\nAdd --{kind}, or drop --switch, --ca and --router."
+    ))
 }
 
 fn why_unmatched(selector: &Selector, scan: &Scan) -> String {

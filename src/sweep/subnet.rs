@@ -1,7 +1,7 @@
 //! One local port, and the subnet behind it.
 
 use super::agents::{Agent, AgentQueue};
-use super::clear::{ClearJob, PortClear, PortCleared};
+use super::clear::{ClearJob, PortClear, PortCleared, ReportLate};
 use super::discovery::Discovery;
 use super::driver::{Driver, Halt};
 use super::origin::Origin;
@@ -10,7 +10,7 @@ use super::read::PortRead;
 use super::scan_job::{ScanJob, Tag};
 use super::{Options, Progress};
 use crate::engine::NodeKey;
-use crate::model::{CounterSet, Guid, Lid, Node, Port, Scan};
+use crate::model::{CounterSet, Guid, Lid, Manager, Node, Port, Scan};
 
 /// What was found on one subnet.
 #[derive(Default)]
@@ -72,7 +72,7 @@ impl Subnet {
             (nodes().filter(|it| !it.1.is_switch()), nodes().filter(|it| it.1.is_switch()));
         for (index, node) in adapters.chain(switches) {
             let agents = Agent::all_of(NodeKey(index), node, |port| {
-                let is_ours = port.in_scope && port.subnet == self.number;
+                let is_ours = port.is_judged() && port.subnet == self.number;
                 is_ours.then(|| PortRead::new(node, port, options))
             });
             agents.for_each(|agent| queue.add(agent));
@@ -80,25 +80,39 @@ impl Subnet {
         self.run(&origin, options, None, queue, known.nodes.len(), on_progress)
     }
 
-    /// Has the path records asked for again if they did not come the last time.
-    pub fn forget_failed_paths(&mut self) {
-        self.paths.take_if(|paths| paths.warning.is_some());
+    /// Has the path records asked for again if they did not come, or if their source is now silent.
+    pub fn forget_doubtful_paths(&mut self, options: &Options) {
+        let Self { origin: Some(origin), driver, paths, .. } = self else { return };
+        paths.take_if(|it| {
+            it.warning.is_some() || !options.skip_sl && origin.manager_is_silent(driver)
+        });
     }
 
     /// Clears those of the ports that are on this subnet. They come in the scan's order.
-    pub fn clear(&mut self, ports: &[(&Node, &Port)], counters: CounterSet) -> Vec<PortCleared> {
+    pub fn clear(
+        &mut self,
+        ports: &[(&Node, &Port)],
+        counters: CounterSet,
+        report_late: ReportLate,
+    ) -> Vec<PortCleared> {
         let mut queue = AgentQueue::new(self.origin.map_or(Lid(0), |origin| origin.port.lid));
         for (index, group) in ports.chunk_by(|a, b| a.0.guid == b.0.guid).enumerate() {
             let agents = Agent::all_of(NodeKey(index), group[0].0, |port| {
                 let is_chosen = group.iter().any(|(_, chosen)| chosen.number == port.number);
-                PortClear::new(port, counters).filter(|_| is_chosen && port.subnet == self.number)
+                let clear = PortClear::new(
+                    group[0].0.port_id(port),
+                    port.reading()?,
+                    counters,
+                    report_late,
+                );
+                (is_chosen && port.subnet == self.number).then_some(clear)
             });
             agents.for_each(|agent| queue.add(agent));
         }
         let mut job = ClearJob { queue, paths: self.paths.get_or_insert_default() };
         let halt = self.driver.run(&mut job).err().unwrap_or(Halt::Interrupted);
         let unfinished = format!("clearing stopped because {halt}");
-        job.queue.into_jobs().map(|(node, port)| port.finish(node, &unfinished)).collect()
+        job.queue.into_jobs().map(|(_, port)| port.finish(&unfinished)).collect()
     }
 
     fn run(
@@ -116,7 +130,7 @@ impl Subnet {
             path_request = Paths::request(origin, now, Tag::Paths).filter(|_| !options.skip_sl);
             self.paths = path_request.is_none().then(|| Paths::unasked(origin));
         }
-        let paths = &mut self.paths;
+        let (was_asked, paths) = (path_request.is_some(), &mut self.paths);
         let mut job =
             ScanJob { options, discovery, queue, paths, path_request, known_nodes, on_progress };
         let halt = self.driver.run(&mut job).err();
@@ -128,8 +142,12 @@ impl Subnet {
             .for_each(|port| port.subnet = self.number);
         let mut scan = Scan { nodes, problems, ..Scan::default() };
         let reads = job.queue.into_jobs().collect();
-        if let Some(paths) = &self.paths {
-            scan.manager_missing = paths.manager_missing;
+        if let Some(paths) = &mut self.paths {
+            let is_new = was_asked && paths.manager == Manager::IgnoresPaths;
+            if is_new && origin.manager_is_silent(&mut self.driver) {
+                paths.manager = Manager::Missing;
+            }
+            scan.manager = paths.manager;
             scan.warnings.extend(paths.warning.clone());
         }
         SubnetScan { scan, reads, halt }

@@ -13,3 +13,4 @@ mod manual;
 mod monitor;
 mod released;
 pub mod support;
+mod verdict;

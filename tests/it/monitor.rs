@@ -1,6 +1,6 @@
 //! `ibsweep serve`, `ibsweep watch`, and the files in `contrib/` that go with them.
 
-mod http;
+pub mod http;
 mod prometheus;
 mod serve;
 mod watch;

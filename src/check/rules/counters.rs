@@ -79,9 +79,9 @@ pub fn saturated<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'
 /// Counters that fell. A restart that took the link down is told of with the link.
 pub fn reset<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
     let (at, counters) = find(cable, CounterSet::ERRORS | CounterSet::TRAFFIC, |end, counter| {
-        end.port.increase.as_ref().is_some_and(|increase| increase.reset.contains(counter))
+        end.port.increase.is_some_and(|increase| increase.reset.contains(counter))
     })?;
-    let went_down = cable.ends().any(|end| end.port.exceeded.contains(LinkDowned));
+    let went_down = cable.ends().any(|end| end.port.exceeded().contains(LinkDowned));
     if at.restarted() && went_down {
         return None;
     }

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::check::evidence::link_text;
 use crate::model::Counter::{LinkDowned, SymbolErrors};
-use crate::model::{Abilities, CounterSet, Link, PhysicalState, PortState};
+use crate::model::{Abilities, CounterSet, Link, Manager, PhysicalState, PortState};
 
 const DOWNED: CounterSet = CounterSet::of(&[LinkDowned]);
 
@@ -29,7 +29,7 @@ enum Reason {
 
 /// `end` saw the link fall.
 fn reason(cable: &Cable, end: &End, context: &Context) -> Reason {
-    if end.is_fresh() && cable.ends().any(|end| context.changes.touches(end.id())) {
+    if end.is_fresh() && cable.ends().any(|end| context.recabled.contains(&end.id())) {
         return Reason::Recabled;
     }
     let Some(far) = cable.opposite(end) else {
@@ -212,7 +212,7 @@ pub fn not_active<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<
             "The far end is starting, or the two ends cannot agree over this cable.",
             "Scan again. If it is still training, reseat both plugs, then swap the cable.",
         )
-    } else if context.scan.manager_missing {
+    } else if context.checked.scan.manager == Manager::Missing {
         (
             Severity::Critical,
             "No subnet manager answers, and only one can make a link active.",

@@ -8,15 +8,17 @@ mod packets;
 mod physical;
 mod trace;
 
+use rustc_hash::FxHashSet;
+
 pub(super) use physical::FAULTS;
 
 use super::cable::{Cable, End};
 use super::evidence::counter_line;
 use super::policy::Limits;
-use super::topology::Changes;
-use super::{Finding, Kind, Severity};
+use super::{Checked, Finding, Kind, Severity};
+use crate::history::{ChangeKind, Reference};
 use crate::model::units::{grouped, span};
-use crate::model::{Counter, CounterSet, Scan};
+use crate::model::{Counter, CounterSet, Manager, PortId, Scan};
 
 type Rule = for<'a> fn(&Cable<'a>, &Context) -> Option<Diagnosis<'a>>;
 
@@ -66,16 +68,39 @@ const NOTABLE_WAITING: f64 = 0.01;
 
 /// What a rule may need to know beyond its own cable.
 pub struct Context<'a> {
-    pub scan: &'a Scan,
-    pub limits: &'a Limits,
-    changes: &'a Changes,
+    pub checked: &'a Checked,
+    limits: &'a Limits,
+    /// The ends of the links that came or went since the baseline.
+    recabled: FxHashSet<PortId>,
     traces: trace::Traces<'a>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(scan: &'a Scan, limits: &'a Limits, changes: &'a Changes) -> Self {
-        Self { scan, limits, changes, traces: trace::Traces::new(scan) }
+    pub fn new(checked: &'a Checked) -> Self {
+        let recabled = (checked.link_changes.iter())
+            .filter(|change| change.before.reference != Reference::Expected)
+            .filter(|change| matches!(change.kind, ChangeKind::Gone | ChangeKind::New))
+            .flat_map(|change| change.ends)
+            .collect();
+        Self { checked, limits: &checked.limits, recabled, traces: trace::Traces::new(checked) }
     }
+}
+
+/// A subnet goes on carrying data without its manager, but cannot route round the next fault.
+pub fn missing_manager(scan: &Scan) -> Option<Finding> {
+    (scan.manager == Manager::Missing).then(|| Finding {
+        severity: Severity::Warning,
+        kind: Kind::SubnetManager,
+        ends: Vec::new(),
+        summary: "no subnet manager answers, so a link that goes down will not come back".into(),
+        evidence: Vec::new(),
+        cause: "The subnet manager has stopped or hung, or its host is cut off.".into(),
+        action: "Start the subnet manager; sminfo shows whether one runs.".into(),
+        counters: CounterSet::EMPTY,
+        ignored_because: None,
+        fresh: true,
+        weight: 0.0,
+    })
 }
 
 /// What one rule concludes.
@@ -116,7 +141,7 @@ pub fn diagnose(mut cable: Cable, context: &Context) -> Vec<Finding> {
 impl Diagnosis<'_> {
     fn into_finding(mut self, cable: &Cable, limits: &Limits) -> Finding {
         let above_own_limit = cable.ends().any(|end| {
-            let counters = self.counters & limits.own & end.port.exceeded & end.watched;
+            let counters = self.counters & limits.own & end.port.exceeded() & end.watched;
             // A counter that is stuck, or was reset, is reported for its value by another rule.
             !counters.is_empty() && !matches!(self.kind, Kind::Saturated | Kind::CountersReset)
         });

@@ -26,7 +26,7 @@ fn why_discarded(cable: &Cable, end: &End) -> Discards {
         || cable.ends().any(|end| end.count(LinkDowned) > 0 || end.restarted());
     // The detail has 16 bits, and devices let it stick or wrap while the whole runs on.
     let all_inactive = end.share(TransmitDiscards, InactiveDiscards) >= count
-        || end.is_saturated(InactiveDiscards)
+        || (end.is_saturated(InactiveDiscards) && end.port.total(TransmitDiscards) >= Some(0xFFFF))
         || (inactive > 0 && inactive == count % (1 << 16));
     if stalled(end) > 0 {
         Discards::Stalled
@@ -229,7 +229,7 @@ pub fn waiting<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a>
     };
     let last = context.traces.last_waiting(at);
     let receiver =
-        last.port.peer.map_or("the far end".into(), |it| context.scan.node_label(it.node));
+        last.port.peer.map_or("the far end".into(), |it| context.checked.node_label(it.node));
     let cause = if last.id() == at.id() {
         format!("More data is sent than {receiver} takes.")
     } else {

@@ -163,7 +163,7 @@ fn has_clean_line(end: &End) -> bool {
 /// Packets that an earlier switch had already marked bad, which clears this cable.
 pub fn damaged_upstream<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a>> {
     let counters = CounterSet::of(&[RemotePhysicalErrors]);
-    let origin = |end: &End| context.traces.origin_of_damage(end.port);
+    let origin = |end: &End| context.traces.origin_of_damage(&end.port);
     // Errors with no known origin matter more than those that another finding stands for.
     let unexplained = cable.showing(counters).find(|end| origin(end).is_none());
     let at = unexplained.or_else(|| Some(most(cable, counters)?.0))?;
@@ -173,8 +173,7 @@ pub fn damaged_upstream<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diag
         && bit_error_rate(&at, RemotePhysicalErrors).is_some_and(|it| it <= ALLOWED_BIT_ERROR_RATE);
     let (severity, summary, cause, action) = match origin(&at) {
         Some(origin) => {
-            let far =
-                origin.port.peer.map(|peer| format!(" <-> {}", context.scan.port_label(peer)));
+            let far = origin.port.peer.map(|peer| format!(" <-> {}", context.checked.label(peer)));
             let link = origin.label() + &far.unwrap_or_default();
             let accounts = |counter| {
                 origin.is_saturated(counter)

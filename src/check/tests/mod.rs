@@ -3,13 +3,13 @@
 mod properties;
 pub mod story;
 
-use super::{Checked, Finding, value_text};
-use crate::model::Counter;
+use super::{Checked, Finding, Verdict, value_text};
+use crate::model::{Counter, CounterSet, Node};
 use story::{Story, port_id};
 
 /// Such as `critical link-errors leaf1:1 node1:1`.
 fn heading(checked: &Checked, finding: &Finding) -> String {
-    let ends = checked.ends_label(finding).replace(" port ", ":").replace(" <-> ", " ");
+    let ends = finding.place(|end| checked.label(end)).replace(" port ", ":").replace(" <-> ", " ");
     let ignored = if finding.ignored_because.is_some() { "ignored " } else { "" };
     format!("{ignored}{} {} {ends}", finding.severity, finding.kind)
 }
@@ -48,7 +48,7 @@ fn compare(checked: &Checked, verdict: &str, lines: &[&str]) -> Result<(), Strin
         let [_, port, counter, text] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else {
             return Err(format!("cannot read {line:?}"));
         };
-        let (_, port) = checked.scan.port(port_id(port)).unwrap();
+        let port = checked.port(port_id(port)).unwrap();
         let value = value_text(port, Counter::from_name(counter).unwrap());
         if value.as_deref() != Some(text) {
             return Err(format!("{line}: got {value:?}"));
@@ -115,7 +115,41 @@ fn a_wrong_expectation_fails_its_case() {
 #[test]
 fn a_file_that_cannot_show_whether_a_link_is_gone_says_so() {
     let mut story = Story::of("unplug leaf2:1\nscope ca\nshow\nscope ca");
-    story.policy.expected = Some(Story::of("").scan.into());
+    story.expect(&Story::of("").scan);
     let warning = "this scan shows too little to tell what became of 1 link in scope";
-    assert_eq!(story.check().scan.warnings, [warning]);
+    assert_eq!(story.check().warnings, [warning]);
+}
+
+#[test]
+fn a_limit_on_a_counter_that_was_not_read_is_never_clean() {
+    let verdict = |steps: &str| {
+        let mut story = Story::of(steps);
+        story.scan.asked_for = CounterSet::EMPTY;
+        story.check().verdict
+    };
+    assert_eq!(verdict("limit PortFECUncorrectableBlockCtr=5"), Verdict::Incomplete);
+    let details = "limit PortRcvErrors=1000\nlimit PortLocalPhysicalErrors=10";
+    assert_eq!(verdict(&format!("{details}\nleaf1:1 PortRcvErrors=500")), Verdict::Incomplete);
+    assert_eq!(verdict(details), Verdict::Clean);
+}
+
+#[test]
+fn a_limit_on_a_counter_that_no_port_offers_gets_a_warning() {
+    let warnings =
+        |steps| Story::of(&format!("limit UnknownBlockCounter=5\n{steps}")).check().warnings;
+    assert_eq!(
+        warnings(""),
+        ["no port in scope offers UnknownBlockCounter, so that limit checks nothing"]
+    );
+    assert_eq!(warnings("leaf1:1 UnknownBlockCounter=0"), [""; 0]);
+}
+
+#[test]
+fn the_last_line_says_clean_only_if_counters_were_read_and_nothing_needs_a_look() {
+    let mut story = Story::of("fail-on critical\nleaf1:1 SymbolErrorCounter=5");
+    story.scan.started = "2026-01-31T08:00:00Z".parse().unwrap();
+    let line = "NOTHING CRITICAL: 1 warning. 9 nodes, 37 ports read, totals. Scanned 2026-01-31 08:00:00 UTC.";
+    assert_eq!((story.check().summary(), story.check().verdict), (line.into(), Verdict::Clean));
+    story.scan.nodes = story.scan.nodes.iter().map(Node::without_counters).collect();
+    assert!(story.check().summary().starts_with("NO COUNTERS CHECKED: no findings."));
 }

@@ -5,7 +5,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::story::Story;
-use crate::check::{Severity, check};
+use crate::check::Severity;
 use crate::model::{Counter, CounterSet};
 
 fn value() -> impl Strategy<Value = u64> {
@@ -38,15 +38,15 @@ proptest! {
     #[test]
     fn every_exceeded_counter_has_a_finding_and_a_users_limit_a_warning(steps in story()) {
         let checked = Story::of(&steps).check();
-        for (node, port) in checked.scan.ports() {
-            for counter in port.exceeded.iter() {
+        for port in checked.ports() {
+            for counter in port.exceeded().iter() {
                 let worst = (checked.findings.iter())
-                    .filter(|it| it.ends.contains(&node.port_id(port)) && it.counters.contains(counter))
+                    .filter(|it| it.ends.contains(&port.id()) && it.counters.contains(counter))
                     .map(|it| it.severity)
                     .max();
                 let is_own = checked.policy.own_limit(counter).is_some();
                 let least = if is_own { Severity::Warning } else { Severity::Info };
-                prop_assert!(worst >= Some(least), "{counter} at {:?}", node.port_id(port));
+                prop_assert!(worst >= Some(least), "{counter} at {:?}", port.id());
             }
         }
     }
@@ -61,8 +61,7 @@ proptest! {
 
     #[test]
     fn a_checked_scan_gives_the_same_findings_without_its_baseline(steps in story()) {
-        let first = Story::of(&steps).check();
-        let again = check(first.scan.clone(), None, &first.policy);
-        prop_assert_eq!((again.findings, again.scan, again.span), (first.findings, first.scan, first.span));
+        let (first, again) = (Story::of(&steps).check(), Story::of(&format!("{steps}\nshow")).check());
+        prop_assert_eq!((again.findings, again.span), (first.findings, first.span));
     }
 }

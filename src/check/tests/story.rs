@@ -3,18 +3,25 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::check::{Checked, Policy, Severity, check};
-use crate::files::{ignore, parse_scan, thresholds};
+use crate::check::{Checked, Policy, Severity};
+use crate::config::{ignore, thresholds};
+use crate::history::{Cabling, Reference, Reported};
+use crate::import;
 use crate::model::*;
-use crate::report::json;
+use crate::pipeline::Pipeline;
+use crate::schema::{self, Layout, SavedScan};
 use crate::sweep::Scope;
 
 /// A fabric, what happened to it so far, and how it is to be judged.
 pub struct Story {
     pub scan: Scan,
     pub policy: Policy,
-    baseline: Option<Scan>,
+    baseline: Option<SavedScan>,
+    /// What was saved beside the scan, once it has been through a file.
+    beside: SavedScan,
     scope: Scope,
+    cleared: Vec<PortId>,
+    reports_cables: bool,
 }
 
 const CABLES: &str = "leaf1:1 node1:1, leaf1:2 node2:1, leaf2:1 node3:1, leaf2:2 node4:1, \
@@ -44,25 +51,38 @@ fn abilities(width: &str, speed: &str) -> Abilities {
 impl Story {
     /// The healthy fabric, after the steps in `text`.
     pub fn of(text: &str) -> Self {
-        let (scan, policy, baseline, scope) = Default::default();
-        let mut story = Self { scan, policy, baseline, scope };
+        let (policy, baseline, beside, scope, cleared) = Default::default();
+        let scan = Scan { asked_for: CounterSet::OPTIONAL, ..Scan::default() };
+        let mut story =
+            Self { scan, policy, baseline, beside, scope, cleared, reports_cables: true };
         CABLES.split(", ").for_each(|cable| story.step(&format!("plug {cable}")));
         text.lines().for_each(|line| story.step(line));
         story
     }
 
     pub fn check(&self) -> Checked {
-        let (mut scan, mut scope) = (self.scan.clone(), self.scope.clone());
-        scope.allow_gone(self.policy.expected.as_deref(), self.baseline.as_ref());
-        scope.apply(&mut scan).unwrap();
-        check(scan, self.baseline.as_ref(), &self.policy)
+        let reported = Reported { cables: self.reports_cables, ..Reported::ALL };
+        let mut pipeline = Pipeline::new(self.policy.clone(), Default::default(), reported);
+        self.baseline.iter().for_each(|baseline| pipeline.resume(baseline));
+        let saved = SavedScan { scan: self.scan.clone(), ..self.beside.clone() };
+        pipeline.check(pipeline.narrow(saved, self.scope.clone()).unwrap())
     }
 
     /// The checked scan, written to a file and read back.
-    fn saved(&self) -> Scan {
-        let mut file = Vec::new();
-        json::render(&self.check(), &mut file).unwrap();
-        parse_scan(&file).unwrap()
+    pub fn saved(&self) -> SavedScan {
+        let (mut checked, mut file) = (self.check(), Vec::new());
+        for &id in &self.cleared {
+            let counters = [CounterSet::ERRORS, CounterSet::EMPTY];
+            Arc::make_mut(&mut checked.history).note_clearing(&checked.scan, id, counters);
+        }
+        schema::render(&checked, Layout::Lines, &mut file).unwrap();
+        import::parse(&file).unwrap()
+    }
+
+    /// Makes the links of `scan` the expected ones.
+    pub fn expect(&mut self, scan: &Scan) {
+        let cabling = Cabling::new(Reference::Expected, &scan.nodes, scan.found_all_nodes());
+        self.policy.expected = Some(cabling.into());
     }
 
     pub fn step(&mut self, line: &str) {
@@ -70,26 +90,26 @@ impl Story {
         match words[..] {
             [] => {}
             ["later", seconds] => self.later(Duration::from_secs(seconds.parse().unwrap())),
-            ["expect"] => self.policy.expected = Some(Arc::new(self.scan.clone())),
+            ["expect"] => self.expect(&self.scan.clone()),
             ["limit", text] => self.policy.limits.push(thresholds::parse_assignment(text).unwrap()),
             ["suppress", name] => self.policy.suppressed.insert(Counter::from_name(name).unwrap()),
             ["ignore", ref rule @ ..] => {
-                self.policy.ignore.extend(ignore::parse(rule.join(" ").as_bytes()).unwrap());
+                self.policy.ignore.extend(ignore::parse(&rule.join(" ")).unwrap());
             }
             ["fail-on", name] => {
                 self.policy.fail_on = *Severity::ALL.iter().find(|it| it.name() == name).unwrap();
             }
-            ["legacy"] => self.policy.legacy = true,
-            ["native"] => self.policy.legacy = false,
+            ["reports", what] => self.reports_cables = what == "everything",
             ["scope", word] => match NodeKind::from_name(word) {
                 Some(kind) => self.scope.kinds.push(kind),
                 None => self.scope.only.push(word.parse().unwrap()),
             },
             ["show"] => {
-                self.scan = self.saved();
+                self.beside = self.saved();
+                self.scan = self.beside.scan.clone();
                 (self.baseline, self.policy.expected, self.scope) = Default::default();
             }
-            ["no-manager"] => self.scan.manager_missing = true,
+            ["no-manager"] => self.scan.manager = Manager::Missing,
             ["plug", a, b] => {
                 self.plug(a, b);
                 self.plug(b, a);
@@ -109,7 +129,7 @@ impl Story {
                 let index = self.scan.node_index(guid(name)).unwrap();
                 self.scan.nodes[index].description = Description::new(text.join(" ").as_bytes());
             }
-            ["cleared", port] => self.reading(port).cleared = CounterSet::ERRORS,
+            ["cleared", port] => self.cleared.push(port_id(port)),
             ["rate", port, width, speed] => self.both_ends(port, |link| {
                 (link.width, link.speed) = (Width::from_name(width), Speed::from_name(speed));
             }),
@@ -137,8 +157,7 @@ impl Story {
         if port.reading().is_none() {
             port.read = fresh_reading(now);
         }
-        let Read::Ok(reading) = &mut port.read else { unreachable!() };
-        reading
+        port.reading_mut()
     }
 
     /// `Name=5` sets both copies, `Name=5/7` each, and `Name=5/` the narrow one alone.
@@ -191,10 +210,10 @@ impl Story {
 
     /// Leaves what a saved scan of one node holds.
     fn only(&mut self, guid: Guid) {
-        self.scan.partial = true;
+        self.scan.coverage = Coverage::Partial;
         for node in self.scan.nodes.iter_mut().filter(|node| node.guid != guid) {
             for port in &mut node.ports {
-                (port.in_scope, port.read) = (false, Read::None);
+                (port.scope, port.read) = (PortScope::Out, Read::None);
             }
         }
     }
@@ -205,15 +224,24 @@ impl Story {
         self.scope = Scope::default();
         self.scan.started += time;
         self.scan.problems.clear();
-        self.scan.partial = false;
+        self.scan.coverage = Coverage::Whole;
+        self.cleared.clear();
         let now = self.scan.started;
         for port in self.scan.nodes.iter_mut().flat_map(|node| &mut node.ports) {
-            port.in_scope = true;
+            port.scope = PortScope::In;
             match &mut port.read {
-                Read::Ok(reading) => (reading.at, reading.cleared) = (now, CounterSet::EMPTY),
+                Read::Ok(reading) => Arc::make_mut(reading).at = now.into(),
                 unread => *unread = fresh_reading(now),
             }
         }
+    }
+}
+
+impl Port {
+    /// For tests, which write scans by hand.
+    pub fn reading_mut(&mut self) -> &mut Reading {
+        let Read::Ok(reading) = &mut self.read else { panic!("the port was not read") };
+        Arc::make_mut(reading)
     }
 }
 
@@ -235,5 +263,5 @@ fn fresh_reading(now: jiff::Timestamp) -> Read {
     for counter in (CounterSet::ERRORS | CounterSet::TRAFFIC).iter() {
         reading.counters.set_narrow(counter, 0);
     }
-    Read::Ok(Box::new(reading))
+    Read::Ok(reading.into())
 }

@@ -13,8 +13,8 @@ use clap::{ArgAction, Args, ValueEnum};
 pub use ordered::{InOrder, LocalSetting, Suppressed};
 pub use values::{parse_integer, parse_seconds};
 
-use super::paths::Named;
 use crate::check::Severity;
+use crate::files::paths::Named;
 use crate::model::{Guid, Selector};
 use crate::wire::Route;
 use values::{parse_guid, within};
@@ -54,7 +54,8 @@ pub struct FabricFlags {
     pub fec: bool,
     /// Take the topology from ibnetdiscover --cache
     ///
-    /// Discovery is skipped. Counters are still read from the fabric.
+    /// Discovery is skipped, unless --expect or --since needs it. Counters are still read from
+    /// the fabric.
     #[arg(long, value_name = "FILE", help_heading = READING)]
     pub load_cache: Option<PathBuf>,
 
@@ -95,8 +96,8 @@ impl FabricFlags {
 pub struct ScopeFlags {
     /// These nodes, or one cable; repeatable
     ///
-    /// NODE is a name, the first word of one, a glob or a GUID. With PORT, that port and the far
-    /// end of its cable.
+    /// NODE is a name, the first word of one, a glob or a GUID. Both ends of each cable are
+    /// judged. With PORT, -k clears both ends; without, only those on NODE.
     #[arg(long, value_name = "NODE[:PORT]")]
     pub only: Vec<Selector>,
     /// Switches; adds up with --ca and --router
@@ -158,6 +159,12 @@ pub struct PolicyFlags {
 }
 
 impl PolicyFlags {
+    /// What `-s` and `-c` name, in order and as typed.
+    pub fn suppressed_names(&self) -> impl Iterator<Item = &str> {
+        let names = self.suppressed.0.iter().flat_map(|list| list.0.split(','));
+        names.filter(|name| !name.trim().is_empty())
+    }
+
     /// The files that these flags name.
     pub fn files(&self) -> [Named<'_>; 3] {
         [

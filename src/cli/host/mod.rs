@@ -12,8 +12,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
 use super::flags::values::{parse_seconds, within};
-use super::personality::Personality;
 use super::{console, signals};
+use crate::check::Verdict;
 use crate::host::groups::{Choice, Groups};
 use crate::host::merge::{Measure, Merger};
 use crate::host::roce::{self, Meter};
@@ -207,7 +207,7 @@ fn merge(args: &Args) -> Result<ExitCode> {
 }
 
 fn status(complete: bool) -> ExitCode {
-    if complete { ExitCode::SUCCESS } else { Personality::Native.incomplete().into() }
+    if complete { ExitCode::SUCCESS } else { Verdict::Incomplete.status().into() }
 }
 
 fn json_line(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {

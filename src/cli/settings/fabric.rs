@@ -6,11 +6,11 @@ use std::sync::atomic::AtomicBool;
 use anyhow::{Result, bail};
 
 use super::Local;
+use crate::cli::dialect::Dialect;
 use crate::cli::flags::{FabricFlags, ScopeFlags};
-use crate::cli::personality::Personality;
-use crate::files;
+use crate::import;
 use crate::model::Scan;
-use crate::sweep::{self, Details, MAX_SMP_WINDOW, Options, Scope, Sweeper};
+use crate::sweep::{Details, MAX_SMP_WINDOW, Options, Scope, Sweeper};
 use crate::transport::umad::{self, Choice};
 use crate::transport::{Transport, simulated};
 
@@ -26,41 +26,30 @@ pub struct Fabric {
 }
 
 impl Fabric {
-    pub fn resolve(
-        flags: &FabricFlags,
-        scope: &ScopeFlags,
-        personality: Personality,
-    ) -> Result<Self> {
+    pub fn resolve(flags: &FabricFlags, scope: &ScopeFlags, dialect: &dyn Dialect) -> Result<Self> {
         if flags.load_cache.is_some() && flags.route.is_some() {
             bail!("-D cannot be used with --load-cache, which has no routes; use -G or --only");
         }
-        let Local { mut choice, mut options } = Local::resolve(&flags.local, personality)?;
+        let Local { mut choice, mut options } = Local::resolve(&flags.local, dialect)?;
         if flags.all_ports {
             // These can only have come from a file, and the flag overrides it.
             (choice.device, choice.port) = (None, None);
         }
         choice.pkey_index = flags.pkey_index.unwrap_or(0);
         if let Some(window @ 1..) = flags.smp_window {
-            if window > MAX_SMP_WINDOW && !personality.is_legacy() {
-                personality.warn(format_args!("-o {window} is lowered to {MAX_SMP_WINDOW}"));
+            if window > MAX_SMP_WINDOW && !dialect.is_quiet() {
+                dialect.warn(&format!("-o {window} is lowered to {MAX_SMP_WINDOW}"));
             }
             options.smp_window = window.min(MAX_SMP_WINDOW);
         }
-        // Given both, `ibqueryerrors` goes by the GUID.
-        let route = flags.route.filter(|_| scope.port_guid.is_none());
         let options = Options {
             skip_sl: flags.skip_sl,
-            details: match (flags.details, personality) {
-                (true, _) => Details::WithErrors,
-                (false, Personality::Native) => Details::WhenDeciding,
-                (false, Personality::Legacy) => Details::Never,
-            },
+            details: if flags.details { Details::WithErrors } else { dialect.usual_details() },
             fec: flags.fec,
-            scope: Scope { route, ..super::scope(scope) },
-            names: super::names(scope, personality)?,
+            scope: Scope { route: flags.route, ..dialect.scope(scope) },
             ..options
         };
-        let cache = flags.load_cache.as_deref().map(files::cache::load).transpose()?;
+        let cache = flags.load_cache.as_deref().map(import::cache::load).transpose()?;
         Ok(Self { options, cache, choice, demo: flags.demo, all_ports: flags.all_ports })
     }
 
@@ -75,20 +64,12 @@ impl Fabric {
         Ok(Sweeper::new(transports, self.options.clone(), stop))
     }
 
-    /// One sweep, which discovers the topology unless it came from a file.
-    pub fn scan(&self, sweeper: &mut Sweeper) -> Result<Scan, sweep::Error> {
-        match &self.cache {
-            Some(known) => sweeper.reread(known),
-            None => sweeper.scan(),
-        }
-    }
-
     /// The settings that a file may have changed, for `-d`. Keys are not shown.
     pub fn describe(&self) -> String {
         let Self { choice, options, .. } = self;
         let is_set = |key| if key == 0 { "none" } else { "set" };
         format!(
-            "device {}, port {}, timeout {} ms, SMP window {}, P_Key index {}, M_Key {}, SA key {}, names {}",
+            "device {}, port {}, timeout {} ms, SMP window {}, P_Key index {}, M_Key {}, SA key {}",
             choice.device.as_deref().unwrap_or("any"),
             choice.port.filter(|&port| port > 0).map_or("any".into(), |port| port.to_string()),
             options.timeout.as_millis(),
@@ -96,7 +77,6 @@ impl Fabric {
             choice.pkey_index,
             is_set(options.keys.m_key),
             is_set(options.keys.sa_key),
-            options.names.len(),
         )
     }
 }

@@ -1,13 +1,12 @@
 //! What both `ibdiag.conf` and flags can set: the local port, the timeout and the keys.
 
 use std::io::{self, BufRead, IsTerminal, Read};
-use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use crate::cli::dialect::Dialect;
 use crate::cli::flags::{InOrder, LocalSetting, parse_integer};
-use crate::cli::personality::Personality;
-use crate::files;
+use crate::config::ibdiag::Config;
 use crate::sweep::Options;
 use crate::transport::umad::Choice;
 
@@ -20,12 +19,12 @@ pub struct Local {
 
 impl Local {
     /// Applies the system's `ibdiag.conf`, then the flags from left to right.
-    pub fn resolve(flags: &InOrder<LocalSetting>, personality: Personality) -> Result<Self> {
+    pub fn resolve(flags: &InOrder<LocalSetting>, dialect: &dyn Dialect) -> Result<Self> {
         let mut local = Self::default();
-        local.apply_config(None, personality)?;
+        local.apply(dialect.config(None)?);
         for setting in &flags.0 {
             match setting {
-                LocalSetting::Config(path) => local.apply_config(Some(path), personality)?,
+                LocalSetting::Config(path) => local.apply(dialect.config(Some(path))?),
                 LocalSetting::Device(name) => local.choice.device = Some(name.clone()),
                 LocalSetting::Port(number) => local.choice.port = Some(*number),
                 LocalSetting::Timeout(timeout) => local.options.timeout = *timeout,
@@ -38,9 +37,7 @@ impl Local {
         Ok(local)
     }
 
-    fn apply_config(&mut self, path: Option<&Path>, personality: Personality) -> Result<()> {
-        let config = files::config::load(path, personality.dialect())?;
-        config.warnings.iter().for_each(|warning| personality.warn(warning));
+    fn apply(&mut self, config: Config) {
         let Self { choice, options } = self;
         choice.device = config.device.or(choice.device.take());
         choice.port = config.port.or(choice.port);
@@ -49,7 +46,6 @@ impl Local {
         options.keys.sa_key = config.sa_key.unwrap_or(options.keys.sa_key);
         options.mellanox_port_info =
             config.mellanox_port_info.unwrap_or(options.mellanox_port_info);
-        Ok(())
     }
 }
 

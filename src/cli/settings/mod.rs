@@ -4,21 +4,26 @@ mod fabric;
 mod local;
 mod policy;
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
 use anyhow::Result;
 
 pub use fabric::Fabric;
 pub use local::Local;
-pub use policy::{policy, policy_and_suppressed};
+pub use policy::{expected, policy, suppressed, suppressible};
 
-use super::flags::ScopeFlags;
-use super::personality::Personality;
-use crate::check::Policy;
-use crate::files;
-use crate::model::{Guid, NodeKind, Scan};
+use super::dialect::Dialect;
+use super::flags::{PolicyFlags, ScopeFlags};
+use crate::model::NodeKind;
+use crate::pipeline::Pipeline;
 use crate::sweep::Scope;
+
+pub fn pipeline(
+    policy: &PolicyFlags,
+    scope: &ScopeFlags,
+    dialect: &dyn Dialect,
+) -> Result<Pipeline> {
+    let (policy, names) = (dialect.policy(policy)?, dialect.names(scope.node_name_map.as_deref())?);
+    Ok(Pipeline::new(policy, names, dialect.reported()))
+}
 
 pub fn scope(flags: &ScopeFlags) -> Scope {
     let kinds = [
@@ -29,29 +34,7 @@ pub fn scope(flags: &ScopeFlags) -> Scope {
     Scope {
         kinds: kinds.into_iter().filter_map(|(wanted, kind)| wanted.then_some(kind)).collect(),
         port_guid: flags.port_guid,
-        route: None,
         only: flags.only.clone(),
-        may_be_gone: Vec::new(),
+        ..Scope::default()
     }
-}
-
-/// Makes the scope fit the scans that links are compared with, by the names of today.
-pub fn extend_scope(
-    scope: &mut Scope,
-    names: &HashMap<Guid, String>,
-    policy: &mut Policy,
-    mut baseline: Option<&mut Scan>,
-) {
-    let expected = policy.expected.as_mut().map(Arc::make_mut);
-    expected.into_iter().chain(baseline.as_deref_mut()).for_each(|scan| scan.rename(names));
-    // The legacy report has no line for a missing link.
-    if !policy.legacy {
-        scope.allow_gone(policy.expected.as_deref(), baseline.as_deref());
-    }
-}
-
-pub fn names(flags: &ScopeFlags, personality: Personality) -> Result<HashMap<Guid, String>> {
-    let map = files::names::load(flags.node_name_map.as_deref(), personality.dialect())?;
-    map.warnings.iter().for_each(|warning| personality.warn(warning));
-    Ok(map.names)
 }

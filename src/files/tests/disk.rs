@@ -10,11 +10,9 @@ use flate2::write::GzEncoder;
 use tempfile::tempdir;
 
 use super::fixture;
-use crate::files::Dialect::{Legacy, Native};
-use crate::files::{
-    Error, cache, check_writable, config, ignore, input, load_scan, lock, names, thresholds,
-    write_atomically,
-};
+use crate::config::{ibdiag, ignore, names, thresholds};
+use crate::files::{Error, check_writable, input, lock, write_atomically};
+use crate::import::{self, cache};
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
@@ -39,12 +37,12 @@ fn assert_fails<T: std::fmt::Debug>(outcome: Result<T, Error>, words: &str) {
 fn each_kind_of_file_has_its_size_limit() {
     type Load = fn(&Path) -> Result<(), Error>;
     let kinds: [(Load, u64); 6] = [
-        (|path| thresholds::load(Some(path), Native).map(drop), 1),
-        (|path| config::load(Some(path), Native).map(drop), 1),
+        (|path| thresholds::FILE.load(Some(path), thresholds::parse).map(drop), 1),
+        (|path| ibdiag::FILE.load(Some(path), ibdiag::parse).map(drop), 1),
         (|path| ignore::load(path).map(drop), 1),
-        (|path| names::load(Some(path), Native).map(drop), 16),
+        (|path| names::FILE.load(Some(path), names::parse).map(drop), 16),
         (|path| cache::load(path).map(drop), 256),
-        (|path| load_scan(path).map(drop), 1024),
+        (|path| import::load(path).map(drop), 1024),
     ];
     let dir = tempdir().unwrap();
     let path = dir.path().join("sparse");
@@ -54,7 +52,10 @@ fn each_kind_of_file_has_its_size_limit() {
         assert!(load(&dir.path().join("absent")).is_err_and(|error| error.is_not_found()));
         assert_fails(load(dir.path()), "cannot read");
     }
-    assert_fails(thresholds::load(Some(Path::new("/dev/zero")), Native), "too large");
+    assert_fails(
+        thresholds::FILE.load(Some(Path::new("/dev/zero")), thresholds::parse),
+        "too large",
+    );
 }
 
 #[test]
@@ -76,10 +77,10 @@ fn gzip_is_known_by_its_content_and_must_be_whole() {
     let dir = tempdir().unwrap();
     let (path, packed) = (dir.path().join("topology"), gzip(&fixture("tiny.ibnet")));
     fs::write(&path, &packed).unwrap();
-    assert_eq!(load_scan(&path).unwrap().links().count(), 5);
+    assert_eq!(import::load(&path).unwrap().scan.links().count(), 5);
     for length in 2..packed.len() {
         fs::write(&path, &packed[..length]).unwrap();
-        assert_fails(load_scan(&path), "truncated or corrupt");
+        assert_fails(import::load(&path), "truncated or corrupt");
     }
 }
 
@@ -89,25 +90,7 @@ fn a_message_names_file_and_line_and_holds_no_escape() {
     let path = dir.path().join("li\x1bmits");
     fs::write(&path, "\n\x1b[2J=1\n").unwrap();
     let expected = r"li\u{1b}mits, line 2: unknown counter '\u{1b}[2J'";
-    assert_fails(thresholds::load(Some(&path), Native), expected);
-}
-
-#[test]
-fn the_legacy_dialect_goes_on_without_a_map_or_configuration_but_says_so() {
-    let dir = tempdir().unwrap();
-    let path = dir.path().join("file");
-    assert!(config::load(Some(&path), Legacy).unwrap().warnings[0].contains("cannot read"));
-    assert!(names::load(Some(&path), Legacy).unwrap().warnings[0].contains("failed to open"));
-    fs::write(&path, "0x1 kept\nzz lost\n").unwrap();
-    let loaded = names::load(Some(&path), Legacy).unwrap();
-    assert!(
-        loaded.names.is_empty() && loaded.warnings[0].contains("failed to parse"),
-        "{loaded:?}"
-    );
-
-    fs::write(&path, "Nonsense=1\n".repeat(30)).unwrap();
-    let warnings = thresholds::load(Some(&path), Legacy).unwrap().warnings;
-    assert!(warnings.len() == 21 && warnings[20].ends_with("10 more warnings"), "{warnings:?}");
+    assert_fails(thresholds::FILE.load(Some(&path), thresholds::parse), expected);
 }
 
 #[test]

@@ -1,10 +1,7 @@
-//! Tests of each kind of file, and what they share.
+//! Tests of files of any kind, and what the tests of each kind share.
 
 mod any_bytes;
 mod disk;
-mod saved;
-mod topologies;
-mod written;
 
 use std::fmt::Debug;
 
@@ -12,20 +9,20 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::Fault;
 
-fn seeded(cases: u32) -> Config {
+pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
-fn fixture(name: &str) -> Vec<u8> {
+pub fn fixture(name: &str) -> Vec<u8> {
     std::fs::read(format!("{}/fixtures/files/{name}", env!("CARGO_MANIFEST_DIR"))).expect(name)
 }
 
-fn fixture_text(name: &str) -> String {
+pub fn fixture_text(name: &str) -> String {
     String::from_utf8(fixture(name)).unwrap()
 }
 
 /// The same text as other editors and systems save it.
-fn saved_elsewhere(text: &str) -> Vec<Vec<u8>> {
+pub fn saved_elsewhere(text: &str) -> Vec<Vec<u8>> {
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let texts = [
         text.trim_end().to_owned(),
@@ -41,7 +38,7 @@ fn saved_elsewhere(text: &str) -> Vec<Vec<u8>> {
 }
 
 #[track_caller]
-fn assert_refused<T: Debug>(outcome: Result<T, Fault>, line: Option<usize>, words: &str) {
+pub fn assert_refused<T: Debug>(outcome: Result<T, Fault>, line: Option<usize>, words: &str) {
     let fault = outcome.expect_err(words);
     assert!(fault.line == line && fault.cause.contains(words), "{words:?} at {line:?}: {fault:?}");
 }

@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
 use super::tiers;
-use crate::check::{Checked, Finding};
+use crate::check::{Checked, CheckedPort, Finding};
 use crate::model::text::printable;
-use crate::model::{Counter, CounterSet, Guid, Link, Node, Port, PortId, PortState};
+use crate::model::{Counter, CounterSet, Guid, Link, Node, PortId, PortState};
 
 /// Shown even at zero. Other counters are left out unless they have counted.
 const LOAD: CounterSet =
@@ -66,12 +66,12 @@ struct Data {
 /// JSON that can stand inside a script element.
 pub fn script_safe_json(checked: &Checked) -> io::Result<String> {
     let mut builder = Builder { checked, nodes: Pool::default(), texts: Pool::default() };
-    let ports = checked.scan.ports().map(|(node, port)| builder.port(node, port)).collect();
+    let ports = checked.judged_ports().map(|port| builder.port(port)).collect();
     let findings = checked.findings.iter().map(|finding| builder.finding(finding)).collect();
     let row_of = |node: &Node| builder.nodes.places.get(&node.guid).copied();
     let tiers = tiers::arrange(&checked.scan).into_iter();
     let tiers = tiers.map(|tier| tier.into_iter().filter_map(row_of).collect()).collect();
-    let errors = CounterSet::ERROR_EVENTS - checked.policy.suppressed;
+    let errors = checked.policy.summed_errors();
     let counter = |&it: &Counter| (it.name(), it.spec().meaning, errors.contains(it));
     let data = Data {
         counters: Counter::ALL.iter().map(counter).collect(),
@@ -126,8 +126,8 @@ impl Builder<'_> {
         NodeRow(node.label(), guid.to_string(), kind, description.unwrap_or_default())
     }
 
-    fn port(&mut self, node: &Node, port: &Port) -> PortRow {
-        let (own, peer) = (self.end(node.port_id(port)), port.peer.map(|peer| self.end(peer)));
+    fn port(&mut self, port: CheckedPort) -> PortRow {
+        let (own, peer) = (self.end(port.id()), port.peer.map(|peer| self.end(peer)));
         let link = self.text(&link_text(&port.link));
         PortRow(own, peer, port.lid.0, link, port.read.name(), values(port), load(port))
     }
@@ -148,12 +148,13 @@ fn link_text(link: &Link) -> String {
     }
 }
 
-fn values(port: &Port) -> Vec<Value> {
+fn values(port: CheckedPort) -> Vec<Value> {
     let Some(reading) = port.reading() else { return Vec::new() };
+    let exceeded = port.exceeded();
     let value = |(counter, total): (Counter, u64)| {
-        let rise = port.increase.as_ref().and_then(|increase| increase.get(counter));
+        let rise = port.rise(counter);
         let counted = CounterSet::JUDGED.contains(counter) && (total > 0 || rise > Some(0));
-        let flags = u8::from(port.exceeded.contains(counter))
+        let flags = u8::from(exceeded.contains(counter))
             | u8::from(reading.counters.is_saturated(counter)) << 1
             | u8::from(reading.counters.is_impossible(counter)) << 2;
         (counted || LOAD.contains(counter))
@@ -162,8 +163,8 @@ fn values(port: &Port) -> Vec<Value> {
     reading.counters.iter().filter_map(value).collect()
 }
 
-fn load(port: &Port) -> Option<Load> {
-    port.increase.as_ref()?;
+fn load(port: CheckedPort) -> Option<Load> {
+    port.increase?;
     let gbps = |counter| port.bits_per_second(counter).map(|bits| bits / 1e9);
     let percent = |share: Option<f64>| share.map(|share| share * 100.0);
     let load = [

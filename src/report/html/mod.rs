@@ -11,7 +11,7 @@ use std::io::{self, Write};
 
 use askama::Template;
 
-use crate::check::{Checked, Finding, Verdict};
+use crate::check::{Checked, Finding, Severity, Verdict};
 use crate::model::text::{count, printable};
 use crate::model::units::{grouped, span};
 
@@ -39,9 +39,8 @@ struct Page<'a> {
 }
 
 pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
-    let started = Some(checked.scan.started).filter(|time| time.as_second() != 0);
-    let started = started.map(|time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string());
-    Page { checked, started, data: data::script_safe_json(checked)? }.write_into(out)
+    Page { checked, started: checked.time(), data: data::script_safe_json(checked)? }
+        .write_into(out)
 }
 
 /// The part of a list from `start` up to `end`, as far as it goes.
@@ -50,16 +49,13 @@ fn part<T>(list: &[T], start: usize, end: usize) -> &[T] {
 }
 
 impl Page<'_> {
-    /// The summary without the verdict, which stands beside it.
-    fn summary(&self) -> String {
-        let summary = self.checked.summary();
-        summary.split_once(": ").map_or(&*summary, |(_, rest)| rest).to_owned()
-    }
-
     /// Colours the verdict. An incomplete scan has a colour of its own.
     fn tone(&self) -> &'static str {
         match (self.checked.verdict, self.checked.findings.first()) {
             (Verdict::Findings, Some(worst)) => worst.severity.name(),
+            (Verdict::Clean, Some(worst)) if worst.severity > Severity::Info => {
+                worst.severity.name()
+            }
             (verdict, _) => verdict.name(),
         }
     }
@@ -77,8 +73,7 @@ impl Page<'_> {
     }
 
     fn problems(&self) -> Vec<String> {
-        let scan = &self.checked.scan;
-        part(&scan.problems, 0, LISTED).iter().map(|it| scan.problem_line(it)).collect()
+        self.checked.problem_lines().take(LISTED).collect()
     }
 
     /// How many of a list's items are not listed, if any.

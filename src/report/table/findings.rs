@@ -6,8 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::page::{BOLD, FAINT, Page};
 use super::{Report, names, traffic};
-use crate::check::{Finding, Severity};
-use crate::model::Port;
+use crate::check::{CheckedPort, Finding, Kind, Severity};
 use crate::model::units::grouped;
 
 /// How many findings of one severity and kind are shown before the rest are counted.
@@ -28,6 +27,10 @@ pub fn render<'a>(
                 page.gap();
             }
             brief(report, group, page)?;
+            // Congestion is load, not a fault, and a busy subnet has some on most ports.
+            if group[0].kind != Kind::Congestion {
+                one_line_each(report, &group[1..], page)?;
+            }
             is_brief = true;
             continue;
         }
@@ -39,6 +42,7 @@ pub fn render<'a>(
             page.gap();
             let text = format!("and {} more of kind {}", grouped(rest.len() as u64), first.kind);
             page.entry(badge(first), BOLD, &text)?;
+            one_line_each(report, rest, page)?;
             is_folded = true;
         }
     }
@@ -46,6 +50,14 @@ pub fn render<'a>(
         page.entry((FAINT, ""), FAINT, "--all lists every finding in full.")?;
     }
     Ok(())
+}
+
+/// Names the findings that were only counted, if this is the last chance to do so.
+fn one_line_each(report: &Report, findings: &[&Finding], page: &mut Page) -> io::Result<()> {
+    findings.iter().filter(|_| report.options.names_every_cable).try_for_each(|finding| {
+        let text = format!("{}: {}", report.names.place(finding), finding.summary);
+        page.entry((FAINT, ""), Style::new(), &text)
+    })
 }
 
 fn badge(finding: &Finding) -> (Style, &'static str) {
@@ -59,11 +71,15 @@ fn badge(finding: &Finding) -> (Style, &'static str) {
 
 fn full(report: &Report, finding: &Finding, page: &mut Page) -> io::Result<()> {
     page.gap();
-    page.entry(badge(finding), BOLD, &report.names.ends(&finding.ends))?;
+    page.entry(badge(finding), BOLD, &report.names.place(finding))?;
     page.entry((FAINT, ""), Style::new(), &format!("{}: {}", finding.kind, finding.summary))?;
     section("  seen", &finding.evidence, page)?;
     if report.options.report_port {
-        section("  link", &per_end(report, finding, |it| Some(names::address_and_link(it))), page)?;
+        section(
+            "  link",
+            &per_end(report, finding, |it| Some(names::address_and_link(&it))),
+            page,
+        )?;
     }
     if report.options.data {
         section("  data", &per_end(report, finding, traffic::both_ways), page)?;
@@ -81,9 +97,13 @@ fn section(label: &str, lines: &[String], page: &mut Page) -> io::Result<()> {
     labels.zip(lines).try_for_each(|(label, line)| page.entry((FAINT, label), Style::new(), line))
 }
 
-fn per_end(report: &Report, finding: &Finding, text: fn(&Port) -> Option<String>) -> Vec<String> {
+fn per_end(
+    report: &Report,
+    finding: &Finding,
+    text: fn(CheckedPort) -> Option<String>,
+) -> Vec<String> {
     let line = |&end| {
-        let (_, port) = report.checked.scan.port(end)?;
+        let port = report.checked.port(end)?;
         Some(format!("{}: {}", report.checked.label(end), text(port)?))
     };
     finding.ends.iter().filter_map(line).collect()
@@ -96,7 +116,8 @@ fn brief(report: &Report, group: &[&Finding], page: &mut Page) -> io::Result<()>
         1 => String::new(),
         size => format!(" ({}), worst", grouped(size as u64)),
     };
-    let place = report.names.ends(&worst.ends[..worst.ends.len().min(1)]);
+    let place =
+        worst.ends.first().map_or_else(|| report.names.place(worst), |&it| report.names.port(it));
     let text = format!("{}{size} at {place}: {}", worst.kind, worst.summary);
     page.entry(badge(worst), Style::new(), &text)
 }

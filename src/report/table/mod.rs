@@ -35,6 +35,8 @@ pub struct Options {
     pub report_port: bool,
     /// Errors are about to be cleared: adds their totals, and leaves no finding out for `ports`.
     pub clears_errors: bool,
+    /// No later report will repeat this one, so a finding that is not shown in full gets a line.
+    pub names_every_cable: bool,
     pub colour: bool,
     /// In columns. `None` if the output is no terminal, and then no line is wrapped.
     pub width: Option<u16>,
@@ -62,7 +64,8 @@ pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::
     if options.ports && !options.counters && !options.clears_errors {
         // A missing or slow link has no row, yet the status may rest on it.
         let unlisted = |finding: &&Finding| {
-            finding.severity >= checked.policy.fail_on && finding.counters.is_empty()
+            let matters = options.names_every_cable || finding.severity >= checked.policy.fail_on;
+            matters && finding.counters.is_empty()
         };
         findings::render(&report, checked.findings.iter().filter(unlisted), &mut page)?;
     } else {
@@ -86,9 +89,9 @@ pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::
     }
     page.gap();
     let colour = match checked.verdict {
-        Verdict::Clean => AnsiColor::Green,
+        Verdict::Clean if checked.headline() == Verdict::Clean.name() => AnsiColor::Green,
         Verdict::Findings => AnsiColor::Red,
-        Verdict::Incomplete => AnsiColor::Yellow,
+        Verdict::Clean | Verdict::Incomplete => AnsiColor::Yellow,
     };
     page.line(colour.on_default().bold(), &checked.summary())
 }
@@ -97,24 +100,24 @@ pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::
 fn scrolled_away(report: &Report) -> Option<String> {
     let [worst, _, third, ..] = &report.checked.findings[..] else { return None };
     (report.options.width.is_some() && third.severity > Severity::Info)
-        .then(|| format!("{} on {}, at the top", worst.kind, report.names.ends(&worst.ends)))
+        .then(|| format!("{} on {}, at the top", worst.kind, report.names.place(worst)))
 }
 
 fn busiest_port(report: &Report) -> Option<String> {
-    let (node, port, _) = (report.checked.scan.ports())
-        .filter_map(|(node, port)| Some((node, port, port.bits_per_second(TransmitData)?)))
-        .max_by(|a, b| a.2.total_cmp(&b.2))?;
-    let name = report.names.port(node.port_id(port));
+    let (port, _) = (report.checked.ports())
+        .filter_map(|port| Some((port, port.bits_per_second(TransmitData)?)))
+        .max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let name = report.names.port(port.id());
     Some(format!("busiest is {name}, sending {}", traffic::rate(port, TransmitData)?))
 }
 
 /// Corrected blocks are normal and raise no finding, so this is where they show.
 fn fec_totals(report: &Report) -> Option<String> {
-    let ports = report.checked.scan.ports();
-    let ports = ports.filter(|(_, port)| port.total(FecCorrectedBlocks).is_some());
-    let (node, worst) = ports.clone().max_by_key(|(_, port)| port.judged(FecCorrectedBlocks))?;
+    let ports =
+        report.checked.judged_ports().filter(|port| port.total(FecCorrectedBlocks).is_some());
+    let worst = ports.clone().max_by_key(|port| port.judged(FecCorrectedBlocks))?;
     let [corrected, uncorrectable] = [FecCorrectedBlocks, FecUncorrectableBlocks].map(|counter| {
-        ports.clone().filter_map(|(_, port)| port.judged(counter)).fold(0, u64::saturating_add)
+        ports.clone().filter_map(|port| port.judged(counter)).fold(0, u64::saturating_add)
     });
     let mut text = format!(
         "{} corrected and {} uncorrectable blocks on {}",
@@ -123,7 +126,7 @@ fn fec_totals(report: &Report) -> Option<String> {
         count(ports.count(), "port")
     );
     if corrected > 0 {
-        text += &format!("; {} corrected most", report.names.port(node.port_id(worst)));
+        text += &format!("; {} corrected most", report.names.port(worst.id()));
     }
     Some(text)
 }

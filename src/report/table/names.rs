@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashSet;
 
-use crate::check::{Checked, link_text};
+use crate::check::{Checked, Finding, link_text};
 use crate::model::{Port, PortId};
 
 pub struct Names<'a> {
@@ -30,8 +30,8 @@ impl<'a> Names<'a> {
         }
     }
 
-    pub fn ends(&self, ends: &[PortId]) -> String {
-        ends.iter().map(|&end| self.port(end)).collect::<Vec<_>>().join(" <-> ")
+    pub fn place(&self, finding: &Finding) -> String {
+        finding.place(|end| self.port(end))
     }
 }
 

@@ -6,9 +6,9 @@ use comfy_table::{Attribute, Cell, CellAlignment, Color, ColumnConstraint, Table
 
 use super::page::Page;
 use super::{Report, names, traffic};
-use crate::check::value_text;
+use crate::check::{CheckedPort, value_text};
 use crate::model::units::percent;
-use crate::model::{Counter, CounterSet, Node, Port, Read};
+use crate::model::{Counter, CounterSet, Read};
 
 /// A table is laid out in memory, so a long one is written as several.
 const PORTS_PER_TABLE: usize = 1000;
@@ -19,7 +19,7 @@ const BESIDE_NAMES: u16 = WIDEST_VALUE + 9;
 
 /// Each port that is above a limit or could not be read, with the far end of its cable.
 pub fn render_errors(report: &Report, page: &mut Page) -> io::Result<()> {
-    let is_listed = |port: &Port| {
+    let is_listed = |port: CheckedPort| {
         report.options.all || port.read == Read::Failed || !notable(report, port).is_empty()
     };
     render(report, &["Port and counters", "Value", "Limit"], is_listed, add_errors, page)
@@ -29,22 +29,22 @@ pub fn render_errors(report: &Report, page: &mut Page) -> io::Result<()> {
 pub fn render_traffic(report: &Report, page: &mut Page) -> io::Result<()> {
     let header = ["Port", "Way", "Data", "Packets", "Rate (of link)"];
     let header = &header[..if report.checked.span.is_some() { 5 } else { 4 }];
-    render(report, header, |port| port.read != Read::None, add_traffic, page)
+    render(report, header, |port| port.in_scope() && port.read != Read::None, add_traffic, page)
 }
 
 fn render(
     report: &Report,
     header: &[&str],
-    is_listed: impl Fn(&Port) -> bool,
-    add_rows: fn(&Report, &Node, &Port, &mut Table),
+    is_listed: impl Fn(CheckedPort) -> bool,
+    add_rows: fn(&Report, CheckedPort, &mut Table),
     page: &mut Page,
 ) -> io::Result<()> {
-    let mut ports: Vec<_> = report.checked.scan.ports().filter(|(_, it)| is_listed(it)).collect();
-    ports.sort_by_cached_key(|(node, _)| node.name());
+    let mut ports: Vec<_> = report.checked.judged_ports().filter(|&port| is_listed(port)).collect();
+    ports.sort_by_cached_key(|port| port.node.name());
     for ports in ports.chunks(PORTS_PER_TABLE) {
         let mut table = Table::new();
         table.set_header(header);
-        ports.iter().for_each(|(node, port)| add_rows(report, node, port, &mut table));
+        ports.iter().for_each(|&port| add_rows(report, port, &mut table));
         for column in table.column_iter_mut().skip(1) {
             column.set_cell_alignment(CellAlignment::Right);
             if report.options.width.is_some() {
@@ -58,7 +58,7 @@ fn render(
 }
 
 /// The counters that earn a port its place: those above a limit, stuck, or counted by FEC.
-fn notable(report: &Report, port: &Port) -> CounterSet {
+fn notable(report: &Report, port: CheckedPort) -> CounterSet {
     let Some(reading) = port.reading() else { return CounterSet::EMPTY };
     let (policy, counters) = (&report.checked.policy, &reading.counters);
     let corrections = CounterSet::FEC.filter(|counter| port.judged(counter) > Some(0));
@@ -67,12 +67,12 @@ fn notable(report: &Report, port: &Port) -> CounterSet {
             && (counters.is_saturated(counter) || counters.is_impossible(counter))
             && policy.limit(counter).is_some()
     });
-    port.exceeded | ((corrections | stuck) - policy.suppressed)
+    port.exceeded() | ((corrections | stuck) - policy.suppressed)
 }
 
-fn add_errors(report: &Report, node: &Node, port: &Port, table: &mut Table) {
+fn add_errors(report: &Report, port: CheckedPort, table: &mut Table) {
     let Report { checked, options, names } = report;
-    let near = names.port(node.port_id(port));
+    let near = names.port(port.id());
     let far = port.peer.map_or("(no link)".into(), |peer| format!("<-> {}", names.port(peer)));
     // Between the two ends is the best place to wrap.
     let room = options.width.map_or(usize::MAX, |width| width.saturating_sub(BESIDE_NAMES).into());
@@ -80,7 +80,7 @@ fn add_errors(report: &Report, node: &Node, port: &Port, table: &mut Table) {
     let state = if port.read == Read::Failed { "could not be read" } else { "" };
     table.add_row([Cell::new(place).add_attribute(Attribute::Bold), Cell::new(state)]);
     if options.report_port {
-        table.add_row([format!("  {}", names::address_and_link(port))]);
+        table.add_row([format!("  {}", names::address_and_link(&port))]);
     }
 
     // The details say why the counters beside them rose.
@@ -88,7 +88,7 @@ fn add_errors(report: &Report, node: &Node, port: &Port, table: &mut Table) {
     let others = (others - checked.policy.suppressed).filter(|it| port.judged(it) > Some(0));
     for counter in (notable(report, port) | others).iter() {
         let value = Cell::new(error_text(port, counter));
-        let value = if port.exceeded.contains(counter) { value.fg(Color::Red) } else { value };
+        let value = if port.exceeded().contains(counter) { value.fg(Color::Red) } else { value };
         let limit = checked.policy.limit(counter).map(|limit| limit.to_string());
         table.add_row([format!("  {counter}").into(), value, limit.unwrap_or_default().into()]);
     }
@@ -104,7 +104,7 @@ fn add_errors(report: &Report, node: &Node, port: &Port, table: &mut Table) {
     }
 }
 
-fn error_text(port: &Port, counter: Counter) -> String {
+fn error_text(port: CheckedPort, counter: Counter) -> String {
     let value = value_text(port, counter).unwrap_or_default();
     match port.waiting_share().filter(|_| counter == Counter::TransmitWait) {
         Some(share) => format!("{value} ({})", percent(share)),
@@ -112,17 +112,17 @@ fn error_text(port: &Port, counter: Counter) -> String {
     }
 }
 
-fn add_traffic(report: &Report, node: &Node, port: &Port, table: &mut Table) {
+fn add_traffic(report: &Report, port: CheckedPort, table: &mut Table) {
     use Counter::{ReceiveData, ReceivePackets, TransmitData, TransmitPackets};
     for (way, data, packets) in
         [("out", TransmitData, TransmitPackets), ("in", ReceiveData, ReceivePackets)]
     {
         let totals =
             [data, packets].map(|it| traffic::total(port, it).unwrap_or("not read".into()));
-        let place = [report.names.port(node.port_id(port)), way.into()];
+        let place = [report.names.port(port.id()), way.into()];
         table.add_row(place.into_iter().chain(totals).chain(traffic::rate(port, data)));
     }
     if report.options.report_port {
-        table.add_row([format!("  {}", names::address_and_link(port))]);
+        table.add_row([format!("  {}", names::address_and_link(&port))]);
     }
 }

@@ -33,6 +33,7 @@ const TERMINAL: Options = Options {
     counters: false,
     report_port: false,
     clears_errors: false,
+    names_every_cable: false,
     colour: false,
     width: Some(80),
 };
@@ -121,6 +122,9 @@ fn many_findings_of_one_kind_fold_into_the_worst_few() {
     let folded = report(&steps.join("\n"), TERMINAL);
     assert_eq!(counts(&folded), [4, 5, 6]);
     assert!(folded.contains("and 3 more") && folded.contains("--all"), "{folded}");
+    let last = report(&steps.join("\n"), Options { names_every_cable: true, ..TERMINAL });
+    assert!(last.contains("leaf1 port 1 <-> node1 port 1: 1 receive error in total"), "{last}");
+    assert!(ports.iter().all(|port| last.contains(&port.replace(':', " port "))), "{last}");
     let all = report(&steps.join("\n"), Options { all: true, ..TERMINAL });
     assert_eq!(counts(&all), [1, 2, 3, 4, 5, 6]);
     assert!(!all.contains("more"), "{all}");

@@ -8,18 +8,16 @@
 
 mod session;
 
-use jiff::Timestamp;
-
 use super::driver::Response;
 use super::paths::Paths;
 use crate::engine::{Engine, NodeKey};
-use crate::model::{Capabilities, Guid, Lid, Node, Port, ProblemKind};
+use crate::model::{Capabilities, Guid, Lid, Node, Port, ProblemKind, ReadTime};
 use crate::wire::Query;
 use session::Session;
 
 /// What a job may know of its agent.
 pub struct Context<'a, N> {
-    pub time: Timestamp,
+    pub time: ReadTime,
     pub capabilities: Capabilities,
     pub shared: &'a mut N,
 }
@@ -129,7 +127,7 @@ impl<E: PortJob> AgentQueue<E> {
     pub fn handle<T: From<AgentTag>>(
         &mut self,
         engine: &mut Engine<T>,
-        time: Timestamp,
+        time: ReadTime,
         tag: AgentTag,
         response: Response,
     ) {

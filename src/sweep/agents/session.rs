@@ -2,11 +2,9 @@
 
 use std::collections::VecDeque;
 
-use jiff::Timestamp;
-
 use super::{Agent, AgentTag, Context, PortJob, Purpose};
 use crate::engine::{Engine, Failure, Request, RetryPolicy};
-use crate::model::{Capabilities, Guid, ProblemKind};
+use crate::model::{Capabilities, Guid, Manager, ProblemKind, ReadTime};
 use crate::sweep::driver::{Response, attribute};
 use crate::sweep::paths::Paths;
 use crate::transport::{Address, GENERAL_Q_KEY};
@@ -63,9 +61,9 @@ impl<E: PortJob> Session<E> {
         let lid = self.agent.lid;
         self.address.service_level = paths.service_level(lid);
         if !lid.is_unicast() {
-            let cause = match paths.manager_missing {
-                true => "no subnet manager is running to give it one",
-                false => "the subnet manager has not given it one",
+            let cause = match paths.manager {
+                Manager::Answers => "the subnet manager has not given it one",
+                _ => "no subnet manager is running to give it one",
             };
             self.fail(ProblemKind::Address, &format!("the port has no LID: {cause}"));
         } else if E::CHANGES_COUNTERS {
@@ -94,7 +92,7 @@ impl<E: PortJob> Session<E> {
     pub fn handle<T: From<AgentTag>>(
         &mut self,
         engine: &mut Engine<T>,
-        time: Timestamp,
+        time: ReadTime,
         purpose: Purpose,
         response: Response,
     ) {
@@ -121,7 +119,7 @@ impl<E: PortJob> Session<E> {
     fn take<T: From<AgentTag>>(
         &mut self,
         engine: &mut Engine<T>,
-        time: Timestamp,
+        time: ReadTime,
         purpose: Purpose,
         response: Response,
     ) {
@@ -218,7 +216,7 @@ impl<E: PortJob> Session<E> {
         }
     }
 
-    fn retry_jobs<T: From<AgentTag>>(&mut self, engine: &mut Engine<T>, time: Timestamp) {
+    fn retry_jobs<T: From<AgentTag>>(&mut self, engine: &mut Engine<T>, time: ReadTime) {
         while self.requests_out < self.most_out
             && !self.is_dead
             && let Some((index, failure)) = self.deferred.pop_front()
@@ -235,7 +233,7 @@ impl<E: PortJob> Session<E> {
         }
     }
 
-    fn pass_on(&mut self, index: usize, time: Timestamp, response: &Response) {
+    fn pass_on(&mut self, index: usize, time: ReadTime, response: &Response) {
         let capabilities = self.agent.capabilities.unwrap_or_default();
         let context = Context { time, capabilities, shared: &mut self.shared };
         self.agent.jobs[index].handle(context, response);

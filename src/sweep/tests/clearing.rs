@@ -46,18 +46,19 @@ fn each_flag_clears_its_own_counters_and_no_others() {
             tree.attach(device);
             lab.with(|fabric| fabric.fill_counters(1));
             let (before, mut sweeper) = (snapshot(lab), sweeper(lab, options.clone()));
-            let mut scan = sweeper.scan().unwrap();
-            assert_eq!(sweeper.clear(&mut scan, what), Cleared { ports: 8, ..Cleared::default() });
+            let scan = sweeper.scan().unwrap();
+            let (cleared, each) = clear_each(&mut sweeper, &scan, what);
+            assert_eq!(cleared, Cleared { ports: 8, ..Cleared::default() });
 
             let again = sweeper.reread(&scan).unwrap();
             for ((end, counter, old), (.., new)) in before.into_iter().zip(snapshot(lab)) {
                 let reading = port(lab, &scan, end).reading().unwrap();
                 let was_reported = reading.counters.get(counter).is_some();
                 assert_eq!(
-                    reading.cleared.contains(counter),
+                    each[&id(lab, end)].cleared.contains(counter),
                     was_reported && chosen.contains(counter)
                 );
-                if reading.cleared.contains(counter) {
+                if each[&id(lab, end)].cleared.contains(counter) {
                     assert_eq!(
                         (port(lab, &again, end).total(counter).unwrap_or(0), new.0 * new.1),
                         (0, 0)
@@ -74,10 +75,10 @@ fn each_flag_clears_its_own_counters_and_no_others() {
 fn a_dry_run_lists_what_a_real_one_clears() {
     let Tree { lab, leaves, .. } = filled_tree();
     lab.lose(move |seen| seen.reads() == Some(leaves[1].port(2)));
-    let (mut sweeper, mut scan) = scanned(&lab);
+    let (mut sweeper, scan) = scanned(&lab);
     let listed = Vec::from_iter(ERRORS.ports(&scan).map(|(node, port)| node.port_id(port)));
     assert_eq!(Clearing::default().ports(&scan).count(), 0);
-    sweeper.clear(&mut scan, ERRORS);
+    clear(&mut sweeper, &scan, ERRORS);
     let mut cleared =
         Vec::from_iter(lab.log().iter().filter_map(Seen::clears).map(|end| id(&lab, end)));
     cleared.sort();
@@ -97,9 +98,9 @@ fn a_port_that_was_not_read_whole_is_left_alone_even_if_it_answers_now() {
                 let fate = if refuses { Fate::Status(Status::UNSUPPORTED) } else { Fate::Lost };
                 (is_hit && seen.at < mended).then_some(fate)
             });
-            let (mut sweeper, mut scan) = scanned(&lab);
+            let (mut sweeper, scan) = scanned(&lab);
             sweeper.pause(mended);
-            assert_eq!((sweeper.clear(&mut scan, EVERYTHING).ports, sets_at(&lab, end)), (37, 0));
+            assert_eq!((clear(&mut sweeper, &scan, EVERYTHING).ports, sets_at(&lab, end)), (37, 0));
         }
     }
 }
@@ -109,11 +110,11 @@ fn errors_that_arrive_after_the_scan_are_told() {
     let Tree { lab, leaves, hosts, .. } = Tree::small();
     let (switch_port, adapter) = (leaves[1].port(2), hosts[8].port(1));
     add(&lab, switch_port, SymbolErrors, 70_000);
-    let (mut sweeper, mut scan) = scanned(&lab);
+    let (mut sweeper, scan) = scanned(&lab);
     add(&lab, switch_port, SymbolErrors, 12);
     add(&lab, switch_port, TransmitData, 999);
     lab.with(|fabric| fabric.meter(adapter).narrow[LinkDowned as usize] = 2);
-    let late = sweeper.clear(&mut scan, EVERYTHING).late;
+    let late = clear(&mut sweeper, &scan, EVERYTHING).late;
     assert_eq!(
         late,
         [(id(&lab, switch_port), SymbolErrors, 12), (id(&lab, adapter), LinkDowned, 2)]
@@ -124,12 +125,15 @@ fn errors_that_arrive_after_the_scan_are_told() {
 fn a_port_that_cannot_be_read_again_is_named_and_not_cleared() {
     let Tree { lab, leaves, .. } = filled_tree();
     let end = leaves[1].port(2);
-    let (mut sweeper, mut scan) = scanned(&lab);
+    let (mut sweeper, scan) = scanned(&lab);
     lab.lose(move |seen| seen.reads() == Some(end));
-    let cleared = sweeper.clear(&mut scan, ERRORS);
+    let (cleared, each) = clear_each(&mut sweeper, &scan, ERRORS);
     assert_eq!((cleared.ports, cleared.failed.len(), cleared.failed[0].0), (37, 1, id(&lab, end)));
     assert_eq!(sets_at(&lab, end), 0);
-    assert_eq!(port(&lab, &scan, end).reading().unwrap().cleared, CounterSet::EMPTY);
+    assert_eq!(
+        each[&id(&lab, end)].cleared | each[&id(&lab, end)].maybe_cleared,
+        CounterSet::EMPTY
+    );
 }
 
 #[test]
@@ -141,8 +145,9 @@ fn a_set_that_is_refused_or_never_answered_is_named() {
             let fate = if refuses { Fate::Status(Status::Refused(0x08)) } else { Fate::Lost };
             (seen.clears() == Some(end)).then_some(fate)
         });
-        let (mut sweeper, mut scan) = scanned(&lab);
-        let cleared = sweeper.clear(&mut scan, ERRORS);
+        let (mut sweeper, scan) = scanned(&lab);
+        let (cleared, each) = clear_each(&mut sweeper, &scan, ERRORS);
+        assert_eq!(each[&id(&lab, end)].maybe_cleared.contains(SymbolErrors), !refuses);
         assert_eq!(
             (cleared.ports, cleared.failed.len(), cleared.failed[0].0),
             (37, 1, id(&lab, end))
@@ -158,7 +163,7 @@ fn errors_between_a_failed_set_and_its_repeat_are_told() {
         let tree = Tree::small();
         let (lab, end) = (&tree.lab, tree.attach(Device::CONNECTX_3));
         add(lab, end, SymbolErrors, 50);
-        let (mut sweeper, mut scan) = scanned(lab);
+        let (mut sweeper, scan) = scanned(lab);
         let (is_set, mut tries) = (is_set_of(CounterAttribute::Narrow, end), 0);
         lab.intercept(move |fabric, seen| {
             if tries == 1 && seen.goes_to(end.node) {
@@ -170,10 +175,11 @@ fn errors_between_a_failed_set_and_its_repeat_are_told() {
                 fate()
             })
         });
-        let cleared = sweeper.clear(&mut scan, ERRORS);
+        let cleared = clear(&mut sweeper, &scan, ERRORS);
+        // After a Set that was lost on its way, the 53 could as well be new as old.
         assert_eq!(
             (cleared.ports, cleared.late),
-            (39, vec![(id(lab, end), SymbolErrors, 3)]),
+            (39, vec![(id(lab, end), SymbolErrors, [53, 3, 3][index])]),
             "{index}"
         );
         assert_eq!(lab.with(|fabric| fabric.copies(end, SymbolErrors).0), 0);
@@ -185,7 +191,7 @@ fn a_second_round_counts_from_zero_what_the_first_has_cleared() {
     let tree = Tree::small();
     let (lab, end) = (&tree.lab, tree.attach(Device::CONNECTX_3));
     add(lab, end, SymbolErrors, 5);
-    let (mut sweeper, mut scan) = scanned(lab);
+    let (mut sweeper, scan) = scanned(lab);
     let (is_set, mut is_first) = (is_set_of(CounterAttribute::Extended, end), true);
     lab.intercept(move |fabric, seen| {
         (is_set(seen) && std::mem::take(&mut is_first)).then(|| {
@@ -193,7 +199,7 @@ fn a_second_round_counts_from_zero_what_the_first_has_cleared() {
             Fate::Lost
         })
     });
-    assert_eq!(sweeper.clear(&mut scan, EVERYTHING).late, [(id(lab, end), SymbolErrors, 7)]);
+    assert_eq!(clear(&mut sweeper, &scan, EVERYTHING).late, [(id(lab, end), SymbolErrors, 7)]);
 }
 
 #[test]
@@ -201,14 +207,14 @@ fn much_busy_fails_no_port() {
     let Tree { lab, .. } = filled_tree();
     lab.add_noise(Noise { busy: 0.2, ..Noise::default() }, 1);
     let mut sweeper = sweeper(&lab, thorough());
-    let mut scan = sweeper.scan().unwrap();
-    assert_eq!(sweeper.clear(&mut scan, EVERYTHING), Cleared { ports: 38, ..Cleared::default() });
+    let scan = sweeper.scan().unwrap();
+    assert_eq!(clear(&mut sweeper, &scan, EVERYTHING), Cleared { ports: 38, ..Cleared::default() });
 }
 
 #[test]
 fn a_node_that_took_over_a_lid_is_not_cleared() {
     let Tree { lab, hosts, leaves, .. } = filled_tree();
-    let (mut sweeper, mut scan) = scanned(&lab);
+    let (mut sweeper, scan) = scanned(&lab);
     let newcomer = lab.with(|fabric| {
         let (old, new) = (hosts[4].port(1), fabric.add(Device::CONNECTX_6, "newcomer").port(1));
         fabric.unplug(old);
@@ -216,7 +222,7 @@ fn a_node_that_took_over_a_lid_is_not_cleared() {
         fabric.port_mut(new).lid = fabric.lid(old);
         new
     });
-    let cleared = sweeper.clear(&mut scan, EVERYTHING);
+    let cleared = clear(&mut sweeper, &scan, EVERYTHING);
     assert_eq!((cleared.ports, cleared.failed.len(), sets_at(&lab, newcomer)), (37, 1, 0));
 }
 
@@ -225,8 +231,8 @@ fn only_ports_in_scope_are_cleared() {
     let Tree { lab, leaves, spines, .. } = filled_tree();
     let scope = Scope { only: vec!["leaf1:5".parse().unwrap()], ..Scope::default() };
     let mut sweeper = sweeper(&lab, Options { scope, ..Options::default() });
-    let mut scan = sweeper.scan().unwrap();
-    assert_eq!(sweeper.clear(&mut scan, ERRORS).ports, 2);
+    let scan = sweeper.scan().unwrap();
+    assert_eq!(clear(&mut sweeper, &scan, ERRORS).ports, 2);
     assert_eq!([leaves[1].port(5), spines[1].port(2)].map(|end| sets_at(&lab, end)), [2, 2]);
     assert_eq!(lab.count(|seen| seen.clears().is_some()), 4);
 }
@@ -235,8 +241,8 @@ fn only_ports_in_scope_are_cleared() {
 fn an_interruption_ends_the_clearing_and_accounts_for_every_port() {
     let Tree { lab, .. } = filled_tree();
     let mut sweeper = interrupted_at(&lab, |seen| seen.clears().is_some());
-    let mut scan = sweeper.scan().unwrap();
-    let cleared = sweeper.clear(&mut scan, ERRORS);
+    let scan = sweeper.scan().unwrap();
+    let cleared = clear(&mut sweeper, &scan, ERRORS);
     assert_eq!(cleared.ports + cleared.failed.len(), 38);
     assert_eq!(lab.count(|seen| seen.clears().is_some()), 1);
 }
@@ -244,8 +250,21 @@ fn an_interruption_ends_the_clearing_and_accounts_for_every_port() {
 #[test]
 fn a_stopped_scan_clears_nothing() {
     let Tree { lab, .. } = filled_tree();
-    let mut scan = interrupted_at(&lab, nth_try(150)).scan().unwrap();
+    let scan = interrupted_at(&lab, nth_try(150)).scan().unwrap();
     assert!(scan.ports().any(|(_, port)| port.reading().is_some()));
-    assert_eq!(sweeper(&lab, Options::default()).clear(&mut scan, EVERYTHING), Cleared::default());
+    assert_eq!(
+        clear(&mut sweeper(&lab, Options::default()), &scan, EVERYTHING),
+        Cleared::default()
+    );
     assert_eq!(lab.count(|seen| seen.clears().is_some()), 0);
+}
+
+#[test]
+fn late_errors_are_reported_before_their_set_and_stay_if_that_fails() {
+    let Tree { lab, leaves, .. } = Tree::small();
+    let (end, (mut sweeper, scan)) = (leaves[1].port(2), scanned(&lab));
+    add(&lab, end, SymbolErrors, 12);
+    let results = sweeper.clear(&scan, ERRORS, &|_, _| Err(std::io::ErrorKind::StorageFull.into()));
+    let failed = Vec::from_iter(results.iter().filter(|it| it.failure.is_some()).map(|it| it.id));
+    assert_eq!((failed, sets_at(&lab, end)), (vec![id(&lab, end)], 0));
 }

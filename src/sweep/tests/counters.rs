@@ -1,6 +1,7 @@
 //! Which attributes are read from which device, and the values that come of them.
 
 use super::*;
+use crate::history::Baseline;
 use crate::wire::Redirect;
 
 const ADAPTERS: [Device; 4] =
@@ -219,7 +220,7 @@ fn each_lid_is_asked_on_its_own_service_level() {
 
 #[test]
 fn without_path_records_the_scan_warns_and_goes_on() {
-    for (refuses, manager_missing) in [(false, true), (true, false)] {
+    for (refuses, manager) in [(false, Manager::IgnoresPaths), (true, Manager::Answers)] {
         let Tree { lab, .. } = filled_tree();
         lab.intercept(move |_, seen| {
             let fate = if refuses { Fate::Status(Status::Refused(0x700)) } else { Fate::Lost };
@@ -228,7 +229,7 @@ fn without_path_records_the_scan_warns_and_goes_on() {
         let scan = scan(&lab);
         assert_exact(&lab, &scan);
         assert_mentions(&scan.warnings, "SL 0");
-        assert_eq!(scan.manager_missing, manager_missing);
+        assert_eq!(scan.manager, manager);
     }
 }
 
@@ -239,9 +240,9 @@ fn a_redirect_is_followed_for_reading_and_clearing() {
     let mut sweeper = sweeper(&lab, thorough());
     let first = sweeper.scan().unwrap();
     assert_exact(&lab, &first);
-    let mut again = sweeper.reread(&first).unwrap();
+    let again = sweeper.reread(&first).unwrap();
     assert_exact(&lab, &again);
-    assert_eq!(sweeper.clear(&mut again, ERRORS).ports, 38);
+    assert_eq!(clear(&mut sweeper, &again, ERRORS).ports, 38);
     assert_eq!(lab.with(|fabric| fabric.copies(leaves[1].port(2), SymbolErrors)), (0, 0));
 }
 
@@ -290,9 +291,66 @@ fn reading_again_sees_the_rise_without_discovering_anything() {
     assert_exact(&lab, &second);
 
     let [old, new] = [&first, &second].map(|scan| port(&lab, scan, end).reading().unwrap());
-    let increase = Increase::between(old, new);
+    let increase = Baseline::new(Arc::clone(old)).increase(new, false);
     assert_eq!((increase.get(SymbolErrors), increase.span.as_secs_f64().round()), (Some(30), 10.0));
     let leaves_home =
         |seen: &Seen| matches!(seen.query, Query::Directed(route, _) if !route.ports().is_empty());
     assert_eq!(lab.count(|seen| leaves_home(seen) || seen.query == Query::ClassPortInfo), 0);
+}
+
+#[test]
+fn a_manager_is_missing_once_it_ignores_class_port_info_too() {
+    let Tree { lab, .. } = Tree::small();
+    let mut sweeper = sweeper(&lab, Options::default());
+    let first = sweeper.scan().unwrap();
+    lab.lose(|seen| matches!(seen.query, Query::PathTable { .. } | Query::SaClassPortInfo));
+    let managers =
+        [first.manager, sweeper.reread(&first).unwrap().manager, sweeper.scan().unwrap().manager];
+    assert_eq!(managers, [Manager::Answers, Manager::Missing, Manager::Missing]);
+}
+
+#[test]
+fn a_burst_between_the_reads_of_the_two_copies_is_in_both() {
+    let (lab, end) = with_adapter(Device::CONNECTX_6);
+    // Another tool has cleared the narrow copy, so the two never agree.
+    lab.with(|fabric| fabric.meter(end).wide[SymbolErrors as usize] = 9000);
+    let is_wide_read = move |seen: &Seen| {
+        seen.reads() == Some(end) && matches!(seen.query, Query::Get(CounterAttribute::Extended, _))
+    };
+    lab.before(is_wide_read, move |fabric| _ = fabric.meter(end).add(SymbolErrors, 500));
+    let copies = port(&lab, &scan(&lab), end).reading().unwrap().counters.copies(SymbolErrors);
+    assert_eq!(copies, [Some(500), Some(9500)]);
+}
+
+#[test]
+fn a_limit_has_its_counter_read_on_every_port_and_silence_is_then_a_problem() {
+    for (counter, attribute) in [
+        (LocalPhysicalErrors, CounterAttribute::ReceiveDetails),
+        (HeadOfQueueDiscards, CounterAttribute::DiscardDetails),
+        (FecUncorrectableBlocks, CounterAttribute::Fec),
+    ] {
+        let (lab, end) = with_adapter(Device::CONNECTX_6);
+        add(&lab, end, counter, 500);
+        let options = Options { limited: CounterSet::of(&[counter]), ..Options::default() };
+        let scan = scan_with(&lab, options.clone());
+        assert_eq!(
+            (port(&lab, &scan, end).total(counter), scan.asked_for.contains(counter)),
+            (Some(500), true)
+        );
+        lab.lose(move |seen| {
+            seen.goes_to(end.node) && matches!(seen.query, Query::Get(it, _) if it == attribute)
+        });
+        assert_eq!(troubled(&scan_with(&lab, options)), ["extra port 1"]);
+    }
+}
+
+#[test]
+fn an_unknown_fec_mode_is_named_and_is_a_problem_under_a_limit() {
+    let (lab, _) = with_adapter(Device { fec_mode: Some(14), ..Device::CONNECTX_6 });
+    let flagged = scan_with(&lab, Options { fec: true, ..Options::default() });
+    assert_mentions(&flagged.warnings, "FEC mode is not known");
+    assert_eq!(problems(&flagged), [""; 0]);
+    let limited =
+        Options { limited: CounterSet::of(&[FecUncorrectableBlocks]), ..Options::default() };
+    assert_eq!(troubled(&scan_with(&lab, limited)), ["extra port 1"]);
 }

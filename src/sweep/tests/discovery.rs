@@ -32,7 +32,7 @@ fn a_healthy_tree_is_found_whole() {
     let scan = scan(&lab);
     assert_exact(&lab, &scan);
     assert_eq!((scan.nodes.len(), scan.links().count(), scan.ports().count()), (14, 15, 38));
-    assert_eq!((scan.warnings.len(), scan.partial, scan.simulated), (0, false, true));
+    assert_eq!((scan.warnings.len(), scan.is_partial(), scan.simulated), (0, false, true));
     assert_eq!(scan.requests, lab.log().len() as u64);
 }
 

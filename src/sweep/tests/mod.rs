@@ -10,6 +10,7 @@ mod sick;
 mod subnets;
 mod truth;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -34,6 +35,35 @@ fn interrupted_at(lab: &Lab, picks: impl Fn(&Seen) -> bool + Send + 'static) -> 
     let sweeper = Sweeper::new(vec![lab.transport()], Options::default(), Arc::clone(&stop));
     lab.before(picks, move |_| stop.store(true, Ordering::Relaxed));
     sweeper
+}
+
+/// What came of a clearing, summed up.
+#[derive(Debug, Default, PartialEq)]
+struct Cleared {
+    ports: usize,
+    failed: Vec<(PortId, String)>,
+    late: Vec<(PortId, Counter, u64)>,
+}
+
+fn clear(sweeper: &mut Sweeper, scan: &Scan, what: Clearing) -> Cleared {
+    clear_each(sweeper, scan, what).0
+}
+
+fn clear_each(
+    sweeper: &mut Sweeper,
+    scan: &Scan,
+    what: Clearing,
+) -> (Cleared, HashMap<PortId, PortCleared>) {
+    let late = Mutex::new(Vec::new());
+    let results = sweeper.clear(scan, what, &|id, rises| {
+        late.lock().unwrap().extend(rises.iter().map(|&(counter, rise)| (id, counter, rise)));
+        Ok(())
+    });
+    let failed = Vec::from_iter(results.iter().filter_map(|it| Some((it.id, it.failure.clone()?))));
+    let mut late = late.into_inner().unwrap();
+    late.sort();
+    let cleared = Cleared { ports: results.len() - failed.len(), failed, late };
+    (cleared, results.into_iter().map(|result| (result.id, result)).collect())
 }
 
 fn scan(lab: &Lab) -> Scan {

@@ -4,15 +4,6 @@ use fastrand::Rng;
 
 use super::*;
 
-/// `IBSWEEP_SEEDS=0..5000` makes a long run of these tests, and `IBSWEEP_SEEDS=7..8` replays one seed.
-fn for_each_seed(usual: u64, test: impl Fn(u64) + std::panic::RefUnwindSafe) {
-    let chosen = std::env::var("IBSWEEP_SEEDS").unwrap_or(format!("0..{usual}"));
-    let (first, end) = chosen.split_once("..").expect("a range such as 0..5000");
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
-        assert!(std::panic::catch_unwind(|| test(seed)).is_ok(), "seed {seed}");
-    }
-}
-
 fn any_options(random: &mut Rng) -> Options {
     let base = if random.bool() { thorough() } else { Options::default() };
     Options { smp_window: [1, 2, 8, 8, 8, 32][random.usize(..6)], ..base }
@@ -110,8 +101,12 @@ fn under_any_faults_every_port_is_right_or_reported_and_none_is_cleared_unread()
         assert_eq!(lab.count(|seen| seen.clears().is_some()), 0);
 
         let due = EVERYTHING.ports(&scan).count();
-        let cleared = sweeper.clear(&mut scan, EVERYTHING);
-        assert_eq!((cleared.ports + cleared.failed.len(), cleared.late), (due, vec![]));
+        let (cleared, each) = clear_each(&mut sweeper, &scan, EVERYTHING);
+        assert_eq!(cleared.ports + cleared.failed.len(), due);
+        // Nothing counts meanwhile, so only what a lost Set left standing can seem late.
+        for (id, counter, rise) in cleared.late {
+            assert_eq!(scan.port(id).unwrap().1.total(counter), Some(rise));
+        }
         assert_gentle(&lab, window);
         let after = lab.with(|fabric| fabric.clone());
         for end in known {
@@ -120,7 +115,8 @@ fn under_any_faults_every_port_is_right_or_reported_and_none_is_cleared_unread()
                 let (old, new) = (before.copies(end, counter), after.copies(end, counter));
                 let reported = reading.and_then(|reading| reading.counters.get(counter));
                 assert!(new == old || reported == Some(old.0), "{counter} of {end:?}");
-                let said_cleared = reading.is_some_and(|it| it.cleared.contains(counter));
+                let said_cleared =
+                    each.get(&before.id(end)).is_some_and(|it| it.cleared.contains(counter));
                 assert!(!said_cleared || new.0 == 0, "{counter} of {end:?}");
             }
         }
@@ -158,13 +154,13 @@ fn a_fabric_that_lies_cannot_crash_or_hang_a_scan() {
             Noise { lies: [0.02, 0.1, 0.3][random.usize(..3)], ..Noise::default() },
             seed,
         );
-        let Ok(mut scan) = sweeper.scan() else { return };
+        let Ok(scan) = sweeper.scan() else { return };
         assert!(scan.nodes.is_sorted_by(|one, other| one.guid < other.guid));
         for (node, port) in scan.ports().filter(|(_, port)| port.reading().is_none()) {
             let place = (Some(node.guid), Some(port.number));
             assert!(scan.problems.iter().any(|problem| (problem.node, problem.port) == place));
         }
-        sweeper.clear(&mut scan, EVERYTHING);
+        clear(&mut sweeper, &scan, EVERYTHING);
         assert!(lab.peaks().all <= 128);
     });
 }

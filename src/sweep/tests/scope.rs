@@ -27,7 +27,7 @@ fn assert_reads(lab: &Lab, scope: Scope, expected: &[SimPort]) {
     lab.forget_log();
     let first = sweeper.scan().unwrap();
     for scan in [&sweeper.reread(&first).unwrap(), &first] {
-        assert_eq!((problems(scan), scan.partial), (vec![], true));
+        assert_eq!((problems(scan), scan.is_partial()), (vec![], true));
         let in_scope = Vec::from_iter(scan.ports().map(|(node, port)| node.port_id(port)));
         assert_eq!(in_scope, Vec::from_iter(expected.iter().map(|&end| id(lab, end))));
         let fabric = lab.with(|fabric| fabric.clone());
@@ -138,7 +138,7 @@ fn a_saved_scan_is_narrowed_in_the_same_way() {
         let mut scan = whole.clone();
         only(&[selector]).apply(&mut scan).unwrap();
         assert_eq!(
-            (scan.ports().count(), scan.problems.len(), scan.partial),
+            (scan.ports().count(), scan.problems.len(), scan.is_partial()),
             (ports, troubles, true)
         );
     }
@@ -158,8 +158,33 @@ fn a_named_port_without_a_link_is_pointed_out() {
 fn a_target_behind_a_gap_is_not_taken_for_gone() {
     let Tree { lab, hosts, .. } = Tree::small();
     let mut scope = only(&["host4"]);
-    scope.allow_gone(Some(&scan(&lab)), None);
+    scope.allow_gone(scan(&lab).nodes.iter());
     lab.lose(move |seen| seen.goes_to(hosts[4]));
     let error = sweeper(&lab, within(scope)).scan().unwrap_err().to_string();
     assert!(error.contains("behind a gap"), "{error}");
+}
+
+#[test]
+fn the_far_ends_of_a_named_node_are_read_and_not_cleared() {
+    let Tree { lab, hosts, leaves, .. } = filled_tree();
+    let mut sweeper = sweeper(&lab, within(Scope { far_ends: true, ..only(&["host4"]) }));
+    let first = sweeper.scan().unwrap();
+    for scan in [&sweeper.reread(&first).unwrap(), &first] {
+        let read = scan.all_ports().filter(|(_, port)| port.reading().is_some());
+        let read = Vec::from_iter(read.map(|(node, port)| (node.port_id(port), port.scope)));
+        let [far, near] = [leaves[1].port(2), hosts[4].port(1)].map(|end| id(&lab, end));
+        assert_eq!(read, [(far, PortScope::FarEnd), (near, PortScope::In)]);
+    }
+    clear(&mut sweeper, &first, ERRORS);
+    assert!(lab.log().iter().filter_map(Seen::clears).eq([hosts[4].port(1); 2]));
+}
+
+#[test]
+fn a_target_that_its_type_rules_out_is_an_error() {
+    let Tree { lab, .. } = Tree::small();
+    for scope in [only(&["leaf1:2"]), only(&["leaf1", "host4"]), route("0,1")] {
+        let scope = Scope { kinds: vec![NodeKind::Adapter], ..scope };
+        let error = sweeper(&lab, within(scope)).scan().unwrap_err().to_string();
+        assert!(error.contains("is of type switch"), "{error}");
+    }
 }

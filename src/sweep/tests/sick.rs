@@ -46,9 +46,9 @@ fn assert_scanned_again_and_cleared(lab: &Lab) {
     let mut sweeper = sweeper(lab, Options::default());
     let first = sweeper.scan().unwrap();
     assert_exact(lab, &first);
-    let mut again = sweeper.reread(&first).unwrap();
+    let again = sweeper.reread(&first).unwrap();
     assert_exact(lab, &again);
-    assert_eq!(sweeper.clear(&mut again, ERRORS).failed, []);
+    assert_eq!(clear(&mut sweeper, &again, ERRORS).failed, []);
     assert_gentle(lab, 8);
 }
 
@@ -195,7 +195,7 @@ fn without_any_manager_there_is_the_topology_and_the_reason() {
     lab.with(Fabric::unmanage);
     let scan = scan(&lab);
     assert_topology(&lab, &scan);
-    assert_eq!((scan.problems.len(), scan.manager_missing), (38, true));
+    assert_eq!((scan.problems.len(), scan.manager), (38, Manager::Missing));
     assert!(problems(&scan).iter().all(|line| line.contains("subnet manager")));
     assert_eq!(lab.count(is_performance), 0);
 }
@@ -247,12 +247,12 @@ fn the_deadline_ends_a_scan_that_waits_and_a_pause() {
     let options =
         Options { deadline: Some(deadline), timeout: deadline * 30, ..Options::default() };
     let mut sweeper = sweeper(&lab, options);
-    let mut scan = sweeper.scan().unwrap();
+    let scan = sweeper.scan().unwrap();
     assert_right_or_reported(&lab, &scan);
     assert_eq!(scan.ports().filter(|(_, port)| port.reading().is_some()).count(), 37);
     assert_mentions(&problems(&scan), "deadline");
     assert!(!sweeper.pause(deadline * 60));
-    assert_eq!(sweeper.clear(&mut scan, EVERYTHING).ports, 0);
+    assert_eq!(clear(&mut sweeper, &scan, EVERYTHING).ports, 0);
     assert_eq!(lab.elapsed().as_millis(), 1000);
 }
 

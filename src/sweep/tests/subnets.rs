@@ -31,9 +31,9 @@ fn two_subnets_make_one_scan_that_can_be_read_again_and_cleared() {
     let mut sweeper = sweeper_of(&[&one, &other]);
     let first = sweeper.scan().unwrap();
     assert_exact(&one, &first);
-    let mut again = sweeper.reread(&first).unwrap();
+    let again = sweeper.reread(&first).unwrap();
     assert_exact(&one, &again);
-    assert_eq!(sweeper.clear(&mut again, ERRORS), Cleared { ports: 28, ..Cleared::default() });
+    assert_eq!(clear(&mut sweeper, &again, ERRORS), Cleared { ports: 28, ..Cleared::default() });
     let cleared = sweeper.scan().unwrap();
     assert!(cleared.ports().all(|(_, port)| port.total(SymbolErrors) == Some(0)));
 }
@@ -42,11 +42,11 @@ fn two_subnets_make_one_scan_that_can_be_read_again_and_cleared() {
 fn a_subnet_that_two_ports_share_is_scanned_once() {
     let Tree { lab, hosts, .. } = filled_tree();
     let mut sweeper = sweeper_of(&[&lab, &lab.seen_from(hosts[5].port(1))]);
-    let mut scan = sweeper.scan().unwrap();
+    let scan = sweeper.scan().unwrap();
     assert_exact(&lab, &scan);
     assert_eq!(lab.count(|seen| matches!(seen.query, Query::Get(CounterAttribute::Narrow, _))), 38);
     assert_exact(&lab, &sweeper.reread(&scan).unwrap());
-    assert_eq!(sweeper.clear(&mut scan, ERRORS).ports, 38);
+    assert_eq!(clear(&mut sweeper, &scan, ERRORS).ports, 38);
 }
 
 #[test]

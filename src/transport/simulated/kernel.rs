@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -43,7 +44,9 @@ pub struct Clock {
 
 impl Clock {
     pub fn new_virtual() -> Self {
-        Self { origin: Instant::now(), simulated: Some(Duration::ZERO) }
+        // All virtual clocks start at one instant, so that a simulated scan is the same each time.
+        static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+        Self { origin: *ORIGIN, simulated: Some(Duration::ZERO) }
     }
 
     pub fn new_real() -> Self {

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::link::{Link, RowEnd};
-use crate::check::{Checked, Finding};
-use crate::model::{CounterSet, Port, PortId, Read, Scan};
-use crate::monitor::{Event, Round};
+use crate::check::{Checked, CheckedPort, Finding};
+use crate::history::ChangeKind;
+use crate::model::{PortId, Read};
+use crate::pipeline::monitor::{Event, Round};
 
 const MAX_EVENTS: usize = 1000;
 
@@ -32,7 +33,7 @@ impl Board {
         round.events.iter().rev().for_each(|event| self.events.push_front(event.clone()));
         self.events.truncate(MAX_EVENTS);
 
-        self.add_cables(&checked.scan);
+        self.add_cables(checked);
         let mut findings = self.place_findings(checked);
         for (key, link) in &mut self.links {
             link.update(checked, findings.remove(key).unwrap_or_default());
@@ -43,16 +44,19 @@ impl Board {
         });
     }
 
-    fn add_cables(&mut self, scan: &Scan) {
-        self.links.retain(|_, link| {
-            link.ends.iter().all(|end| {
-                let peer = scan.port(end.id).and_then(|(_, port)| port.peer);
-                peer.is_none_or(|peer| link.ends.iter().any(|other| other.id == peer))
-            })
+    fn add_cables(&mut self, checked: &Checked) {
+        let new = (checked.link_changes.iter().filter(|change| change.is_recent()))
+            .filter(|change| matches!(change.kind, ChangeKind::New | ChangeKind::Reached));
+        let cables: FxHashSet<_> = new.map(|change| checked.switch_first(change.ends)).collect();
+        let taken: FxHashSet<_> = cables.iter().flatten().collect();
+        // A cable that has come back keeps its row.
+        self.links.retain(|_, link| match &link.ends[..] {
+            [near, far] if cables.contains(&[near.id, far.id]) => true,
+            ends => !ends.iter().any(|end| taken.contains(&end.id)),
         });
-        for (node, port) in scan.links() {
+        for (node, port) in checked.scan.links() {
             let Some(peer) = port.peer else { continue };
-            let ends = scan.switch_first([node.port_id(port), peer]);
+            let ends = checked.switch_first([node.port_id(port), peer]);
             self.links.entry(ends[0]).or_insert_with(|| Link::new(&ends));
         }
     }
@@ -70,8 +74,8 @@ impl Board {
                 id
             })
         };
-        for (node, port) in checked.scan.ports().filter(|(_, port)| has_news(port)) {
-            row_of(node.port_id(port));
+        for port in checked.ports().filter(|&port| has_news(checked, port)) {
+            row_of(port.id());
         }
         let mut placed = FxHashMap::<_, Vec<_>>::default();
         for finding in &checked.findings {
@@ -83,8 +87,7 @@ impl Board {
     }
 }
 
-fn has_news(port: &Port) -> bool {
-    let mut rises = port.increase.iter().flat_map(|increase| increase.iter());
-    port.read == Read::Failed
-        || rises.any(|(counter, rise)| rise > 0 && CounterSet::ERROR_EVENTS.contains(counter))
+fn has_news(checked: &Checked, port: CheckedPort) -> bool {
+    let errors = checked.policy.summed_errors();
+    port.read == Read::Failed || port.increase.is_some_and(|it| it.risen(errors).next().is_some())
 }

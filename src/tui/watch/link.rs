@@ -1,12 +1,13 @@
 //! One cable as the view remembers it: both ends, its finding and its trend.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
-use crate::check::{Checked, Finding, Severity};
-use crate::model::{Counter, CounterSet, Node, Port, PortId, PortState, Read};
+use crate::check::{Checked, CheckedPort, Finding, Severity};
+use crate::model::{Counter, Node, PortId, PortState, Read};
 use crate::tui::widgets::Trend;
 
 /// What links can be ranked by.
@@ -49,15 +50,20 @@ pub struct RowEnd {
     pub id: PortId,
     /// Safe for a terminal.
     pub name: String,
-    /// As the last round saw it, if it did.
-    pub port: Option<Port>,
+    /// The last round.
+    checked: Option<Arc<Checked>>,
     /// The rise of each error counter since the view opened. Those that have not risen are left out.
     pub new_errors: Vec<(Counter, u64)>,
 }
 
 impl RowEnd {
     fn new(id: PortId) -> Self {
-        Self { id, name: id.node.to_string(), port: None, new_errors: Vec::new() }
+        Self { id, name: id.node.to_string(), checked: None, new_errors: Vec::new() }
+    }
+
+    /// The port as the last round saw it, if it did.
+    pub fn port(&self) -> Option<CheckedPort<'_>> {
+        self.checked.as_ref()?.port(self.id)
     }
 
     /// The columns that `name:port` takes.
@@ -66,15 +72,15 @@ impl RowEnd {
     }
 
     /// Returns the errors of this round, or `None` if they are not known.
-    fn update(&mut self, checked: &Checked) -> Option<u64> {
+    fn update(&mut self, checked: &Arc<Checked>) -> Option<u64> {
         if let Some(name) = checked.node(self.id.node).map(Node::label) {
             self.name = name;
         }
-        self.port = checked.scan.port(self.id).map(|(_, port)| port.clone());
-        let counted = CounterSet::ERROR_EVENTS - checked.policy.suppressed;
-        let rises = self.port.as_ref()?.increase.as_ref()?.iter();
+        self.checked = Some(Arc::clone(checked));
         let mut sum = 0_u64;
-        for (counter, rise) in rises.filter(|&(it, rise)| rise > 0 && counted.contains(it)) {
+        for (counter, rise) in
+            checked.port(self.id)?.increase?.risen(checked.policy.summed_errors())
+        {
             match self.new_errors.iter_mut().find(|(known, _)| *known == counter) {
                 Some((_, total)) => *total = total.saturating_add(rise),
                 None => self.new_errors.push((counter, rise)),
@@ -128,7 +134,7 @@ impl Link {
         }
     }
 
-    pub fn update(&mut self, checked: &Checked, findings: Vec<Finding>) {
+    pub fn update(&mut self, checked: &Arc<Checked>, findings: Vec<Finding>) {
         self.searched.take();
         let errors = self.ends.iter_mut().filter_map(|end| end.update(checked));
         let errors = errors.reduce(u64::saturating_add);
@@ -137,10 +143,10 @@ impl Link {
         let packets = [Counter::TransmitPackets, Counter::ReceivePackets];
         self.figures = Figures {
             errors,
-            bits_per_second: self.largest(data, Port::bits_per_second),
-            packets_per_second: self.largest(packets, Port::per_second),
-            utilisation: self.largest(data, Port::utilisation),
-            waiting: self.ports().filter_map(Port::waiting_share).reduce(f64::max),
+            bits_per_second: self.largest(data, |port, it| port.bits_per_second(it)),
+            packets_per_second: self.largest(packets, |port, it| port.per_second(it)),
+            utilisation: self.largest(data, |port, it| port.utilisation(it)),
+            waiting: self.ports().filter_map(|port| port.waiting_share()).reduce(f64::max),
         };
         for ranking in Ranking::ALL {
             let latest = self.latest(ranking);
@@ -154,14 +160,14 @@ impl Link {
         }
     }
 
-    fn ports(&self) -> impl Iterator<Item = &Port> + Clone {
-        self.ends.iter().filter_map(|end| end.port.as_ref())
+    fn ports(&self) -> impl Iterator<Item = CheckedPort<'_>> + Clone {
+        self.ends.iter().filter_map(RowEnd::port)
     }
 
     fn largest(
         &self,
         counters: [Counter; 2],
-        of: fn(&Port, Counter) -> Option<f64>,
+        of: fn(CheckedPort, Counter) -> Option<f64>,
     ) -> Option<f64> {
         let values = self.ports().flat_map(|port| counters.map(|counter| of(port, counter)));
         values.flatten().reduce(f64::max)

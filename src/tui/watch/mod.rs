@@ -18,7 +18,7 @@ use std::{io, mem};
 use jiff::tz::TimeZone;
 
 use super::terminal::{Input, Screen};
-use crate::monitor::{Monitor, Round};
+use crate::pipeline::monitor::{Monitor, Round};
 use state::State;
 
 /// How often the screen is drawn when nothing happens, so that it can show a late round.

@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use super::board::Board;
 use super::link::{Link, Ranking};
 use crate::model::PortId;
-use crate::monitor::Round;
+use crate::pipeline::monitor::Round;
 
 /// How the rows are sorted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

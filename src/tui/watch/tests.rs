@@ -7,7 +7,7 @@ use super::state::State;
 use super::{keys, render};
 use crate::model::Counter::*;
 use crate::model::text::is_unsafe;
-use crate::monitor::story::{PERIODS, Story, host, switch};
+use crate::pipeline::monitor::tests::story::{PERIODS, Story, host, switch};
 
 const HOSTS: [&str; 6] = [
     "node01 mlx5_0",
@@ -36,6 +36,17 @@ fn watched(hosts: &[&str]) -> (Story, State) {
         state.handle_round(&story.round());
     }
     (story, state)
+}
+
+#[test]
+fn uncorrectable_blocks_count_as_errors() {
+    let (mut story, mut state) = (Story::new(&["a"]), State::new(PERIODS.interval, TimeZone::UTC));
+    for blocks in [0, 7] {
+        story.add(host(1), FecUncorrectableBlocks, blocks);
+        story.add(host(1), FecCorrectedBlocks, 1000);
+        state.handle_round(&story.round());
+    }
+    assert_eq!(state.row(0).unwrap().new_errors, 7);
 }
 
 fn press(state: &mut State, typed: &str) {

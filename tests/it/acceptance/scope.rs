@@ -18,7 +18,13 @@ fn assert_scope(lab: &Lab, flags: &[&str], expected: &BTreeSet<Place>) {
     let addresses = expected.iter().map(|(node, port)| (lab.lid(node, *port), *port)).collect();
     let reads =
         run.requests.iter().filter(|it| it.is_performance() && it.attribute == PORT_COUNTERS);
-    assert_eq!(reads.map(|read| (read.lid, read.port)).collect::<BTreeSet<_>>(), addresses);
+    // The far ends of the cables are read too, and never cleared.
+    let far_ends = report["far_ends"].as_array().unwrap().iter();
+    let far_ends = (far_ends.flat_map(|node| node["ports"].as_array().unwrap()))
+        .filter(|_| flags.contains(&"--only"))
+        .map(|port| (port["lid"].as_u64().unwrap() as u16, port["port"].as_u64().unwrap() as u8));
+    let read = reads.map(|read| (read.lid, read.port)).collect::<BTreeSet<_>>();
+    assert_eq!(read, &addresses | &far_ends.collect());
     assert_eq!(sets(&run), addresses);
 }
 

@@ -117,7 +117,10 @@ fn show_and_diff_take_limits_names_and_filters() {
     assert!(
         offline("show old --node-name-map names --only rack7").exits(1).stdout.contains("rack7")
     );
-    assert_says(&offline("show old --threshold SymbolErrorCounter=1/h").exits(2), "no time span");
+    assert_says(
+        &offline("show old --threshold SymbolErrorCounter=1/h").exits(2),
+        "needs a time span",
+    );
 
     assert_eq!(delta(&offline("diff old new --format json").exits(1)), 9000);
     assert_eq!(delta(&offline("show new --since old --format json").exits(1)), 9000);

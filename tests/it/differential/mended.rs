@@ -59,7 +59,7 @@ fn a_run_that_cannot_start_fails_and_leaves_stdout_empty() {
 }
 
 #[test]
-fn a_silent_agent_has_the_same_warnings_but_is_not_called_checked() {
+fn a_silent_agent_has_the_same_warnings_and_the_same_footer() {
     let lab = healthy_lab(false);
     let (flags, lid) = (["--skip-sl", "-t", "400"], lab.lid("ddr", 1));
     let theirs = lab.program("ibqueryerrors", &flags).wire("MUTE", lid).run().exits(0);
@@ -67,9 +67,8 @@ fn a_silent_agent_has_the_same_warnings_but_is_not_called_checked() {
     let mut expected = warnings(&theirs);
     expected.retain(|line| !line.contains("_do_madrpc: recv failed"));
     assert_eq!((warnings(&ours), expected.len()), (expected, 4));
-    let mended = theirs.stdout.replace("10 nodes", "9 nodes").replace("30 ports", "29 ports");
-    assert!(mended.contains("##          2 PMA query failures\n"), "{theirs}");
-    assert_eq!(ours.stdout, mended);
+    assert!(theirs.stdout.contains("##          2 PMA query failures\n"), "{theirs}");
+    assert_eq!(ours.stdout, theirs.stdout);
 }
 
 #[test]

@@ -13,6 +13,15 @@ pub use shapes::Tree;
 
 use crate::model::{Counter, Lid, Link, PortId, PortNumber};
 
+/// `IBSWEEP_SEEDS=0..5000` makes a long run of these tests, and `IBSWEEP_SEEDS=7..8` replays one seed.
+pub fn for_each_seed(usual: u64, test: impl Fn(u64) + std::panic::RefUnwindSafe) {
+    let chosen = std::env::var("IBSWEEP_SEEDS").unwrap_or(format!("0..{usual}"));
+    let (first, end) = chosen.split_once("..").expect("a range such as 0..5000");
+    for seed in first.parse().unwrap()..end.parse().unwrap() {
+        assert!(std::panic::catch_unwind(|| test(seed)).is_ok(), "seed {seed}");
+    }
+}
+
 impl Fabric {
     pub fn node_refs(&self) -> impl Iterator<Item = NodeRef> + use<> {
         (0..self.nodes.len()).map(NodeRef)

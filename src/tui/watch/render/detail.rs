@@ -4,7 +4,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{UNKNOWN, amount, gigabits, rate, severity_style, share};
-use crate::check::Finding;
+use crate::check::{CheckedPort, Finding};
 use crate::model::text::printable;
 use crate::model::units::grouped;
 use crate::model::{Counter, Port, PortState, Read};
@@ -50,7 +50,7 @@ pub fn lines(state: &State, width: usize, whole: bool) -> Vec<Line<'static>> {
 
 fn end_line(end: &RowEnd, state: &State) -> Line<'static> {
     let name = Span::styled(format!("{} port {}  ", end.name, end.id.port), theme::HEADING);
-    let status = match &end.port {
+    let status = match end.port() {
         None => Span::styled("not reached", theme::CRITICAL),
         Some(port) if port.read == Read::Failed => {
             Span::styled(format!("not read: {}", why_unread(end, state)), theme::WARNING)
@@ -71,7 +71,7 @@ fn end_line(end: &RowEnd, state: &State) -> Line<'static> {
 }
 
 fn why_unread(end: &RowEnd, state: &State) -> String {
-    let mut problems = state.board().latest.iter().flat_map(|checked| &checked.scan.problems);
+    let mut problems = state.board().latest.iter().flat_map(|checked| &checked.problems);
     let problem = problems.find(|problem| {
         problem.node == Some(end.id.node) && problem.port.is_none_or(|port| port == end.id.port)
     });
@@ -135,8 +135,8 @@ fn side_by_side(link: &Link, width: usize) -> Vec<Line<'static>> {
         let cells: String = values.map(|value| format!(" {value:>column$}")).collect();
         Line::raw(format!("{name:NAME_WIDTH$}{cells}"))
     };
-    let of_port = |name: &str, value: &dyn Fn(&Port) -> Option<String>| {
-        row(name, &|end| value(end.port.as_ref()?))
+    let of_port = |name: &str, value: &dyn Fn(CheckedPort) -> Option<String>| {
+        row(name, &|end| value(end.port()?))
     };
     let mut lines = vec![
         row("", &|end| Some(format!("{:.column$}", end.name))).style(theme::HEADING),
@@ -148,11 +148,11 @@ fn side_by_side(link: &Link, width: usize) -> Vec<Line<'static>> {
             Some(share(port.utilisation(Counter::TransmitData)))
         }),
     ];
-    let ports = link.ends.iter().filter_map(|end| end.port.as_ref());
+    let ports = link.ends.iter().filter_map(RowEnd::port);
     for &counter in Counter::ALL {
         let counted = ports.clone().any(|port| port.total(counter).is_some_and(|total| total > 0));
         if counted || counter <= Counter::ReceiveErrors {
-            lines.push(of_port(counter.name(), &|port| total(port, counter)));
+            lines.push(of_port(counter.name(), &|port| total(&port, counter)));
         }
     }
     lines

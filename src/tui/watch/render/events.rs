@@ -3,7 +3,7 @@
 use ratatui::text::{Line, Span};
 
 use crate::model::units::grouped;
-use crate::monitor::Event;
+use crate::pipeline::monitor::Event;
 use crate::tui::watch::state::State;
 use crate::tui::widgets::theme;
 

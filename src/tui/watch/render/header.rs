@@ -6,6 +6,7 @@ use ratatui::text::{Line, Span};
 
 use super::severity_style;
 use crate::check::{Checked, Verdict};
+use crate::model::Manager;
 use crate::model::text::{count, printable};
 use crate::model::units::{grouped, span};
 use crate::tui::watch::link::Ranking;
@@ -41,17 +42,17 @@ fn verdict(state: &State) -> Line<'static> {
 
 fn tally(checked: &Checked) -> Vec<Span<'static>> {
     let style = match (checked.verdict, checked.findings.first()) {
-        (Verdict::Clean, _) => theme::GOOD.bold(),
-        (Verdict::Findings, Some(worst)) => severity_style(worst.severity),
+        (Verdict::Clean, _) if checked.headline() == Verdict::Clean.name() => theme::GOOD.bold(),
+        (Verdict::Clean | Verdict::Findings, Some(worst)) => severity_style(worst.severity),
         _ => theme::CRITICAL,
     };
-    let mut spans = vec![Span::styled(checked.verdict.name().to_uppercase(), style)];
+    let mut spans = vec![Span::styled(checked.headline().to_uppercase(), style)];
     let mut add = |text: String, style| spans.push(Span::styled(format!("  {text}"), style));
-    if checked.scan.manager_missing {
+    if checked.scan.manager == Manager::Missing {
         add("no manager".into(), theme::CRITICAL);
     }
-    if !checked.scan.problems.is_empty() {
-        add(format!("{} unread", grouped(checked.scan.problems.len() as u64)), theme::CRITICAL);
+    if !checked.problems.is_empty() {
+        add(format!("{} unread", grouped(checked.problems.len() as u64)), theme::CRITICAL);
     }
     for (severity, text) in checked.counts_in_words() {
         add(text, severity_style(severity).not_bold());

@@ -1,0 +1,75 @@
+//! The last line of a report: the verdict, the findings by severity, and what was looked at and when.
+
+use super::{Checked, Severity, Verdict};
+use crate::model::Read;
+use crate::model::text::count;
+use crate::model::units::{grouped, span};
+
+impl Checked {
+    /// The whole line.
+    pub fn summary(&self) -> String {
+        let time = self.time().map(|time| format!(" Scanned {time}.")).unwrap_or_default();
+        format!("{}: {}{time}", self.headline().to_uppercase(), self.overview())
+    }
+
+    /// The verdict for people. It is `clean` only if counters were read and nothing needs a look.
+    pub fn headline(&self) -> &'static str {
+        match self.verdict {
+            Verdict::Clean if self.count(Severity::Warning) > 0 => "nothing critical",
+            Verdict::Clean if !self.scan.has_counters() => "no counters checked",
+            verdict => verdict.name(),
+        }
+    }
+
+    /// The findings by severity and what was looked at, as two sentences.
+    pub fn overview(&self) -> String {
+        format!("{}. {}.", self.tally(), self.coverage())
+    }
+
+    /// Such as `2026-01-31 08:00:00 UTC`. A topology that came through a pipe may have none.
+    pub fn time(&self) -> Option<String> {
+        let started = Some(self.scan.started).filter(|time| time.as_second() != 0)?;
+        Some(started.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())
+    }
+
+    /// Such as `1 critical` and `5 warnings`, worst first, for each severity that has findings.
+    pub fn counts_in_words(&self) -> impl Iterator<Item = (Severity, String)> {
+        Severity::ALL.into_iter().filter_map(|severity| match (severity, self.count(severity)) {
+            (_, 0) => None,
+            (Severity::Warning, number) => Some((severity, count(number, "warning"))),
+            (_, number) => Some((severity, format!("{} {severity}", grouped(number as u64)))),
+        })
+    }
+
+    fn tally(&self) -> String {
+        let mut parts = Vec::new();
+        let failed = self.judged_ports().filter(|port| port.read == Read::Failed).count();
+        if failed > 0 {
+            parts.push(format!("{} not read", count(failed, "port")));
+        } else if !self.problems.is_empty() {
+            parts.push(count(self.problems.len(), "problem"));
+        }
+        parts.extend(self.counts_in_words().map(|(_, words)| words));
+        if self.findings.is_empty() {
+            parts.push("no findings".to_owned());
+        }
+        if !self.ignored.is_empty() {
+            parts.push(format!("{} ignored", grouped(self.ignored.len() as u64)));
+        }
+        parts.join(", ")
+    }
+
+    fn coverage(&self) -> String {
+        let scan = &self.scan;
+        let nodes = count(scan.nodes_in_scope().count(), "node");
+        let looked_at = if scan.ports().all(|(_, port)| port.read == Read::None) {
+            format!("{nodes}, {}, no counters", count(scan.links().count(), "link"))
+        } else {
+            let read = self.judged_ports().filter(|port| port.reading().is_some()).count();
+            let judged =
+                self.span.map_or("totals".into(), |time| format!("change in {}", span(time)));
+            format!("{nodes}, {} read, {judged}", count(read, "port"))
+        };
+        if scan.simulated { looked_at + " (simulated)" } else { looked_at }
+    }
+}

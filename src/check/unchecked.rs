@@ -1,0 +1,63 @@
+//! Names what the policy asks for and the scan cannot show, so that it never passes for checked.
+
+use super::{Checked, CheckedPort};
+use crate::history::{ChangeKind, Reference};
+use crate::model::text::count;
+use crate::model::{Counter, CounterSet, Problem, ProblemKind, Source};
+
+/// Adds a problem for what another scan could have shown, and a warning for the rest.
+pub fn add(checked: &mut Checked) {
+    let (problems, warnings) = (problems(checked), warnings(checked));
+    let new = |problem: &Problem| !checked.scan.problems.contains(problem);
+    checked.problems.extend(problems.into_iter().filter(new));
+    checked.warnings.extend(warnings.into_iter().filter(|it| !checked.scan.warnings.contains(it)));
+}
+
+fn problems(checked: &Checked) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for counter in unasked(checked).iter() {
+        // A detail counter rises only together with the counter that it breaks down.
+        let may_count =
+            |port: &CheckedPort| counter.parent().is_none_or(|it| port.judged(it) > Some(0));
+        let mut lacking = checked.judged_ports().filter(|port| port.reading().is_some());
+        if lacking.any(|port| port.total(counter).is_none() && may_count(&port)) {
+            let message = format!(
+                "the limit of {counter} was not checked, since the scan did not read that counter; scan with the same limit"
+            );
+            problems.push(Problem::of_scan(ProblemKind::Details, message));
+        }
+    }
+    if checked.policy.expected.is_some() && checked.scan.source == Source::Cache {
+        let message =
+            "the links were not compared with the fabric, since the scan took them from a file";
+        problems.push(Problem::of_scan(ProblemKind::Details, message));
+    }
+    problems
+}
+
+fn warnings(checked: &Checked) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let is_absent = |counter: Counter| checked.judged_ports().all(|it| it.total(counter).is_none());
+    let absent = (checked.limits.own - unasked(checked)).filter(is_absent);
+    if !absent.is_empty() && checked.scan.has_counters() {
+        let names = absent.names(", ");
+        warnings.push(format!("no port in scope offers {names}, so that limit checks nothing"));
+    }
+    let unreached = |reference| {
+        let changes = checked.link_changes.iter().filter(|it| it.before.reference == reference);
+        changes.filter(|change| change.kind == ChangeKind::Unreached).count()
+    };
+    let unreached = unreached(Reference::Expected).max(unreached(Reference::Baseline));
+    // A scan with problems says already that it is incomplete.
+    if unreached > 0 && checked.scan.problems.is_empty() {
+        let links = count(unreached, "link");
+        warnings
+            .push(format!("this scan shows too little to tell what became of {links} in scope"));
+    }
+    warnings
+}
+
+/// The counters that have a limit and that the scan did not ask every port for.
+fn unasked(checked: &Checked) -> CounterSet {
+    (checked.limits.own & CounterSet::OPTIONAL) - checked.scan.asked_for
+}

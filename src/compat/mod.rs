@@ -1,0 +1,186 @@
+//! All that is particular to rdma-core's `ibqueryerrors`: its arguments, files, report and status.
+//!
+//! `docs/migrating.md` lists where ibsweep differs from it on purpose.
+
+mod arguments;
+pub mod files;
+mod number;
+pub mod report;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+pub use arguments::{parse_arguments, program_name};
+
+use crate::check::{Checked, CheckedPort, Policy, Verdict};
+use crate::cli::command::Command;
+use crate::cli::dialect::Dialect;
+use crate::cli::flags::{Format, PolicyFlags, ScopeFlags};
+use crate::cli::output::Output;
+use crate::cli::{clearing, console, settings};
+use crate::config::{ibdiag, names, thresholds};
+use crate::files::input::SystemFile;
+use crate::files::{Error, Fault};
+use crate::history::Reported;
+use crate::model::{Counter, CounterSet, Guid, PortId, Scan};
+use crate::sweep::{Details, Scope};
+
+/// The errors that the original prints and takes limits for. Each has the limit 0 by default.
+pub const ERRORS: CounterSet = CounterSet::ERRORS.without(CounterSet::of(&[Counter::Qp1Dropped]));
+/// Its exit status when there was no scan.
+const NO_SCAN: u8 = 255;
+/// How many warnings about one file are shown before the rest are only counted.
+const MOST_WARNINGS: usize = 20;
+
+/// ibsweep under the name `ibqueryerrors`, or with `--format legacy`.
+pub struct Ibqueryerrors {
+    options: report::Options,
+    /// False if `--format` asks for one of ibsweep's own reports.
+    has_own_format: bool,
+}
+
+impl Ibqueryerrors {
+    /// `None` if this command is to run as ibsweep itself.
+    pub fn wanted_by(command: &Command, is_called_so: bool) -> Option<Self> {
+        let (flags, policy, details) = command.report()?;
+        let has_own_format = flags.format.map_or(is_called_so, |format| format == Format::Legacy);
+        let exact = |name| Counter::from_name(name).filter(|counter| counter.name() == name);
+        let options = report::Options {
+            data: flags.data,
+            counters: flags.counters && has_own_format,
+            report_port: flags.report_port,
+            details,
+            explain: flags.errors || flags.debug > 0,
+            suppressed: policy.suppressed_names().filter_map(exact).collect(),
+        };
+        (is_called_so || has_own_format).then_some(Self { options, has_own_format })
+    }
+
+    fn load<T>(
+        &self,
+        file: &SystemFile,
+        asked: Option<&Path>,
+        parse: fn(&str, &mut Vec<Fault>) -> Result<T, Fault>,
+    ) -> Result<T, Error> {
+        let mut remarks = Vec::new();
+        let loaded = file.load(asked, |text| parse(text, &mut remarks))?;
+        if let hidden @ 1.. = remarks.len().saturating_sub(MOST_WARNINGS) {
+            remarks.splice(MOST_WARNINGS.., [Fault::whole(format!("and {hidden} more warnings"))]);
+        }
+        remarks.into_iter().for_each(|it| self.warn(&it.in_file(&file.path(asked)).to_string()));
+        Ok(loaded)
+    }
+}
+
+impl Dialect for Ibqueryerrors {
+    fn status(&self, verdict: Option<Verdict>) -> u8 {
+        verdict.map_or(NO_SCAN, |verdict| u8::from(verdict != Verdict::Clean))
+    }
+
+    fn warn(&self, message: &str) {
+        console::say_bare(format_args!("WARNING {message}"));
+    }
+
+    fn is_quiet(&self) -> bool {
+        true
+    }
+
+    fn config(&self, path: Option<&Path>) -> Result<ibdiag::Config> {
+        match self.load(&ibdiag::FILE, path, files::ibdiag) {
+            Err(error) if error.is_not_found() => self.warn(&error.to_string()),
+            loaded => return Ok(loaded?),
+        }
+        Ok(ibdiag::Config::default())
+    }
+
+    /// The original warns of a map that it cannot open or parse, and goes on without it.
+    fn names(&self, path: Option<&Path>) -> Result<HashMap<Guid, String>> {
+        Ok(self.load(&names::FILE, path, files::names).unwrap_or_else(|error| {
+            let step = if matches!(error, Error::Read { .. }) { "open" } else { "parse" };
+            self.warn(&format!("failed to {step} node name map: {error}"));
+            HashMap::new()
+        }))
+    }
+
+    fn policy(&self, flags: &PolicyFlags) -> Result<Policy> {
+        ensure!(
+            flags.expect.is_none(),
+            "--expect cannot be used as ibqueryerrors, whose report has no line for a missing link"
+        );
+        let from_file =
+            self.load(&thresholds::FILE, flags.threshold_file.as_deref(), files::thresholds)?;
+        let mut policy = settings::policy(flags, from_file)?;
+        // A limit that cannot be checked must not end in status 0.
+        if let Some((counter, _)) = policy.limits.iter().find(|it| !ERRORS.contains(it.0)) {
+            bail!("--threshold: the report of ibqueryerrors has no place for {counter}");
+        }
+        for name in flags.suppressed_names() {
+            match settings::suppressible(name) {
+                Ok(counter) if counter.name() == name => {}
+                Ok(counter) => self.warn(&format!("-s: '{name}' is ignored; write {counter}")),
+                Err(why) => self.warn(&format!("-s: {why}")),
+            }
+        }
+        policy.suppressed = CounterSet::of(&self.options.suppressed) & CounterSet::JUDGED;
+        Ok(Policy { zero_by_default: ERRORS, ..policy })
+    }
+
+    /// With `--ca -G SWITCH` the original checks no node, and its footer says so.
+    fn scope(&self, flags: &ScopeFlags) -> Scope {
+        Scope { may_be_empty: true, ..settings::scope(flags) }
+    }
+
+    fn usual_details(&self) -> Details {
+        Details::Never
+    }
+
+    fn reported(&self) -> Reported {
+        let errors =
+            if self.options.counters { CounterSet::EMPTY } else { ERRORS | CounterSet::DETAILS };
+        Reported { counters: errors | CounterSet::TRAFFIC, cables: false }
+    }
+
+    fn verdict(&self, checked: &Checked) -> Verdict {
+        report::verdict(checked, &self.options)
+    }
+
+    fn render(&self, output: &Output, checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
+        if !self.has_own_format {
+            return output.render(checked, out);
+        }
+        report::render(checked, &self.options, out)?;
+        // `--counters` prints no errors, so this is the only record of those that `-k` clears.
+        let unlisted = checked.ports().filter(|_| self.options.counters && output.clearing.errors);
+        let errors = checked.policy.errors() - checked.policy.suppressed;
+        let totals = |port: CheckedPort| {
+            let totals = errors
+                .iter()
+                .filter_map(|it| Some((it, port.total(it).filter(|&total| total > 0)?)));
+            clearing::error_lines(checked, port.id(), totals, "")
+        };
+        match unlisted.map(totals).collect::<String>() {
+            lines if lines.is_empty() => Ok(()),
+            lines => {
+                write!(io::stderr(), "ibsweep: these errors are about to be cleared:\n{lines}")
+            }
+        }
+    }
+
+    fn tell_problems(&self, output: &Output, checked: &Checked) {
+        match self.has_own_format {
+            true => console::say_bare(report::warnings(checked, &self.options).join("\n")),
+            false => output.tell_problems(checked),
+        }
+    }
+
+    fn tell_uncleared(&self, output: &Output, scan: &Scan, failed: &[(PortId, &str)]) {
+        for &(id, _) in failed {
+            console::say_bare(report::clear_warning(scan, id, output.clearing.errors));
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! The files that users write. Whatever is ambiguous or wrong in one is an error that names its line.
+
+pub mod ibdiag;
+pub mod ignore;
+pub mod names;
+pub mod number;
+mod spelling;
+#[cfg(test)]
+mod tests;
+pub mod thresholds;

@@ -1,0 +1,146 @@
+//! A port's last reading, and the rule that turns the next one into an increase.
+//!
+//! Where it is in doubt whether a counter started again from zero, it is taken to have done so,
+//! since an error that is reported twice does less harm than one that is never reported.
+
+use std::sync::Arc;
+
+use crate::model::{Counter, CounterSet, Counters, Increase, PortId, Reading, Scan};
+
+/// The counters that count faults. PortXmitWait and traffic measure load, and would give absurd
+/// rates if a lifetime's count were taken for one interval's.
+const FAULTS: CounterSet = CounterSet::JUDGED.without(CounterSet::of(&[Counter::TransmitWait]));
+
+/// What the next reading of a port is compared with.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Baseline {
+    pub reading: Arc<Reading>,
+    /// The last known values of the copies that `reading` lacks, such as optional counters.
+    pub earlier: Option<Box<Counters>>,
+    /// Counters that ibsweep cleared after the reading.
+    pub cleared: CounterSet,
+    /// Counters that ibsweep set out to clear, without learning whether it did.
+    pub maybe_cleared: CounterSet,
+    /// Errors that were read but that no report has shown yet.
+    pub unreported: Vec<(Counter, u64)>,
+}
+
+impl Baseline {
+    pub fn new(reading: Arc<Reading>) -> Self {
+        let none = CounterSet::EMPTY;
+        Self { reading, earlier: None, cleared: none, maybe_cleared: none, unreported: Vec::new() }
+    }
+
+    /// Whether its reading is the very one that `scan` has for this port.
+    pub fn is_in(&self, scan: &Scan, id: PortId) -> bool {
+        let reading = scan.port(id).and_then(|(_, port)| port.reading());
+        reading.is_some_and(|reading| Arc::ptr_eq(reading, &self.reading))
+    }
+
+    /// The baseline that follows `earlier`, once a run has read `reading` and shown `reported`.
+    pub(super) fn after(
+        reading: &Arc<Reading>,
+        earlier: Option<(&Self, &Increase)>,
+        reported: CounterSet,
+    ) -> Self {
+        let (mut next, now) = (Self::new(Arc::clone(reading)), &reading.counters);
+        let judged = |counter| earlier.and_then(|it| it.1.get(counter)).or(now.get(counter));
+        let unshown = (FAULTS - reported).iter().filter_map(|it| Some((it, judged(it)?)));
+        next.unreported.extend(unshown.filter(|&(_, count)| count > 0));
+        let Some((old, increase)) = earlier else { return next };
+        next.unreported.extend(old.unreported.iter().filter(|it| now.get(it.0).is_none()));
+        if increase.restarted() {
+            return next;
+        }
+        for counter in (CounterSet::JUDGED - old.cleared - old.maybe_cleared).iter() {
+            let (before, now) = (old.copies(counter), now.copies(counter));
+            let lacking = [0, 1].map(|copy| before[copy].filter(|_| now[copy].is_none()));
+            if lacking != [None, None] {
+                next.earlier.get_or_insert_default().set_copies(counter, lacking);
+            }
+        }
+        next
+    }
+
+    /// How much `new` has risen. `far_end_fell` says that the peer has counted a link-down since.
+    pub fn increase(&self, new: &Reading, far_end_fell: bool) -> Increase {
+        let mut increase = Increase::new(new.at.since(self.reading.at));
+        let now = &new.counters;
+        // A reading that is compared with itself is from before its own clear.
+        let since_reading =
+            if new.at == self.reading.at { CounterSet::EMPTY } else { CounterSet::ALL };
+        let (cleared, doubted) = (self.cleared & since_reading, self.maybe_cleared & since_reading);
+
+        // For the narrow copies and for the 64-bit ones: which counters fell, and which changed.
+        let (mut fell, mut changed) = ([CounterSet::EMPTY; 2], [CounterSet::EMPTY; 2]);
+        for counter in (now.present() - cleared - doubted).iter() {
+            for (copy, before, now) in self.pairs(counter, now).filter(|it| it.1 != it.2) {
+                changed[copy].insert(counter);
+                if now < before {
+                    fell[copy].insert(counter);
+                }
+            }
+        }
+        // If only traffic fell and nothing else happened, another tool cleared the traffic alone.
+        let restarted = (fell[0] | fell[1]).intersects(CounterSet::TRAFFIC)
+            && new.capabilities == self.reading.capabilities
+            && (far_end_fell || (changed[0] | changed[1]).intersects(CounterSet::ERROR_EVENTS));
+        // Other tools clear all the errors of an attribute at once, so one that fell casts doubt on
+        // the others: they may have passed their old values since.
+        let in_doubt = [0, 1].map(|copy| {
+            let was_cleared = fell[copy].intersects(CounterSet::ERRORS);
+            let others = changed[copy] & CounterSet::ERROR_EVENTS;
+            (doubted & FAULTS) | if was_cleared { others } else { CounterSet::EMPTY }
+        });
+
+        for counter in now.present().iter().filter(|&it| self.copies(it) != [None, None]) {
+            // The two copies are read one after the other. If they agree now, the one that was
+            // behind has only caught up with errors that the other has shown already.
+            let [narrow, wide] = now.copies(counter);
+            let agreed = self.copies(counter).into_iter().flatten().max();
+            let agreed = agreed.filter(|&most| narrow == wide && Some(most) <= wide).unwrap_or(0);
+            let mut largest = 0;
+            for (copy, before, now) in self.pairs(counter, now) {
+                let mut start = if cleared.contains(counter) { 0 } else { before.max(agreed) };
+                if start > 0 && (restarted || fell[copy].contains(counter)) {
+                    increase.reset.insert(counter);
+                    start = 0;
+                } else if start > now {
+                    // The clear that was in doubt did happen.
+                    start = 0;
+                } else if start > 0 && in_doubt[copy].contains(counter) {
+                    increase.uncertain.insert(counter);
+                    start = 0;
+                }
+                largest = largest.max(now - start);
+            }
+            increase.set(counter, largest);
+        }
+        for &(counter, count) in self.unreported.iter().filter(|it| since_reading.contains(it.0)) {
+            if let Some(rise) = increase.get(counter).or(now.get(counter)) {
+                increase.set(counter, rise.saturating_add(count));
+                increase.uncertain.insert(counter);
+            }
+        }
+        increase
+    }
+
+    fn copies(&self, counter: Counter) -> [Option<u64>; 2] {
+        let [narrow, wide] = self.reading.counters.copies(counter);
+        let Some(earlier) = &self.earlier else { return [narrow, wide] };
+        [narrow.or(earlier.narrow(counter)), wide.or(earlier.wide(counter))]
+    }
+
+    /// The index, the old value and the new value of each copy that can be compared. They rise
+    /// apart, since one may be stuck or cleared while the other runs on.
+    fn pairs(&self, counter: Counter, now: &Counters) -> impl Iterator<Item = (usize, u64, u64)> {
+        let ([old_narrow, old_wide], [narrow, wide]) = (self.copies(counter), now.copies(counter));
+        let pairs = match (old_narrow.zip(narrow), old_wide.zip(wide)) {
+            _ if now.is_impossible(counter) => [old_narrow.zip(narrow), None],
+            // The device changed which copies it offers.
+            (None, None) => [old_narrow.max(old_wide).zip(narrow.max(wide)), None],
+            (narrow, wide) => [narrow, wide],
+        };
+        (0..).zip(pairs).filter_map(|(copy, pair)| pair.map(|(before, now)| (copy, before, now)))
+    }
+}

@@ -1,0 +1,185 @@
+//! Which port leads where: in one scan, as it was last seen, or as it should be.
+//!
+//! A link counts as absent only where that is proven: by a port that is down or leads elsewhere,
+//! or by a discovery that covered the whole subnet.
+
+use std::collections::HashMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{ChangeKind, LinkChange};
+use crate::model::{Guid, Link, Node, Port, PortId, PortScope, Scan};
+
+/// Why a scan is compared with a cabling.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reference {
+    /// It is how the links were last seen.
+    #[default]
+    Baseline,
+    /// It is how they should be.
+    Expected,
+    /// It holds the links that a saved scan found missing or slower, as they were before.
+    Recorded,
+}
+
+/// Nodes and links, without counters.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Cabling {
+    pub reference: Reference,
+    /// True if it holds every link of the subnet, so that a link that it lacks was not there.
+    pub is_whole: bool,
+    nodes: FxHashMap<Guid, Node>,
+    /// The ends of the links that the last scan neither found nor proved to be gone.
+    unreached: FxHashSet<PortId>,
+    /// For each port that has lost its link, the port and the node's name at the far end.
+    former_peers: FxHashMap<PortId, (PortId, String)>,
+}
+
+impl Cabling {
+    pub fn new(reference: Reference, nodes: &[Node], is_whole: bool) -> Self {
+        let nodes = nodes.iter().map(|node| (node.guid, node.without_counters())).collect();
+        Self { reference, is_whole, nodes, ..Self::default() }
+    }
+
+    /// The links that `changes` found missing or slower, as they were before.
+    pub fn recorded(changes: &[LinkChange]) -> Self {
+        let mut recorded = Self::new(Reference::Recorded, &[], false);
+        for change in changes.iter().filter(|change| change.is_loss()) {
+            for (node, port) in change.ends.iter().filter_map(|&end| change.before.place(end)) {
+                if recorded.port(node.port_id(port)).is_none() {
+                    recorded.insert(node, port);
+                }
+            }
+        }
+        recorded
+    }
+
+    pub fn rename(&mut self, names: &HashMap<Guid, String>) {
+        self.nodes.values_mut().for_each(|node| node.rename(names));
+    }
+
+    /// In no particular order.
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> + Clone {
+        self.nodes.values()
+    }
+
+    pub fn node(&self, guid: Guid) -> Option<&Node> {
+        self.nodes.get(&guid)
+    }
+
+    pub fn port(&self, id: PortId) -> Option<&Port> {
+        self.node(id.node)?.port(id.port)
+    }
+
+    pub fn place(&self, id: PortId) -> Option<(&Node, &Port)> {
+        self.node(id.node).zip(self.port(id))
+    }
+
+    /// Every link once, as its two ends.
+    pub fn links(&self) -> impl Iterator<Item = [PortId; 2]> {
+        let ports = self.nodes().flat_map(|node| node.ports.iter().map(move |port| (node, port)));
+        let links = ports.filter_map(|(node, port)| Some([node.port_id(port), port.peer?]));
+        links.filter(|&[near, far]| near <= far || self.peer(far) != Some(near))
+    }
+
+    pub fn peer(&self, id: PortId) -> Option<PortId> {
+        self.port(id)?.peer
+    }
+
+    /// Where a port leads or last led, with the name of the node there.
+    pub fn last_peer(&self, id: PortId) -> Option<(PortId, String)> {
+        let named =
+            |far: PortId| (far, self.node(far.node).map_or(far.node.to_string(), Node::label));
+        self.peer(id).map(named).or_else(|| self.former_peers.get(&id).cloned())
+    }
+
+    /// The link between these ends, if it is there.
+    pub fn link(&self, [a, b]: [PortId; 2]) -> Option<Link> {
+        let leads = |(near, far)| self.port(near).filter(|port| port.peer == Some(far));
+        [(a, b), (b, a)].into_iter().find_map(leads).map(|port| port.link)
+    }
+
+    /// True if this link is proven not to be there.
+    pub fn lacks(&self, ends: [PortId; 2]) -> bool {
+        let is_known = |&end: &PortId| self.port(end).is_some_and(Port::has_known_peer);
+        self.link(ends).is_none() && (self.is_whole || ends.iter().any(is_known))
+    }
+
+    /// True if this node is proven not to be there.
+    pub fn lacks_node(&self, guid: Guid) -> bool {
+        self.is_whole && self.node(guid).is_none()
+    }
+
+    pub fn is_unreached(&self, ends: [PortId; 2]) -> bool {
+        self.unreached.contains(&ends[0])
+    }
+
+    /// The cabling after `scan`. Unless the `changes` were `reported`, their ports stay as they
+    /// were, so that a later run finds them again.
+    pub(super) fn advance(&self, scan: &Scan, changes: &[LinkChange], reported: bool) -> Self {
+        let changes = changes.iter().filter(|change| change.is_since_baseline());
+        let held: FxHashSet<_> = (changes.clone())
+            .filter(|change| !reported && (change.is_loss() || change.kind == ChangeKind::New))
+            .flat_map(|change| change.ends)
+            .collect();
+        let mut next = self.clone();
+        next.is_whole |= !scan.is_partial() && scan.found_all_nodes();
+        for LinkChange { kind, ends, .. } in changes {
+            match kind {
+                ChangeKind::Gone if reported => next.unlink(ends[0], ends[1]),
+                ChangeKind::Unreached => next.unreached.extend(ends),
+                ChangeKind::Reached => ends.iter().for_each(|end| _ = next.unreached.remove(end)),
+                _ => {}
+            }
+        }
+        for (node, port) in scan.all_ports().filter(|(_, port)| scan.shows_cable_of(port)) {
+            if !held.contains(&node.port_id(port)) {
+                next.insert(node, port);
+            } else if self.port(node.port_id(port)).is_none() {
+                next.insert(node, &Port { peer: None, link: Link::DOWN, ..port.clone() });
+            }
+        }
+        let is_linked = |node: &Node| node.ports.iter().any(|port| port.peer.is_some());
+        next.nodes.retain(|&guid, node| is_linked(node) || scan.node(guid).is_some());
+        next
+    }
+
+    /// Puts the ports of `carried` in the place of these.
+    pub(super) fn overlay(&mut self, carried: &Self) {
+        self.is_whole |= carried.is_whole;
+        for node in carried.nodes() {
+            for port in &node.ports {
+                let id = node.port_id(port);
+                if let Some(displaced) = self.peer(id).filter(|&far| Some(far) != port.peer) {
+                    self.unlink(id, displaced);
+                }
+                self.insert(node, port);
+            }
+        }
+    }
+
+    fn insert(&mut self, node: &Node, port: &Port) {
+        let kept = self.nodes.entry(node.guid).or_insert_with(|| node.with_ports(Vec::new()));
+        if (&kept.description, &kept.alias) != (&node.description, &node.alias) {
+            *kept = node.with_ports(std::mem::take(&mut kept.ports));
+        }
+        *kept.port_or_insert(port.number) =
+            Port { scope: PortScope::In, ..port.without_counters() };
+    }
+
+    /// Removes a link. An adapter's port goes with it, since a scan lists only those with a link.
+    fn unlink(&mut self, a: PortId, b: PortId) {
+        for (near, far) in [(a, b), (b, a)] {
+            let Some(former) = self.last_peer(near).filter(|it| it.0 == far) else { continue };
+            self.former_peers.insert(near, former);
+            self.unreached.remove(&near);
+            let Some(node) = self.nodes.get_mut(&near.node) else { continue };
+            if let Some(port) = node.port_mut(near.port) {
+                (port.peer, port.link) = (None, Link::DOWN);
+            }
+            if !node.is_switch() {
+                node.ports.retain(|port| port.number != near.port);
+            }
+        }
+    }
+}

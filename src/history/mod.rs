@@ -1,0 +1,95 @@
+//! What is remembered from one scan to the next: each port's last reading, and where it led.
+//!
+//! [`History::advance`] is the one rule by which that changes. Whatever a run did not both see and
+//! report is kept for a later run.
+
+mod baseline;
+mod cabling;
+mod changes;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+pub use baseline::Baseline;
+pub use cabling::{Cabling, Reference};
+pub use changes::{ChangeKind, LinkChange, compare_links};
+
+use crate::model::{Counter, CounterSet, Guid, Increases, PortId, Scan};
+
+/// What a run's report can tell of. The rest stays new until a run that does tell of it.
+#[derive(Clone, Copy, Debug)]
+pub struct Reported {
+    pub counters: CounterSet,
+    /// Whether it tells of whole cables: their far ends, and links that came, went or slowed down.
+    pub cables: bool,
+}
+
+impl Reported {
+    pub const ALL: Self = Self { counters: CounterSet::ALL, cables: true };
+}
+
+/// What earlier scans have shown. Ports are known by node GUID and port number alone.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct History {
+    pub cabling: Arc<Cabling>,
+    pub baselines: FxHashMap<PortId, Baseline>,
+}
+
+impl History {
+    /// The history that a saved scan stands for: the scan itself, overlaid with what it carries.
+    pub fn resume(scan: &Scan, carried: &Self, names: &HashMap<Guid, String>) -> Self {
+        let mut cabling = Cabling::default().advance(scan, &[], true);
+        cabling.overlay(&carried.cabling);
+        cabling.rename(names);
+        let read = scan.all_ports().filter_map(|(node, port)| {
+            Some((node.port_id(port), Baseline::new(Arc::clone(port.reading()?))))
+        });
+        let baselines = read.chain(carried.baselines.clone()).collect();
+        Self { cabling: cabling.into(), baselines }
+    }
+
+    /// The increase of every port of `scan` that has a baseline here.
+    pub fn increases(&self, scan: &Scan) -> Increases {
+        let went_down = |id: PortId| {
+            let before = self.baselines.get(&id)?.reading.counters.get(Counter::LinkDowned);
+            Some(scan.port(id)?.1.total(Counter::LinkDowned) > before)
+        };
+        let ports = scan.nodes.par_iter().flat_map_iter(|node| {
+            node.ports.iter().filter_map(|port| {
+                let (id, far_end_fell) = (node.port_id(port), port.peer.and_then(went_down));
+                let baseline = self.baselines.get(&id)?;
+                Some((id, Box::new(baseline.increase(port.reading()?, far_end_fell == Some(true)))))
+            })
+        });
+        ports.collect()
+    }
+
+    /// The history after a run that found these increases and link changes in `scan`.
+    pub fn advance(
+        &self,
+        scan: &Scan,
+        increases: &Increases,
+        changes: &[LinkChange],
+        reported: Reported,
+    ) -> Self {
+        let mut baselines = self.baselines.clone();
+        for (node, port) in scan.all_ports().filter(|(_, port)| port.is_judged()) {
+            let (id, Some(reading)) = (node.port_id(port), port.reading()) else { continue };
+            let earlier = self.baselines.get(&id).zip(increases.get(&id).map(Box::as_ref));
+            baselines.insert(id, Baseline::after(reading, earlier, reported.counters));
+        }
+        Self { cabling: self.cabling.advance(scan, changes, reported.cables).into(), baselines }
+    }
+
+    /// Notes which counters of a port were cleared after `scan` read it, and which may have been.
+    pub fn note_clearing(&mut self, scan: &Scan, id: PortId, [surely, maybe]: [CounterSet; 2]) {
+        let Some(reading) = scan.port(id).and_then(|(_, port)| port.reading()) else { return };
+        let baseline = self.baselines.entry(id).or_insert_with(|| Baseline::new(reading.clone()));
+        (baseline.cleared, baseline.maybe_cleared) = (surely, maybe);
+    }
+}

@@ -1,0 +1,41 @@
+//! How much of a subnet a scan was asked to cover.
+
+use super::{Guid, Node, NodeKind, PortNumber, Selector};
+
+/// Which ports a scan was asked for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Coverage {
+    #[default]
+    Whole,
+    /// This process narrowed it, and so knows what was asked for.
+    Selected(Selection),
+    /// It was narrowed before it was saved, and the file holds only the ports in scope and their peers.
+    Partial,
+}
+
+/// What a narrowed scan was asked for, in terms that also fit nodes which it did not find.
+///
+/// The targets add up, and `kinds` then narrows them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Selection {
+    pub kinds: Vec<NodeKind>,
+    /// The GUID of a target, or of one of its ports.
+    pub guid: Option<Guid>,
+    pub only: Vec<Selector>,
+    /// Whether every node was discovered before the scan was narrowed.
+    pub found_all_nodes: bool,
+}
+
+impl Selection {
+    /// Whether a cable with these ends would have one in scope.
+    pub fn includes(&self, [a, b]: [(&Node, PortNumber); 2]) -> bool {
+        [(a, b), (b, a)].into_iter().any(|((node, port), far)| {
+            let has_guid = |guid| guid == node.guid || node.ports.iter().any(|it| it.guid == guid);
+            let picks = |it: &Selector| {
+                it.matches_port(node, port) || it.port.is_some() && it.matches_port(far.0, far.1)
+            };
+            (self.kinds.is_empty() || self.kinds.contains(&node.kind))
+                && (self.guid.map_or(self.only.is_empty(), has_guid) || self.only.iter().any(picks))
+        })
+    }
+}

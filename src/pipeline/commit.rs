@@ -1,0 +1,149 @@
+//! The end of a run: report, save and clear, in the order that loses nothing.
+//!
+//! The report comes first, since saving moves the baseline on. The saved scan notes which counters
+//! are about to be cleared, so that a kill in mid-clear makes the next run report twice, not never.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+
+use super::Run;
+use crate::check::{Checked, Verdict};
+use crate::model::{Counter, CounterSet, PortId, Scan};
+use crate::schema;
+use crate::sweep::{Clearing, PortCleared, Sweeper};
+
+/// What became of a report that met no error.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[must_use]
+pub enum Delivery {
+    Whole,
+    /// The reader closed the pipe, as `head` does.
+    ReaderLeft,
+}
+
+/// Whoever a run reports to.
+pub trait Reporter: Sync {
+    /// The verdict that goes with the report, which may be another than that of the findings.
+    fn verdict(&self, checked: &Checked) -> Verdict;
+    /// Returns only once the report is safely written.
+    fn report(&self, checked: &Checked) -> Result<Delivery>;
+    /// Reports what a port has counted since the scan. It is cleared only if this succeeds.
+    fn late_errors(
+        &self,
+        checked: &Checked,
+        id: PortId,
+        rises: &[(Counter, u64)],
+    ) -> io::Result<()>;
+    fn cleared(&self, scan: &Scan, results: &[PortCleared]);
+    /// Tells of something that the user should know, but that does not stop the run.
+    fn warn(&self, message: &str);
+    /// Tells of something that is as it should be.
+    fn remark(&self, message: &str);
+}
+
+impl Run<'_> {
+    /// Reports, saves and clears. Returns the verdict on the whole run, clearing included.
+    pub fn commit(
+        self,
+        checked: &mut Checked,
+        sweeper: &mut Sweeper,
+        what: Clearing,
+    ) -> Result<Verdict> {
+        let uncleared =
+            |error| if what.any() { anyhow!("{error:#}\nNothing was cleared.") } else { error };
+        if self.reporter.report(checked).map_err(uncleared)? == Delivery::ReaderLeft {
+            if what.any() {
+                bail!("nothing was cleared, since the report was not read to its end");
+            } else if self.files.move_baseline() {
+                bail!("the saved scan is unchanged, since the report was not read to its end");
+            }
+        }
+        let scan = Arc::clone(&checked.scan);
+        let clears = what.any() && !scan.was_stopped() && sweeper.pause(Duration::ZERO);
+        let (save, counters) = (self.save_path(&scan), what.counters(&sweeper.options));
+        if let Some(path) = save {
+            let history = Arc::make_mut(&mut checked.history);
+            for (node, port) in what.ports(&scan).filter(|_| clears) {
+                let intended = counters.filter(|counter| port.total(counter).is_some());
+                history.note_clearing(&scan, node.port_id(port), [CounterSet::EMPTY, intended]);
+            }
+            schema::save(checked, path).map_err(|error| uncleared(error.into()))?;
+        }
+        if clears {
+            // A pipe has had its one document already.
+            Ok(self.clear(checked, sweeper, what, save.filter(|path| path.is_file())))
+        } else if what.any() {
+            self.reporter.warn("nothing was cleared, since the run was stopped early");
+            Ok(Verdict::Incomplete)
+        } else {
+            Ok(checked.verdict)
+        }
+    }
+
+    /// A scan that was stopped must not replace a better one, unless it carries that one's readings on.
+    fn save_path(&self, scan: &Scan) -> Option<&Path> {
+        let path = self.files.save?;
+        if scan.was_stopped()
+            && path.is_file()
+            && !(self.files.move_baseline() && scan.has_counters())
+        {
+            self.reporter.warn(&format!(
+                "{} is left as it was, since the scan stopped early",
+                path.display()
+            ));
+            return None;
+        }
+        Some(path)
+    }
+
+    fn clear(
+        &self,
+        checked: &mut Checked,
+        sweeper: &mut Sweeper,
+        what: Clearing,
+        save: Option<&Path>,
+    ) -> Verdict {
+        let late = Mutex::new(BTreeMap::<_, u64>::new());
+        let results = sweeper.clear(&checked.scan, what, &|id, rises| {
+            let mut late = late.lock().unwrap_or_else(PoisonError::into_inner);
+            for &(counter, rise) in rises {
+                let sum = late.entry((id, counter)).or_default();
+                *sum = sum.saturating_add(rise);
+            }
+            self.reporter.late_errors(checked, id, rises)
+        });
+        self.reporter.cleared(&checked.scan, &results);
+        let mut is_complete = results.iter().all(|result| result.failure.is_none());
+        if let Some(path) = save {
+            let history = Arc::make_mut(&mut checked.history);
+            for result in &results {
+                history.note_clearing(
+                    &checked.scan,
+                    result.id,
+                    [result.cleared, result.maybe_cleared],
+                );
+            }
+            if let Err(error) = schema::save(checked, path) {
+                self.reporter
+                    .warn(&format!("the saved scan does not record the clearing: {error}"));
+                is_complete = false;
+            }
+        }
+        let mut late = late.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter();
+        match checked.verdict {
+            _ if !is_complete => Verdict::Incomplete,
+            Verdict::Clean
+                if late.any(|((id, counter), rise)| checked.fails_late(id, counter, rise)) =>
+            {
+                self.reporter.warn("the status is 1 because of the late errors");
+                Verdict::Findings
+            }
+            verdict => verdict,
+        }
+    }
+}

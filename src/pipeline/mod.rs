@@ -1,0 +1,119 @@
+//! The only way through a run, for the command line, `watch`, `serve` and the library alike.
+//!
+//! [`Pipeline`] derives from the policy what must be read, scans, checks, and carries the history on.
+//! [`Run`] adds the files and the clearing of a single run, and [`monitor`] the loop of rounds.
+
+mod commit;
+pub mod monitor;
+mod run;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub use commit::{Delivery, Reporter};
+pub use run::{Files, Run};
+
+use crate::check::{Checked, Policy, check};
+use crate::history::{History, Reported};
+use crate::model::{Counter, Guid, Scan};
+use crate::schema::SavedScan;
+use crate::sweep::{self, Scope, Sweeper};
+
+/// A limit is a rate, and there are only totals to judge.
+#[derive(Debug, thiserror::Error)]
+#[error("the limit of {0} is a rate, which needs a time span")]
+pub struct NoSpan(Counter);
+
+/// How scans are read and judged, and what is remembered of the earlier ones.
+pub struct Pipeline {
+    policy: Policy,
+    pub names: HashMap<Guid, String>,
+    reported: Reported,
+    /// `None` if scans are judged on their own.
+    history: Option<Arc<History>>,
+}
+
+impl Pipeline {
+    /// `names` is the node-name map, which applies to every scan and topology that is used.
+    pub fn new(mut policy: Policy, names: HashMap<Guid, String>, reported: Reported) -> Self {
+        policy.expected.iter_mut().for_each(|cabling| Arc::make_mut(cabling).rename(&names));
+        Self { policy, names, reported, history: None }
+    }
+
+    /// Has the next scan judged by what changed since `earlier`. An empty one only starts a history.
+    pub fn resume(&mut self, earlier: &SavedScan) {
+        self.history = Some(History::resume(&earlier.scan, &earlier.carried, &self.names).into());
+    }
+
+    /// Has the next scan judged by what changed since this one.
+    pub fn advance(&mut self, checked: &Checked) {
+        self.history = Some(Arc::clone(&checked.history));
+    }
+
+    pub fn require_span(&self, has_span: bool) -> Result<(), NoSpan> {
+        self.policy.needs_span().filter(|_| !has_span).map_or(Ok(()), |it| Err(NoSpan(it)))
+    }
+
+    /// Reads all that the policy needs. With a `known` topology, discovery is skipped.
+    pub fn scan(&self, sweeper: &mut Sweeper, known: Option<&Scan>) -> Result<Scan, sweep::Error> {
+        let options = &mut sweeper.options;
+        options.limited = self.policy.limited();
+        options.ticks |= self.history.is_some();
+        options.names.clone_from(&self.names);
+        self.extend(&mut options.scope);
+        match known {
+            Some(known) => sweeper.reread(known),
+            None => sweeper.scan(),
+        }
+    }
+
+    /// Gives a saved scan the names and the scope that [`Pipeline::scan`] gives a new one.
+    pub fn narrow(
+        &self,
+        mut saved: SavedScan,
+        mut scope: Scope,
+    ) -> Result<SavedScan, sweep::Error> {
+        saved.scan.rename(&self.names);
+        Arc::make_mut(&mut saved.changed_links).rename(&self.names);
+        self.extend(&mut scope);
+        scope.apply(&mut saved.scan).map(|()| saved)
+    }
+
+    /// Judges a scan by what changed since the history. Without one, it is judged as it was saved.
+    pub fn check(&self, saved: SavedScan) -> Checked {
+        let SavedScan { scan, increases, changed_links, carried, passed_over } = saved;
+        let scan = Arc::new(scan);
+        let mut checked = match &self.history {
+            None => check(scan, increases, &changed_links, &self.policy),
+            Some(history) => {
+                let increases = history.increases(&scan);
+                check(scan, increases, &history.cabling, &self.policy)
+            }
+        };
+        checked.warnings.extend(passed_over);
+        checked.history = self.history.as_ref().map_or(Arc::clone(&carried), |history| {
+            let Checked { scan, increases, link_changes, .. } = &checked;
+            let mut next = history.advance(scan, increases, link_changes, self.reported);
+            for (&id, noted) in carried.baselines.iter().filter(|(id, it)| it.is_in(scan, **id)) {
+                next.note_clearing(scan, id, [noted.cleared, noted.maybe_cleared]);
+            }
+            next.into()
+        });
+        checked
+    }
+
+    /// Whether findings will rest on a comparison of links.
+    fn compares_links(&self) -> bool {
+        self.reported.cables && (self.policy.expected.is_some() || self.history.is_some())
+    }
+
+    /// Widens a scope to whole cables, those that are gone included, if the report can tell of them.
+    fn extend(&self, scope: &mut Scope) {
+        scope.far_ends = self.reported.cables;
+        let earlier = self.history.iter().map(|history| &history.cabling);
+        let cablings = self.policy.expected.iter().chain(earlier).filter(|_| self.reported.cables);
+        scope.allow_gone(cablings.flat_map(|cabling| cabling.nodes()));
+    }
+}

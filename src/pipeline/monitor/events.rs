@@ -1,0 +1,159 @@
+//! What happened between two rounds, as lines for a log.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+
+use jiff::Timestamp;
+
+use crate::check::{Checked, CheckedPort};
+use crate::history::{ChangeKind, LinkChange};
+use crate::model::text::printable;
+use crate::model::{Counter, Link, Manager, PortId, Read, Scan, units};
+
+/// How many events of one kind a round lists. A clear of the whole subnet resets every port.
+const FOLD_AFTER: usize = 16;
+
+/// In the order in which a round lists them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum EventKind {
+    ScanFailed,
+    ScanBack,
+    ManagerLost,
+    ManagerBack,
+    LinkDown,
+    /// Neither end can be seen to be down, but discovery no longer gets there.
+    LinkLost,
+    LinkUp,
+    /// It fell and came back between two rounds.
+    LinkBounced,
+    RateChanged,
+    CounterReset,
+    ReadFailed,
+    ReadBack,
+    Warning,
+}
+
+impl EventKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ScanFailed => "no scan",
+            Self::ScanBack => "scanning",
+            Self::ManagerLost => "manager lost",
+            Self::ManagerBack => "manager back",
+            Self::LinkDown => "link down",
+            Self::LinkLost => "unreachable",
+            Self::LinkUp => "link up",
+            Self::LinkBounced => "link bounced",
+            Self::RateChanged => "rate changed",
+            Self::CounterReset => "counter reset",
+            Self::ReadFailed => "not read",
+            Self::ReadBack => "read again",
+            Self::Warning => "warning",
+        }
+    }
+
+    pub fn is_good(self) -> bool {
+        matches!(self, Self::ScanBack | Self::ManagerBack | Self::LinkUp | Self::ReadBack)
+    }
+}
+
+/// Something that changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// When the round that noticed it started.
+    pub at: Timestamp,
+    pub kind: EventKind,
+    /// One line, safe for a terminal.
+    pub text: String,
+}
+
+impl Event {
+    pub fn new(at: Timestamp, kind: EventKind, text: &str) -> Self {
+        Self { at, kind, text: printable(&text.replace('\n', " ")).into_owned() }
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.kind.name(), self.text)
+    }
+}
+
+/// What is new in `now`, which was checked against the round `before`, if there was one.
+pub fn since(before: Option<&Checked>, now: &Checked) -> Vec<Event> {
+    let mut found = BTreeMap::<EventKind, Vec<String>>::new();
+    let mut add = |(kind, text)| found.entry(kind).or_default().push(text);
+    let is_new = |warning: &&String| before.is_none_or(|it| !it.warnings.contains(warning));
+    now.warnings.iter().filter(is_new).for_each(|it| add((EventKind::Warning, it.clone())));
+    let before = &before.unwrap_or(now).scan;
+    match (before.manager == Manager::Missing, now.scan.manager == Manager::Missing) {
+        (false, true) => add((EventKind::ManagerLost, "the subnet manager does not answer".into())),
+        (true, false) => add((EventKind::ManagerBack, "the subnet manager answers".into())),
+        _ => {}
+    }
+    let changes = now.link_changes.iter().filter(|change| change.is_recent());
+    changes.clone().map(|change| link_change(now, change)).for_each(&mut add);
+    let changed: HashSet<_> = changes.flat_map(|change| change.ends).collect();
+    let steady =
+        now.scan.links().map(|place| now.view(place)).filter(|it| !changed.contains(&it.id()));
+    steady.filter_map(|port| bounce(now, port)).for_each(&mut add);
+    now.judged_ports().filter_map(|port| reading(before, now, port)).for_each(&mut add);
+
+    let mut events = Vec::new();
+    for (kind, mut texts) in found {
+        if texts.len() > FOLD_AFTER + 1 {
+            let more = texts.drain(FOLD_AFTER..).len();
+            texts.push(format!("and {} more", units::grouped(more as u64)));
+        }
+        events.extend(texts.iter().map(|text| Event::new(now.scan.started, kind, text)));
+    }
+    events
+}
+
+fn cable(now: &Checked, ends: [PortId; 2]) -> String {
+    now.switch_first(ends).map(|end| now.label(end)).join(" to ")
+}
+
+fn link_change(now: &Checked, &LinkChange { kind, ends, .. }: &LinkChange) -> (EventKind, String) {
+    let rate = |link: Link| link.rate_name().unwrap_or_else(|| "an unknown rate".into());
+    let seen = ends.into_iter().filter_map(|end| now.port(end)).find(|it| it.has_known_peer());
+    let name = cable(now, ends);
+    match (kind, seen) {
+        (ChangeKind::Rate { before, now }, _) => {
+            (EventKind::RateChanged, format!("{name}, from {} to {}", rate(before), rate(now)))
+        }
+        (ChangeKind::New | ChangeKind::Reached, Some(port)) => {
+            (EventKind::LinkUp, format!("{name}, at {}", rate(port.link)))
+        }
+        (ChangeKind::Gone, Some(_)) => (EventKind::LinkDown, name),
+        _ => (EventKind::LinkLost, name),
+    }
+}
+
+/// A link that is as it was, but has counted a link-down.
+fn bounce(now: &Checked, port: CheckedPort) -> Option<(EventKind, String)> {
+    let ends = [port.id(), port.peer?];
+    let falls = ends.into_iter().filter_map(|end| now.port(end)?.rise(Counter::LinkDowned)).max();
+    let times = match falls? {
+        0 => return None,
+        1 => "once".to_owned(),
+        falls => units::grouped(falls) + " times",
+    };
+    Some((EventKind::LinkBounced, format!("{}, {times}", cable(now, ends))))
+}
+
+/// What is new about the reading of one port.
+fn reading(before: &Scan, now: &Checked, port: CheckedPort) -> Option<(EventKind, String)> {
+    let id = port.id();
+    if let Some(increase) = port.increase.filter(|increase| !increase.reset.is_empty()) {
+        let what =
+            if increase.restarted() { "traffic too".into() } else { increase.reset.names(", ") };
+        return Some((EventKind::CounterReset, format!("{} ({what})", now.label(id))));
+    }
+    let had_failed = before.port(id).is_some_and(|(_, old)| old.read == Read::Failed);
+    match (had_failed, &port.read) {
+        (false, Read::Failed) => Some((EventKind::ReadFailed, now.label(id))),
+        (true, Read::Ok(_)) => Some((EventKind::ReadBack, now.label(id))),
+        _ => None,
+    }
+}

@@ -1,0 +1,149 @@
+pub mod story;
+
+use story::{PERIODS, Story, host, pipeline, switch};
+
+use super::*;
+use crate::check::Verdict;
+use crate::model::{Counter, Width};
+use crate::report::prometheus;
+use crate::sweep::Options;
+use crate::transport::simulated;
+
+fn log(round: &Round) -> Vec<String> {
+    round.events.iter().map(Event::to_string).collect()
+}
+
+fn metrics(round: &Round) -> String {
+    let mut out = Vec::new();
+    prometheus::render_with(&round.checked, &round.checked.history.cabling, &mut out).unwrap();
+    String::from_utf8(out).unwrap()
+}
+
+#[test]
+fn each_change_is_logged_once() {
+    let mut story = Story::new(&["a", "b", "c", "d", "e\n\u{1b}[2J"]);
+    story.add(host(4), Counter::SymbolErrors, 9);
+    assert_eq!(log(&story.round()), [""; 0]);
+
+    story.unplug(1);
+    story.add(switch(2), Counter::LinkDowned, 2);
+    story.add(host(2), Counter::LinkDowned, 2);
+    [switch(3), host(3)].into_iter().for_each(|end| story.port(end).link.width = Some(Width::X1));
+    story.add(host(4), Counter::SymbolErrors, -9);
+    story.silence(host(5));
+    let expected = [
+        "link down: leaf01 port 1 to a port 1",
+        "link bounced: leaf01 port 2 to b port 1, 2 times",
+        "rate changed: leaf01 port 3 to c port 1, from 4x HDR to 1x HDR",
+        "counter reset: d port 1 (SymbolErrorCounter)",
+        r"not read: e\n\u{1b}[2J port 1",
+    ];
+    assert_eq!(log(&story.round()), expected);
+    assert_eq!(log(&story.round()), [""; 0]);
+
+    story.plug(1, "a");
+    assert_eq!(log(&story.round()), ["link up: leaf01 port 1 to a port 1, at 4x HDR"]);
+}
+
+#[test]
+fn a_flood_of_events_is_counted() {
+    let mut story = Story::new(&["host"; 40]);
+    story.round();
+    (1..=40).for_each(|number| story.unplug(number));
+    let log = log(&story.round());
+    assert_eq!((log.len(), &*log[16]), (17, "link down: and 24 more"));
+}
+
+#[test]
+fn errors_during_an_outage_show_when_it_ends() {
+    let mut story = Story::new(&["a"]);
+    story.round();
+    let failed = story.failed_round("unplugged");
+    assert_eq!(log(&failed), ["no scan: unplugged"]);
+    assert_eq!(failed.checked.verdict, Verdict::Incomplete);
+    story.add(host(1), Counter::SymbolErrors, 7);
+    assert_eq!(log(&story.failed_round("unplugged")), [""; 0]);
+
+    let back = story.round();
+    assert_eq!(log(&back), ["scanning: the subnet answers"]);
+    assert_eq!(back.checked.port(host(1)).unwrap().judged(Counter::SymbolErrors), Some(7));
+    assert_eq!((back.failure, back.tally.scans, back.tally.failures), (None, 2, 2));
+}
+
+#[test]
+fn metrics_are_in_base_units_and_keep_the_labels_of_a_fallen_link() {
+    let labels = r#"{guid="0x0000000000000100",port="1",node="leaf01",peer_guid="0x0000000000000001",peer_port="1",peer="a"}"#;
+    let mut story = Story::new(&["a"]);
+    story.add(switch(1), Counter::TransmitData, 1 << 62);
+    let linked = metrics(&story.round());
+    assert!(linked.contains(&format!("_port_rate_bytes_per_second{labels} 25000000000\n")));
+    story.unplug(1);
+    story.round();
+    for text in [linked, metrics(&story.round())] {
+        assert!(text.contains(&format!("_transmit_bytes_total{labels} 18446744073709551616\n")));
+    }
+}
+
+/// The rounds, of 40, in which the schedule discovers. Each discovery takes `length`.
+fn discoveries(length: Duration, mut change: impl FnMut(&mut Story, u32)) -> Vec<u32> {
+    let (mut story, mut schedule) = (Story::new(&["a", "b"]), Schedule::new(PERIODS));
+    story.scan.duration = length;
+    let mut known: Option<Arc<Scan>> = None;
+    let discovers = |&round: &u32| {
+        change(&mut story, round);
+        let checked = story.round().checked;
+        if let Some(known) = known.as_ref().filter(|_| !schedule.is_due()) {
+            schedule.handle_reread(known, &checked);
+        }
+        let due = schedule.is_due();
+        if due {
+            schedule.handle_discovery(known.is_none(), &checked);
+        }
+        known = Some(Arc::clone(&checked.scan));
+        schedule.handle_time(PERIODS.interval);
+        due
+    };
+    (0..40).filter(discovers).collect()
+}
+
+#[test]
+fn discovery_follows_the_period_and_signs_of_change() {
+    let once = |change: fn(&mut Story)| {
+        discoveries(Duration::ZERO, |story, round| {
+            if round == 5 {
+                change(story);
+            }
+        })
+    };
+    assert_eq!(once(|story| story.add(host(1), Counter::SymbolErrors, 9)), [0, 30]);
+    assert_eq!(once(|story| story.add(switch(1), Counter::LinkDowned, 1)), [0, 5, 35]);
+    assert_eq!(once(|story| story.silence(host(1))), [0, 5, 6, 8, 12, 20, 36]);
+    let fall = |story: &mut Story| {
+        story.add(switch(1), Counter::LinkDowned, 1);
+        story.unplug(1);
+    };
+    assert_eq!(once(fall), [0, 5, 6, 8, 12, 20, 36]);
+}
+
+#[test]
+fn a_flapping_link_leaves_a_slow_discovery_its_rest() {
+    let flap = |story: &mut Story, _| story.add(switch(1), Counter::LinkDowned, 1);
+    assert_eq!(discoveries(Duration::from_secs(5), flap), [0, 1, 11, 21, 31]);
+}
+
+#[test]
+fn the_local_port_is_tried_until_it_opens_and_the_stop_flag_ends_the_rounds() {
+    let (stop, mut tries) = (Arc::<AtomicBool>::default(), 0);
+    let flag = Arc::clone(&stop);
+    let open = move || {
+        tries += 1;
+        anyhow::ensure!(tries == 3, "not yet");
+        Ok(Sweeper::new(vec![Box::new(simulated::demo())], Options::default(), Arc::clone(&flag)))
+    };
+    let periods = Periods { interval: Duration::from_millis(1), ..PERIODS };
+    let mut monitor = Monitor::new(Box::new(open), pipeline(), periods, Arc::clone(&stop));
+    let scanned: Vec<_> = monitor.by_ref().take(5).map(|round| round.failure.is_none()).collect();
+    assert_eq!(scanned, [false, false, true, true, true]);
+    stop.store(true, Ordering::Relaxed);
+    assert!(monitor.next().is_none());
+}

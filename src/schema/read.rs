@@ -1,0 +1,302 @@
+//! From the document to a scan. Findings and verdicts are left behind, to be worked out anew.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::records::{
+    AbilitiesRecord, Copies, Document, Masks, NodeRecord, PortRecord, ProblemRecord, implied_copies,
+};
+use super::unknown::{pass_over, take_warning};
+use super::values::{ByCounter, Stream};
+use super::{FORMAT, SavedScan, VERSION};
+use crate::files::Fault;
+use crate::history::{Baseline, Cabling, History, Reference};
+use crate::model::{
+    Capabilities, CounterSet, Counters, Coverage, Description, Increase, Increases, Lid, Link,
+    Manager, Node, NodeKind, PhysicalState, Port, PortId, PortScope, PortState, Problem,
+    ProblemKind, Read, Reading, Scan,
+};
+
+/// Stands for a missing `read_at` until the scan's start is known.
+const UNSTATED: Timestamp = Timestamp::MIN;
+
+/// Reads a document of this version.
+pub fn parse(text: &str) -> Result<SavedScan, Fault> {
+    let (document, passed_over) =
+        (serde_json::from_str::<Document<LoadedPort>>(text), take_warning());
+    match document {
+        Ok(document) => {
+            check_origin(Some(&document.format), Some(document.version))?;
+            let damaged = |cause| Fault::whole(format!("the saved scan is damaged: {cause}"));
+            Ok(SavedScan { passed_over, ..saved_scan(document).map_err(damaged)? })
+        }
+        // A number that is cut short, such as `10.`, counts as bad syntax.
+        Err(error) if error.is_eof() || error.is_syntax() && text.ends_with(['.', 'e', '-']) => {
+            Err(Fault::whole("the saved scan is truncated: it ends too early"))
+        }
+        Err(error) => {
+            // Another program's file, or a later release's, is not to be called damaged.
+            if let Ok(it) = Origin::deserialize(&mut serde_json::Deserializer::from_str(text)) {
+                check_origin(it.format.as_str(), it.version.as_u64())?;
+            }
+            Err(explain(&error))
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Origin {
+    format: serde_json::Value,
+    version: serde_json::Value,
+}
+
+fn check_origin(format: Option<&str>, version: Option<u64>) -> Result<(), Fault> {
+    Err(Fault::whole(match (format, version) {
+        (Some(FORMAT), Some(VERSION)) => return Ok(()),
+        (Some(FORMAT), Some(newer @ VERSION..)) => format!(
+            "the scan was saved in version {newer} of the format, and this release reads only version {VERSION}; use a newer ibsweep"
+        ),
+        (Some(FORMAT), _) => "the saved scan has no valid \"version\"".to_owned(),
+        _ => format!("not a saved scan: this JSON lacks \"format\": \"{FORMAT}\""),
+    }))
+}
+
+fn explain(error: &serde_json::Error) -> Fault {
+    let message = error.to_string();
+    let reason = message.rsplit_once(" at line ").map_or(&*message, |(reason, _)| reason);
+    // The reason may quote a string of any length.
+    let reason: String = reason.chars().take(200).collect();
+    let what = if error.is_data() { "the saved scan is damaged" } else { "not valid JSON" };
+    Fault::at(error.line(), format!("{what}: {reason} (column {})", error.column()))
+}
+
+fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
+    let (mut history, mut increases) = (History::default(), Increases::default());
+    for LoadedPort { port, baseline, .. } in document.carried.into_iter().flat_map(Stream::items) {
+        let id = PortId { node: port.guid, port: port.number };
+        let reading =
+            port.reading().filter(|it| it.at.wall != UNSTATED).ok_or("missing field `read_at`")?;
+        let baseline = baseline.map_or_else(|| Baseline::new(Arc::clone(reading)), |it| *it);
+        history.baselines.insert(id, baseline).map_or(Ok(()), |_| Err(listed_twice(id)))?;
+    }
+    let mut take_port = |id, loaded: LoadedPort, is_far_end| {
+        let LoadedPort { mut port, increase, baseline, .. } = loaded;
+        if is_far_end && port.scope == PortScope::In {
+            port.scope = PortScope::Out;
+        }
+        if let Read::Ok(reading) = &mut port.read {
+            if reading.at.wall == UNSTATED {
+                Arc::make_mut(reading).at = document.started.0.into();
+            }
+            let baseline =
+                baseline.map(|it| (id, Baseline { reading: Arc::clone(reading), ..*it }));
+            history.baselines.extend(baseline);
+            increases.extend(increase.map(|increase| (id, increase)));
+        }
+        port
+    };
+    let far_ends = document.far_ends.into_iter().flat_map(Stream::items).map(|it| (it, true));
+    let records = document.nodes.items().map(|it| (it, false)).chain(far_ends);
+    let nodes =
+        records.map(|(it, is_far)| Ok((node(it, |id, port| take_port(id, port, is_far))?, is_far)));
+    let mut scan = Scan {
+        started: document.started.0,
+        duration: document.seconds.0,
+        source: document.source.and_then(|name| name.0).unwrap_or_default(),
+        coverage: if document.partial { Coverage::Partial } else { Coverage::Whole },
+        asked_for: CounterSet::EMPTY,
+        nodes: merged(nodes.collect::<Result<_, String>>()?)?,
+        problems: document.problems.into_iter().map(problem).collect(),
+        warnings: document.warnings,
+        simulated: document.simulated,
+        manager: if document.manager_missing { Manager::Missing } else { Manager::Answers },
+        requests: document.requests,
+    };
+    scan.sort();
+    // A file that does not say was made with --fec if it has such counters.
+    let has_fec = |counter| scan.ports().any(|(_, port)| port.total(counter).is_some());
+    scan.asked_for = document.asked_for.unwrap_or_else(|| CounterSet::FEC.filter(has_fec));
+    // A port that failed must make the scan incomplete, even if its problem was edited out.
+    if scan.problems.is_empty() {
+        let failed = scan.ports().filter(|(_, port)| port.read == Read::Failed);
+        let problem = |id| Problem::at_port(id, ProblemKind::Counters, "could not be read");
+        scan.problems = failed.map(|(node, port)| problem(node.port_id(port))).collect();
+    }
+    let is_whole = document.all_links_known == Some(true);
+    history.cabling = cabling(Reference::Baseline, document.carried_links, is_whole)?;
+    let changed_links = cabling(Reference::Recorded, document.changed_links, false)?;
+    Ok(SavedScan { scan, increases, changed_links, carried: history.into(), passed_over: None })
+}
+
+fn cabling(
+    reference: Reference,
+    records: Option<Vec<NodeRecord<LoadedPort>>>,
+    is_whole: bool,
+) -> Result<Arc<Cabling>, String> {
+    let nodes = records.into_iter().flatten().map(|it| Ok((node(it, |_, it| it.port)?, false)));
+    Ok(Cabling::new(reference, &merged(nodes.collect::<Result<_, String>>()?)?, is_whole).into())
+}
+
+/// Sorts nodes and ports. A node that is marked as a far end may add its ports to another entry.
+fn merged(mut entries: Vec<(Node, bool)>) -> Result<Vec<Node>, String> {
+    entries.sort_by_key(|(node, is_far_end)| (node.guid, *is_far_end));
+    let mut nodes = Vec::<Node>::with_capacity(entries.len());
+    for (mut node, is_far_end) in entries {
+        match nodes.last_mut().filter(|last| last.guid == node.guid) {
+            Some(last) if is_far_end => last.ports.append(&mut node.ports),
+            Some(_) => return Err(format!("node {} is listed twice", node.guid)),
+            None => nodes.push(node),
+        }
+    }
+    for node in &mut nodes {
+        node.ports.sort_by_key(|port| port.number);
+        if let Some([port, _]) = node.ports.array_windows().find(|[a, b]| a.number == b.number) {
+            return Err(listed_twice(node.port_id(port)));
+        }
+    }
+    Ok(nodes)
+}
+
+fn listed_twice(id: PortId) -> String {
+    format!("port {} of {} is listed twice", id.port, id.node)
+}
+
+fn node(
+    record: NodeRecord<LoadedPort>,
+    mut take_port: impl FnMut(PortId, LoadedPort) -> Port,
+) -> Result<Node, String> {
+    let mut ports = Vec::with_capacity(record.ports.len());
+    for loaded in record.ports {
+        let id = PortId { node: record.guid, port: loaded.port.number };
+        if let Some(field) = loaded.missing {
+            return Err(format!("missing field `{field}` in port {} of {}", id.port, id.node));
+        }
+        ports.push(take_port(id, loaded));
+    }
+    let highest = ports.iter().map(|port: &Port| port.number).max().unwrap_or_default();
+    let bytes = record.description_hex.as_ref().map_or(record.description.as_bytes(), |hex| &hex.0);
+    Ok(Node {
+        guid: record.guid,
+        kind: record.kind.0.unwrap_or(NodeKind::Other(0)),
+        description: Description::new(bytes),
+        alias: (record.name != record.description).then_some(record.name),
+        system_guid: record.system_guid.unwrap_or_default(),
+        vendor_id: record.vendor_id,
+        device_id: record.device_id,
+        port_count: record.port_count.unwrap_or(highest).0,
+        ports,
+    })
+}
+
+fn problem(record: ProblemRecord) -> Problem {
+    let kind = record.kind.and_then(|name| name.0).unwrap_or(ProblemKind::Counters);
+    Problem { node: record.guid, port: record.port, kind, message: record.message }
+}
+
+/// What a [`PortRecord`] turns into as soon as it is read.
+#[derive(Deserialize)]
+#[serde(try_from = "PortRecord")]
+struct LoadedPort {
+    port: Port,
+    increase: Option<Box<Increase>>,
+    /// Only if the history has noted something of its reading.
+    baseline: Option<Box<Baseline>>,
+    /// A field that a port needs and a carried reading does not, if the record lacks it.
+    #[serde(skip)]
+    missing: Option<&'static str>,
+}
+
+impl TryFrom<PortRecord> for LoadedPort {
+    type Error = String;
+
+    fn try_from(record: PortRecord) -> Result<Self, String> {
+        let read = match record.read.as_deref().unwrap_or("ok") {
+            "ok" => Read::Ok(reading(&record)?.into()),
+            "none" => Read::None,
+            "failed" => Read::Failed,
+            other => {
+                pass_over("result of a read", other);
+                Read::Failed
+            }
+        };
+        let port = Port {
+            number: record.port,
+            guid: record.guid,
+            lid: Lid(record.lid.unwrap_or(0)),
+            link: link(&record),
+            peer: record.peer.flatten().map(|far| PortId { node: far.guid, port: far.port }),
+            subnet: record.subnet.unwrap_or(0),
+            scope: if record.judged == Some(true) { PortScope::FarEnd } else { PortScope::In },
+            read,
+        };
+        let increase = record.deltas.map(|deltas| {
+            let mut increase = Box::new(Increase::new(record.span_seconds.unwrap_or_default().0));
+            increase.reset = record.reset.unwrap_or_default();
+            increase.uncertain = record.uncertain.unwrap_or_default();
+            deltas.0.into_iter().for_each(|(counter, rise)| increase.set(counter, rise));
+            increase
+        });
+        let baseline = port.reading().map(|reading| Baseline {
+            reading: Arc::clone(reading),
+            earlier: record.earlier.as_ref().map(|earlier| counters(earlier).into()),
+            cleared: record.cleared.unwrap_or_default(),
+            maybe_cleared: record.maybe_cleared.unwrap_or_default(),
+            unreported: record.unreported.map(|it| it.0).unwrap_or_default(),
+        });
+        let baseline =
+            baseline.filter(|it| *it != Baseline::new(Arc::clone(&it.reading))).map(Box::new);
+        let missing = [("read", record.read.is_none()), ("state", record.state.is_none())];
+        let missing =
+            missing.into_iter().find_map(|(field, is_missing)| is_missing.then_some(field));
+        Ok(Self { port, increase, baseline, missing })
+    }
+}
+
+fn link(record: &PortRecord) -> Link {
+    let state = record.state.and_then(|name| name.0).unwrap_or(Link::UNKNOWN.state);
+    let likely = match state {
+        PortState::Down => Link::DOWN.physical,
+        PortState::Other(_) => Link::UNKNOWN.physical,
+        _ => PhysicalState::LinkUp,
+    };
+    let supported = record.supported.as_ref().map(AbilitiesRecord::abilities).unwrap_or_default();
+    Link {
+        state,
+        physical: record.physical_state.and_then(|name| name.0).unwrap_or(likely),
+        width: record.width.and_then(|name| name.0),
+        speed: record.speed.and_then(|name| name.0),
+        supported,
+        enabled: record.enabled.as_ref().map_or(supported, AbilitiesRecord::abilities),
+    }
+}
+
+fn reading(record: &PortRecord) -> Result<Reading, String> {
+    let stated = record.capabilities.map(|Masks { mask, mask2 }| Capabilities { mask, mask2 });
+    let unsaturated = CounterSet::ALL - record.saturated.unwrap_or_default();
+    let offered_wide = stated.map_or(unsaturated, Capabilities::wide);
+    let copies = record.copies.as_ref().map(counters).unwrap_or_default();
+    let at = record.read_at.map_or(UNSTATED, |time| time.0);
+    let mut reading = Reading { tick: record.tick, ..Reading::new(at, stated.unwrap_or_default()) };
+    for &(counter, value) in &record.counters.as_ref().ok_or("missing field `counters`")?.0 {
+        let (copies, why) = match copies.copies(counter) {
+            [None, None] => {
+                (implied_copies(counter, value, offered_wide), "is more than it can hold")
+            }
+            stated => (stated, "is not the larger of its copies"),
+        };
+        reading.counters.set_copies(counter, copies);
+        if reading.counters.get(counter) != Some(value) {
+            return Err(format!("the value {value} of {counter} {why}"));
+        }
+    }
+    Ok(reading)
+}
+
+fn counters(copies: &ByCounter<Copies>) -> Counters {
+    let mut counters = Counters::default();
+    copies.0.iter().for_each(|&(counter, it)| counters.set_copies(counter, [it.narrow, it.wide]));
+    counters
+}

@@ -1,0 +1,196 @@
+//! The fields of the document, in the order in which they are written. `docs/json.md` explains each.
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::unknown::UnknownFields;
+use super::values::{ByCounter, Name, Seconds, Stream, Time};
+use crate::check::Kind;
+use crate::model::{
+    Abilities, Counter, CounterSet, Group, Guid, NodeKind, PhysicalState, PortId, PortNumber,
+    PortState, ProblemKind, Source, Speed, Width,
+};
+
+/// `P` is a [`PortRecord`] for writing. For reading it is what one turns into, which is smaller.
+#[skip_serializing_none]
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "P: Deserialize<'de> + 'a"))]
+pub struct Document<'a, P> {
+    pub format: String,
+    pub version: u64,
+    pub started: Time<3>,
+    #[serde(default)]
+    pub seconds: Seconds,
+    #[serde(default)]
+    pub verdict: String,
+    #[serde(default)]
+    pub partial: bool,
+    #[serde(default)]
+    pub simulated: bool,
+    #[serde(default)]
+    pub manager_missing: bool,
+    #[serde(default)]
+    pub requests: u64,
+    pub source: Option<Name<Source>>,
+    pub all_links_known: Option<bool>,
+    pub nodes: Stream<'a, NodeRecord<P>>,
+    pub findings: Option<Stream<'a, FindingRecord>>,
+    pub ignored: Option<Stream<'a, FindingRecord>>,
+    pub problems: Vec<ProblemRecord>,
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    pub asked_for: Option<CounterSet>,
+    pub far_ends: Option<Stream<'a, NodeRecord<P>>>,
+    pub carried: Option<Stream<'a, P>>,
+    pub carried_links: Option<Vec<NodeRecord<P>>>,
+    pub changed_links: Option<Vec<NodeRecord<P>>>,
+    #[serde(flatten, skip_serializing)]
+    pub _unknown: UnknownFields,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize, Deserialize)]
+pub struct NodeRecord<P> {
+    pub guid: Guid,
+    #[serde(rename = "type")]
+    pub kind: Name<NodeKind>,
+    pub name: String,
+    pub description: String,
+    pub description_hex: Option<Hex>,
+    pub system_guid: Option<Guid>,
+    #[serde(default)]
+    pub vendor_id: u32,
+    #[serde(default)]
+    pub device_id: u16,
+    pub port_count: Option<PortNumber>,
+    pub ports: Vec<P>,
+    #[serde(flatten, skip_serializing)]
+    pub _unknown: UnknownFields,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Hex(#[serde(with = "hex")] pub Vec<u8>);
+
+/// A port, or a carried reading, which has only `port`, the node's `guid` and the fields of a reading.
+///
+/// A field is left out where it is `None`, and is `null` where its inner value is.
+#[skip_serializing_none]
+#[derive(Default, Serialize, Deserialize)]
+pub struct PortRecord {
+    pub port: PortNumber,
+    pub guid: Guid,
+    pub lid: Option<u16>,
+    pub subnet: Option<u8>,
+    pub state: Option<Name<PortState>>,
+    pub physical_state: Option<Name<PhysicalState>>,
+    pub width: Option<Name<Width>>,
+    pub speed: Option<Name<Speed>>,
+    pub supported: Option<AbilitiesRecord>,
+    pub enabled: Option<AbilitiesRecord>,
+    pub peer: Option<Option<End>>,
+    pub judged: Option<bool>,
+    pub read: Option<String>,
+    pub read_at: Option<Time<6>>,
+    pub capabilities: Option<Masks>,
+    pub counters: Option<ByCounter<u64>>,
+    pub copies: Option<ByCounter<Copies>>,
+    pub tick: Option<u8>,
+    pub cleared: Option<CounterSet>,
+    pub maybe_cleared: Option<CounterSet>,
+    pub unreported: Option<ByCounter<u64>>,
+    pub earlier: Option<ByCounter<Copies>>,
+    pub deltas: Option<ByCounter<u64>>,
+    pub span_seconds: Option<Seconds>,
+    pub reset: Option<CounterSet>,
+    pub uncertain: Option<CounterSet>,
+    pub tx_gbps: Option<Option<f64>>,
+    pub tx_share: Option<Option<f64>>,
+    pub rx_gbps: Option<Option<f64>>,
+    pub rx_share: Option<Option<f64>>,
+    pub saturated: Option<CounterSet>,
+    pub exceeded: Option<CounterSet>,
+    #[serde(flatten, skip_serializing)]
+    pub _unknown: UnknownFields,
+}
+
+/// One end of a cable.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct End {
+    pub guid: Guid,
+    pub port: PortNumber,
+}
+
+impl From<PortId> for End {
+    fn from(id: PortId) -> Self {
+        Self { guid: id.node, port: id.port }
+    }
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Masks {
+    pub mask: u16,
+    pub mask2: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct AbilitiesRecord {
+    widths: Vec<Name<Width>>,
+    speeds: Vec<Name<Speed>>,
+}
+
+impl AbilitiesRecord {
+    pub fn new(abilities: Abilities) -> Self {
+        let (widths, speeds) = (abilities.widths(), abilities.speeds());
+        Self { widths: widths.map(Name::from).collect(), speeds: speeds.map(Name::from).collect() }
+    }
+
+    pub fn abilities(&self) -> Abilities {
+        let (widths, speeds) = (self.widths.iter(), self.speeds.iter());
+        Abilities::new(widths.filter_map(|it| it.0), speeds.filter_map(|it| it.0))
+    }
+}
+
+/// The two copies of one counter.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Copies {
+    pub narrow: Option<u64>,
+    pub wide: Option<u64>,
+}
+
+/// The copies that a bare value stands for on a device with these 64-bit counters. Only copies
+/// that differ from these are written out.
+pub fn implied_copies(counter: Counter, value: u64, offered_wide: CounterSet) -> [Option<u64>; 2] {
+    let spec = counter.spec();
+    let fits = spec.narrow.is_some_and(|field| value <= field.maximum());
+    let wide = spec.wide.is_some() && (offered_wide.contains(counter) || !fits);
+    let narrow = fits && !(wide && spec.group == Group::Traffic);
+    [narrow.then_some(value), wide.then_some(value)]
+}
+
+/// Findings are worked out anew, so they are read only to notice kinds and fields that are not known.
+#[skip_serializing_none]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FindingRecord {
+    pub severity: String,
+    pub kind: Option<Name<Kind>>,
+    pub ends: Vec<End>,
+    pub summary: String,
+    pub evidence: Vec<String>,
+    pub cause: String,
+    pub action: String,
+    pub counters: CounterSet,
+    pub comment: Option<String>,
+    #[serde(flatten, skip_serializing)]
+    pub _unknown: UnknownFields,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ProblemRecord {
+    pub guid: Option<Guid>,
+    pub port: Option<PortNumber>,
+    pub kind: Option<Name<ProblemKind>>,
+    pub message: String,
+    #[serde(flatten, skip_serializing)]
+    pub _unknown: UnknownFields,
+}

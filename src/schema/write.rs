@@ -1,0 +1,261 @@
+//! From a checked scan to the document.
+
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use rustc_hash::FxHashSet;
+use serde::Serialize;
+
+use super::layout::{Layout, LineFormatter};
+use super::records::*;
+use super::unknown::UnknownFields;
+use super::values::{ByCounter, Name, Seconds, Stream, Time};
+use super::{FORMAT, VERSION};
+use crate::check::{Checked, CheckedPort, Finding};
+use crate::files;
+use crate::history::{Baseline, Cabling};
+use crate::model::Counter::{self, ReceiveData, TransmitData};
+use crate::model::{
+    Abilities, Capabilities, CounterSet, Counters, Manager, Node, Port, PortId, PortNumber,
+    PortScope, Problem, Reading,
+};
+
+const BUFFER_BYTES: usize = 64 * 1024;
+
+/// Saves a scan atomically, with gzip if the name ends in `.gz`.
+pub fn save(checked: &Checked, path: &Path) -> Result<(), files::Error> {
+    files::write_atomically(path, |out| {
+        if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
+            return render(checked, Layout::Lines, out);
+        }
+        let mut packed = GzEncoder::new(out, Compression::fast());
+        render(checked, Layout::Lines, &mut packed)?;
+        packed.finish().map(drop)
+    })
+}
+
+/// Streams the document. Its order is that of the scan, so equal scans give equal bytes.
+pub fn render(checked: &Checked, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
+    let mut json = serde_json::Serializer::with_formatter(&mut out, LineFormatter::new(layout));
+    document(checked).serialize(&mut json)?;
+    out.write_all(b"\n").and_then(|()| out.flush())
+}
+
+fn document(checked: &Checked) -> Document<'_, PortRecord> {
+    let Checked { scan, history, .. } = checked;
+    let changed = Cabling::recorded(&checked.link_changes);
+    // The scan itself shows the rest of what the history knows.
+    let is_carried = |id: PortId, known: &Port| {
+        let shown = scan.port(id).filter(|(_, port)| scan.shows_cable_of(port));
+        shown.is_none_or(|(_, port)| (port.peer, port.link) != (known.peer, known.link))
+    };
+    let is_whole = !scan.is_partial() && scan.found_all_nodes();
+    Document {
+        format: FORMAT.to_owned(),
+        version: VERSION,
+        started: Time(scan.started),
+        seconds: Seconds(scan.duration),
+        verdict: checked.verdict.to_string(),
+        partial: scan.is_partial(),
+        simulated: scan.simulated,
+        manager_missing: scan.manager == Manager::Missing,
+        requests: scan.requests,
+        source: Some(scan.source.into()),
+        all_links_known: (history.cabling.is_whole && !is_whole).then_some(true),
+        nodes: Stream::new(scan.nodes_in_scope().map(|it| {
+            node(
+                it,
+                it.ports_in_scope().map(|port| checked_port(checked, checked.view((it, port)))),
+            )
+        })),
+        findings: Some(Stream::new(checked.findings.iter().map(finding))),
+        ignored: Some(Stream::new(checked.ignored.iter().map(finding))),
+        problems: checked.problems.iter().map(problem).collect(),
+        warnings: checked.warnings.clone(),
+        asked_for: Some(scan.asked_for),
+        far_ends: Some(far_ends(checked, &changed)),
+        carried: Some(carried(checked)),
+        carried_links: link_ends(&history.cabling, is_carried),
+        changed_links: link_ends(&changed, |_, _| true),
+        _unknown: UnknownFields,
+    }
+}
+
+/// Ports out of scope that the rest refers to: as the far end of a cable, in a problem or in a change.
+fn far_ends<'a>(checked: &'a Checked, changed: &Cabling) -> Stream<'a, NodeRecord<PortRecord>> {
+    let changed = changed.nodes().flat_map(|it| it.ports.iter().map(|port| it.port_id(port)));
+    let troubled =
+        checked.problems.iter().filter_map(|it| Some(PortId { node: it.node?, port: it.port? }));
+    let named: FxHashSet<_> = changed.chain(troubled).collect();
+    let records = checked.scan.nodes.iter().filter_map(move |it| {
+        let others = it.ports.iter().filter(|port| !port.in_scope());
+        let mut needed = others
+            .filter(|port| {
+                checked.scan.peer(port).is_some_and(|(_, far)| far.in_scope())
+                    || named.contains(&it.port_id(port))
+            })
+            .peekable();
+        needed.peek()?;
+        Some(node(it, needed.map(|port| checked_port(checked, checked.view((it, port))))))
+    });
+    Stream::new(records)
+}
+
+/// The baselines that are not the scan's own readings, in the order of their ports.
+fn carried(checked: &Checked) -> Stream<'_, PortRecord> {
+    let mut carried = Vec::from_iter(&checked.history.baselines);
+    let is_judged = |id| checked.scan.port(id).is_some_and(|(_, port)| port.is_judged());
+    carried.retain(|&(&id, baseline)| !(baseline.is_in(&checked.scan, id) && is_judged(id)));
+    carried.sort_by_key(|(id, _)| *id);
+    Stream::new(carried.into_iter().map(|(id, baseline)| {
+        let mut record = PortRecord { port: id.port, guid: id.node, ..PortRecord::default() };
+        add_reading(&mut record, &baseline.reading, Some(baseline));
+        record
+    }))
+}
+
+/// The nodes of a cabling, with those of their ports that are `wanted`. `None` if there are none.
+fn link_ends(
+    cabling: &Cabling,
+    wanted: impl Fn(PortId, &Port) -> bool,
+) -> Option<Vec<NodeRecord<PortRecord>>> {
+    let records = cabling.nodes().filter_map(|it| {
+        let mut ports = it.ports.iter().filter(|port| wanted(it.port_id(port), port)).peekable();
+        ports.peek()?;
+        Some(node(it, ports.map(port)))
+    });
+    let mut records: Vec<_> = records.collect();
+    records.sort_by_key(|record| record.guid);
+    Some(records).filter(|records| !records.is_empty())
+}
+
+fn node(node: &Node, ports: impl Iterator<Item = PortRecord>) -> NodeRecord<PortRecord> {
+    let bytes = node.description.bytes();
+    NodeRecord {
+        guid: node.guid,
+        kind: node.kind.into(),
+        name: node.name().into_owned(),
+        description: node.description.text().into_owned(),
+        description_hex: str::from_utf8(bytes).is_err().then(|| Hex(bytes.to_vec())),
+        system_guid: Some(node.system_guid),
+        vendor_id: node.vendor_id,
+        device_id: node.device_id,
+        port_count: Some(PortNumber(node.port_count)),
+        ports: ports.collect(),
+        _unknown: UnknownFields,
+    }
+}
+
+/// A port without its counters.
+fn port(port: &Port) -> PortRecord {
+    let link = &port.link;
+    PortRecord {
+        port: port.number,
+        guid: port.guid,
+        lid: Some(port.lid.0),
+        subnet: Some(port.subnet).filter(|&subnet| subnet != 0),
+        state: Some(link.state.into()),
+        physical_state: Some(link.physical.into()),
+        width: Some(Name(link.width)),
+        speed: Some(Name(link.speed)),
+        supported: (link.supported != Abilities::default())
+            .then(|| AbilitiesRecord::new(link.supported)),
+        enabled: (link.enabled != link.supported).then(|| AbilitiesRecord::new(link.enabled)),
+        peer: Some(port.peer.map(End::from)),
+        judged: (port.scope == PortScope::FarEnd).then_some(true),
+        read: Some(port.read.name().to_owned()),
+        counters: Some(ByCounter(Vec::new())),
+        saturated: Some(CounterSet::EMPTY),
+        exceeded: Some(CounterSet::EMPTY),
+        ..PortRecord::default()
+    }
+}
+
+fn checked_port(checked: &Checked, it: CheckedPort) -> PortRecord {
+    let mut record = port(&it);
+    if let Some(reading) = it.reading() {
+        let baseline = checked.history.baselines.get(&it.id());
+        add_reading(
+            &mut record,
+            reading,
+            baseline.filter(|baseline| baseline.is_in(&checked.scan, it.id())),
+        );
+        (record.saturated, record.exceeded) =
+            (Some(reading.counters.saturated()), Some(it.exceeded()));
+    }
+    if let Some(increase) = it.increase {
+        record.deltas = Some(ByCounter(increase.iter().collect()));
+        record.span_seconds = Some(Seconds(increase.span));
+        (record.reset, record.uncertain) = (Some(increase.reset), unless_empty(increase.uncertain));
+        [(record.tx_gbps, record.tx_share), (record.rx_gbps, record.rx_share)] =
+            [TransmitData, ReceiveData].map(|data| {
+                (Some(it.bits_per_second(data).map(|rate| rate / 1e9)), Some(it.utilisation(data)))
+            });
+    }
+    record
+}
+
+/// `baseline` is what the history has noted of this reading.
+fn add_reading(record: &mut PortRecord, reading: &Reading, baseline: Option<&Baseline>) {
+    let (counters, offered_wide) = (&reading.counters, reading.capabilities.wide());
+    let Capabilities { mask, mask2 } = reading.capabilities;
+    let mut values = Vec::with_capacity(Counter::COUNT);
+    values.extend(counters.iter());
+    let unusual = values
+        .iter()
+        .filter(|&&(it, value)| counters.copies(it) != implied_copies(it, value, offered_wide));
+    record.copies = copies(counters, unusual.map(|&(counter, _)| counter).collect());
+    record.counters = Some(ByCounter(values));
+    (record.read_at, record.tick) = (Some(Time(reading.at.wall)), reading.tick);
+    record.capabilities = Some(Masks { mask, mask2 });
+    if let Some(Baseline { earlier, cleared, maybe_cleared, unreported, .. }) = baseline {
+        (record.cleared, record.maybe_cleared) =
+            (unless_empty(*cleared), unless_empty(*maybe_cleared));
+        record.unreported = (!unreported.is_empty()).then(|| ByCounter(unreported.clone()));
+        record.earlier = earlier.as_ref().and_then(|earlier| copies(earlier, earlier.present()));
+    }
+}
+
+fn copies(counters: &Counters, wanted: CounterSet) -> Option<ByCounter<Copies>> {
+    let copies = |it| (it, Copies { narrow: counters.narrow(it), wide: counters.wide(it) });
+    Some(ByCounter(unless_empty(wanted)?.iter().map(copies).collect()))
+}
+
+fn unless_empty(counters: CounterSet) -> Option<CounterSet> {
+    Some(counters).filter(|counters| !counters.is_empty())
+}
+
+fn finding(finding: &Finding) -> FindingRecord {
+    let Finding {
+        severity,
+        kind,
+        ends,
+        summary,
+        evidence,
+        cause,
+        action,
+        counters,
+        ignored_because,
+        ..
+    } = finding.clone();
+    FindingRecord {
+        severity: severity.to_string(),
+        kind: Some(kind.into()),
+        ends: ends.into_iter().map(End::from).collect(),
+        summary,
+        evidence,
+        cause,
+        action,
+        counters,
+        comment: ignored_because,
+        _unknown: UnknownFields,
+    }
+}
+
+fn problem(problem: &Problem) -> ProblemRecord {
+    let Problem { node: guid, port, kind, message } = problem.clone();
+    ProblemRecord { guid, port, kind: Some(kind.into()), message, _unknown: UnknownFields }
+}
