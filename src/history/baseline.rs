@@ -52,7 +52,9 @@ impl Baseline {
         if increase.restarted() {
             return next;
         }
-        for counter in (CounterSet::JUDGED - old.cleared - old.maybe_cleared).iter() {
+        let known = old.earlier.as_ref().map_or(CounterSet::EMPTY, |it| it.present());
+        let known = (known | old.reading.counters.present()) & CounterSet::JUDGED;
+        for counter in (known - old.cleared - old.maybe_cleared).iter() {
             let (before, now) = (old.copies(counter), now.copies(counter));
             let lacking = [0, 1].map(|copy| before[copy].filter(|_| now[copy].is_none()));
             if lacking != [None, None] {
@@ -64,17 +66,65 @@ impl Baseline {
 
     /// How much `new` has risen. `far_end_fell` says that the peer has counted a link-down since.
     pub fn increase(&self, new: &Reading, far_end_fell: bool) -> Increase {
-        let mut increase = Increase::new(new.at.since(self.reading.at));
-        let now = &new.counters;
+        let (mut increase, now) = (Increase::new(new.at.since(self.reading.at)), &new.counters);
+        let mut differing = CounterSet::EMPTY;
+        for counter in now.present().iter() {
+            match self.copies(counter) {
+                [None, None] => {}
+                old if old == now.copies(counter) => increase.set(counter, 0),
+                _ => differing.insert(counter),
+            }
+        }
         // A reading that is compared with itself is from before its own clear.
-        let since_reading =
-            if new.at == self.reading.at { CounterSet::EMPTY } else { CounterSet::ALL };
-        let (cleared, doubted) = (self.cleared & since_reading, self.maybe_cleared & since_reading);
+        if new.at == self.reading.at && differing.is_empty() {
+            return increase;
+        }
+        let marked = self.cleared | self.maybe_cleared;
+        let [reset, in_doubt] = self.find_resets(new, differing - marked, far_end_fell);
+        let unsettled = differing | ((marked | reset[0] | reset[1]) & now.present());
+        for counter in unsettled.iter().filter(|&it| self.copies(it) != [None, None]) {
+            // The two copies are read one after the other. If they agree now, the one that was
+            // behind has only caught up with errors that the other has shown already.
+            let [narrow, wide] = now.copies(counter);
+            let agreed = self.copies(counter).into_iter().flatten().max();
+            let agreed = agreed.filter(|&most| narrow == wide && Some(most) <= wide).unwrap_or(0);
+            let mut largest = 0;
+            for (copy, before, now) in self.pairs(counter, now) {
+                let start = if self.cleared.contains(counter) { 0 } else { before.max(agreed) };
+                let is_reset = start > 0 && reset[copy].contains(counter);
+                // If it has fallen, the clear that was in doubt did happen.
+                let is_uncertain = (1..=now).contains(&start) && in_doubt[copy].contains(counter);
+                if is_reset {
+                    increase.reset.insert(counter);
+                } else if is_uncertain {
+                    increase.uncertain.insert(counter);
+                }
+                let is_from_zero = is_reset || is_uncertain || start > now;
+                largest = largest.max(if is_from_zero { now } else { now - start });
+            }
+            increase.set(counter, largest);
+        }
+        for &(counter, count) in &self.unreported {
+            if let Some(rise) = increase.get(counter).or(now.get(counter)) {
+                increase.set(counter, rise.saturating_add(count));
+                increase.uncertain.insert(counter);
+            }
+        }
+        increase
+    }
 
-        // For the narrow copies and for the 64-bit ones: which counters fell, and which changed.
+    /// The counters that someone else has reset, and those that may have been reset, each for the
+    /// narrow and for the 64-bit copies. The signs are looked for in the counters that are `differing`.
+    fn find_resets(
+        &self,
+        new: &Reading,
+        differing: CounterSet,
+        far_end_fell: bool,
+    ) -> [[CounterSet; 2]; 2] {
         let (mut fell, mut changed) = ([CounterSet::EMPTY; 2], [CounterSet::EMPTY; 2]);
-        for counter in (now.present() - cleared - doubted).iter() {
-            for (copy, before, now) in self.pairs(counter, now).filter(|it| it.1 != it.2) {
+        for counter in differing.iter() {
+            for (copy, before, now) in self.pairs(counter, &new.counters).filter(|it| it.1 != it.2)
+            {
                 changed[copy].insert(counter);
                 if now < before {
                     fell[copy].insert(counter);
@@ -88,41 +138,10 @@ impl Baseline {
         // Other tools clear all the errors of an attribute at once, so one that fell casts doubt on
         // the others: they may have passed their old values since.
         let in_doubt = [0, 1].map(|copy| {
-            let was_cleared = fell[copy].intersects(CounterSet::ERRORS);
-            let others = changed[copy] & CounterSet::ERROR_EVENTS;
-            (doubted & FAULTS) | if was_cleared { others } else { CounterSet::EMPTY }
+            let others = changed[copy].filter(|_| fell[copy].intersects(CounterSet::ERRORS));
+            (self.maybe_cleared & FAULTS) | (others & CounterSet::ERROR_EVENTS)
         });
-
-        for counter in now.present().iter().filter(|&it| self.copies(it) != [None, None]) {
-            // The two copies are read one after the other. If they agree now, the one that was
-            // behind has only caught up with errors that the other has shown already.
-            let [narrow, wide] = now.copies(counter);
-            let agreed = self.copies(counter).into_iter().flatten().max();
-            let agreed = agreed.filter(|&most| narrow == wide && Some(most) <= wide).unwrap_or(0);
-            let mut largest = 0;
-            for (copy, before, now) in self.pairs(counter, now) {
-                let mut start = if cleared.contains(counter) { 0 } else { before.max(agreed) };
-                if start > 0 && (restarted || fell[copy].contains(counter)) {
-                    increase.reset.insert(counter);
-                    start = 0;
-                } else if start > now {
-                    // The clear that was in doubt did happen.
-                    start = 0;
-                } else if start > 0 && in_doubt[copy].contains(counter) {
-                    increase.uncertain.insert(counter);
-                    start = 0;
-                }
-                largest = largest.max(now - start);
-            }
-            increase.set(counter, largest);
-        }
-        for &(counter, count) in self.unreported.iter().filter(|it| since_reading.contains(it.0)) {
-            if let Some(rise) = increase.get(counter).or(now.get(counter)) {
-                increase.set(counter, rise.saturating_add(count));
-                increase.uncertain.insert(counter);
-            }
-        }
-        increase
+        [if restarted { [CounterSet::ALL; 2] } else { fell }, in_doubt]
     }
 
     fn copies(&self, counter: Counter) -> [Option<u64>; 2] {

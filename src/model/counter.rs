@@ -85,6 +85,15 @@ macro_rules! counters {
 
         impl Counter {
             pub const ALL: &[Self] = &[$(Self::$id),*];
+
+            /// Finds a counter by its name, in any letter case.
+            pub fn from_name(name: &str) -> Option<Self> {
+                // A large saved scan has millions of names, all in the exact case.
+                match name {
+                    $($name => Some(Self::$id),)*
+                    _ => Self::ALL.iter().copied().find(|it| it.name().eq_ignore_ascii_case(name)),
+                }
+            }
         }
 
         const TABLE: &[Spec] = &[$(Spec {
@@ -202,11 +211,6 @@ impl Counter {
             Group::ReceiveDetail => Some(Self::RelayErrors),
             _ => None,
         }
-    }
-
-    /// Finds a counter by its name, in any letter case.
-    pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|counter| counter.name().eq_ignore_ascii_case(name))
     }
 }
 

@@ -20,6 +20,7 @@ pub enum Layout {
 pub struct LineFormatter {
     line_break: &'static [u8],
     depth: usize,
+    is_key: bool,
     is_element: bool,
     follows_array: bool,
     /// The `ends` of a finding stay on its line.
@@ -51,7 +52,9 @@ impl Formatter for LineFormatter {
         out.write_all(b"{")
     }
 
+    #[inline]
     fn begin_object_key<W: ?Sized + Write>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
+        self.is_key = true;
         CompactFormatter.begin_object_key(out, first)?;
         if mem::take(&mut self.follows_array) { out.write_all(self.line_break) } else { Ok(()) }
     }
@@ -67,13 +70,16 @@ impl Formatter for LineFormatter {
     }
 
     /// Beyond what JSON demands, all that could steer a terminal is escaped.
+    #[inline]
     fn write_string_fragment<W: ?Sized + Write>(
         &mut self,
         out: &mut W,
         text: &str,
     ) -> io::Result<()> {
-        self.in_ends |= text == "ends";
-        if text.is_ascii() && !text.as_bytes().contains(&0x7f) {
+        // Keys are most of the text, and are all our own.
+        let is_key = mem::take(&mut self.is_key);
+        self.in_ends |= is_key && text == "ends";
+        if is_key || text.bytes().all(|byte| byte < 0x7f) {
             return out.write_all(text.as_bytes());
         }
         text.chars().try_for_each(|character| match is_unsafe(character) {
