@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::sweep;
-use crate::transport::umad;
+use crate::transport::PortError;
 
 /// Why there is no result. It prints the cause and, where there is one, the remedy.
 ///
@@ -39,7 +39,7 @@ impl Error {
         Self { kind, message: cause.to_string() }
     }
 
-    pub(super) fn opening(cause: umad::Error) -> Self {
+    pub(super) fn opening(cause: PortError) -> Self {
         Self::new(ErrorKind::LocalPort, cause)
     }
 

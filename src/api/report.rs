@@ -38,7 +38,7 @@ impl Report {
 
     /// What could not be discovered or read, a line each.
     pub fn problems(&self) -> impl ExactSizeIterator<Item = String> {
-        self.0.problem_lines()
+        self.0.problems.iter().map(|problem| self.0.scan.problem_line(problem))
     }
 
     /// Every port in scope, healthy or not.

@@ -95,12 +95,12 @@ impl Scanner {
     ///
     /// If there is no such port, it is down, or this user may not use it.
     pub fn open(settings: Settings) -> Result<Self, Error> {
-        Ok(Self::over(umad::open(&settings.choice).map_err(Error::opening)?, settings))
+        Ok(Self::over(umad::open(&settings.choice, false).map_err(Error::opening)?, settings))
     }
 
     /// Opens the simulated fabric of `ibsweep --demo`, which has a few typical faults.
     pub fn demo(settings: Settings) -> Self {
-        Self::over(simulated::live_demo(), settings)
+        Self::over(vec![Box::new(simulated::live_demo())], settings)
     }
 
     /// Discovers the subnet and reads its counters.
@@ -121,10 +121,10 @@ impl Scanner {
         self.sweep(Some(earlier))
     }
 
-    fn over(transport: impl Transport + 'static, settings: Settings) -> Self {
+    fn over(transports: Vec<Box<dyn Transport>>, settings: Settings) -> Self {
         // Any scan may come to be compared with another.
         let options = Options { ticks: true, ..settings.options };
-        let sweeper = Sweeper::new(vec![Box::new(transport)], options, Arc::default());
+        let sweeper = Sweeper::new(transports, options, Arc::default());
         Self { sweeper, pipeline: pipeline(&settings.limits.0) }
     }
 

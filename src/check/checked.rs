@@ -86,11 +86,6 @@ impl Checked {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
     }
 
-    /// Each problem as one line that names its place, safe for a terminal.
-    pub fn problem_lines(&self) -> impl ExactSizeIterator<Item = String> {
-        self.problems.iter().map(|problem| self.scan.problem_line(problem))
-    }
-
     /// The median over the ports, since those with a carried baseline have a longer span.
     pub(super) fn usual_span(&self) -> Option<Duration> {
         let mut spans: Vec<_> = self.ports().filter_map(|port| Some(port.increase?.span)).collect();

@@ -11,6 +11,7 @@ mod ignore;
 mod late;
 mod policy;
 mod port;
+mod problems;
 mod rules;
 mod summary;
 #[cfg(test)]

@@ -8,7 +8,8 @@ use crate::model::units::{grouped, span};
 impl Checked {
     /// The whole line.
     pub fn summary(&self) -> String {
-        let time = self.time().map(|time| format!(" Scanned {time}.")).unwrap_or_default();
+        let origin = self.scan.origin_label().map(|it| format!(" from {it}")).unwrap_or_default();
+        let time = self.time().map(|time| format!(" Scanned {time}{origin}.")).unwrap_or_default();
         format!("{}: {}{time}", self.headline().to_uppercase(), self.overview())
     }
 
@@ -32,6 +33,14 @@ impl Checked {
         Some(started.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())
     }
 
+    /// A sentence on the active ports of the same host whose subnets were not scanned, if any.
+    pub fn unscanned_note(&self) -> Option<String> {
+        let names: Vec<_> = self.scan.unscanned.iter().map(ToString::to_string).collect();
+        let start = "This host has other subnets, which were not scanned";
+        (!names.is_empty())
+            .then(|| format!("{start}: {}. --all-ports scans them too.", names.join(", ")))
+    }
+
     /// Such as `1 critical` and `5 warnings`, worst first, for each severity that has findings.
     pub fn counts_in_words(&self) -> impl Iterator<Item = (Severity, String)> {
         Severity::ALL.into_iter().filter_map(|severity| match (severity, self.count(severity)) {
@@ -47,7 +56,7 @@ impl Checked {
         if failed > 0 {
             parts.push(format!("{} not read", count(failed, "port")));
         } else if !self.problems.is_empty() {
-            parts.push(count(self.problems.len(), "problem"));
+            parts.push(count(self.problem_lines().len(), "problem"));
         }
         parts.extend(self.counts_in_words().map(|(_, words)| words));
         if self.findings.is_empty() {

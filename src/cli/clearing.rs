@@ -5,7 +5,7 @@ use clap::{ArgGroup, Args};
 use super::console;
 use super::flags::CLEARING;
 use crate::check::Checked;
-use crate::model::text::count;
+use crate::model::text::{count, port_list};
 use crate::model::units::grouped;
 use crate::model::{Counter, PortId, Scan};
 use crate::sweep::Clearing;
@@ -60,20 +60,9 @@ fn tell_plan(scan: &Scan, what: Clearing) {
         format!("would clear the {} of {}", counters_text(what), count(ports.len(), "port"));
     let lines = ports.chunk_by(|(one, _), (other, _)| one.guid == other.guid).map(|of_node| {
         let numbers: Vec<_> = of_node.iter().map(|(_, port)| port.number.0).collect();
-        let noun = if numbers.len() == 1 { "port" } else { "ports" };
-        format!("{} {noun} {}", of_node[0].0.label(), ranges(&numbers))
+        format!("{} {}", of_node[0].0.label(), port_list(&numbers))
     });
     console::say_list(heading, lines, true);
-}
-
-/// `1-4,7`.
-fn ranges(ascending: &[u8]) -> String {
-    let runs = ascending.chunk_by(|one, next| one.checked_add(1) == Some(*next));
-    let runs = runs.map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    });
-    runs.collect::<Vec<_>>().join(",")
 }
 
 /// An indented line for each of a port's counts, such as `leaf001 port 3: SymbolErrorCounter +12`.
@@ -88,14 +77,4 @@ pub fn error_lines(
             format!("  {}: {counter} {sign}{}\n", checked.label(id), grouped(count))
         })
         .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn neighbouring_ports_are_written_as_a_range() {
-        assert_eq!(ranges(&[0, 1, 2, 4, 6, 7, 254]), "0-2,4,6-7,254");
-    }
 }

@@ -4,6 +4,9 @@ use std::env;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
+use tracing::Level;
+use tracing_subscriber::fmt::time::uptime;
+
 use crate::files;
 use crate::model::text::printable;
 
@@ -32,6 +35,18 @@ pub fn say_list(heading: impl Display, mut lines: impl Iterator<Item = String>, 
         text += &format!("\n  ... and {hidden} more (-e lists them all)");
     }
     say(text);
+}
+
+/// Logs what the engine and the sweep do on stderr, if `-d` was given at least twice.
+pub fn start_logging(debug: u8) {
+    let level = match debug {
+        0 | 1 => return,
+        2 => Level::DEBUG,
+        _ => Level::TRACE,
+    };
+    let log = tracing_subscriber::fmt().with_max_level(level).with_writer(io::stderr);
+    // This fails only if there is a logger already.
+    let _ = log.with_timer(uptime()).log_internal_errors(false).try_init();
 }
 
 /// Whether stdout is a terminal that takes colour, and the user has not set `NO_COLOR`.

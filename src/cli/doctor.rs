@@ -5,21 +5,26 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
+use super::console;
 use super::dialect::{Dialect, Native};
-use super::flags::{InOrder, LocalSetting};
+use super::flags::{InOrder, LOCAL_PORT, LocalSetting};
 use super::settings::Local;
 use crate::host::doctor;
 
 #[derive(clap::Args)]
-#[command(after_help = "Exit status: 0 if a scan can start, else 2.")]
+#[command(after_help = "Exit status: 0 if a scan can read counters, else 2.")]
 pub struct Args {
     #[command(flatten)]
     local: InOrder<LocalSetting>,
+    /// With -dd, log timeouts and retries on stderr
+    #[arg(short = 'd', long, action = clap::ArgAction::Count, help_heading = LOCAL_PORT)]
+    debug: u8,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let Local { choice, options } = Local::resolve(&args.local, &Native)?;
-    let examination = doctor::examine(&choice, &options);
+    console::start_logging(args.debug);
+    let Local { choice, options, trace } = Local::resolve(&args.local, &Native)?;
+    let examination = doctor::examine(&choice, &options, trace.as_ref());
     let mut out = io::stdout().lock();
     match doctor::render(&examination, &mut out).and_then(|()| out.flush()) {
         // The status is the answer, even if nobody reads the rest.

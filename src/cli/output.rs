@@ -152,8 +152,9 @@ impl<'a> Output<'a> {
         if !checked.problems.is_empty() {
             // A log keeps every line. On a terminal they would push the report off the screen.
             let whole = self.flags.errors || self.is_verbose() || !io::stderr().is_terminal();
-            let heading = format!("incomplete, with {}:", count(checked.problems.len(), "problem"));
-            console::say_list(heading, checked.problem_lines(), whole);
+            let lines = checked.problem_lines();
+            let heading = format!("incomplete, with {}:", count(lines.len(), "problem"));
+            console::say_list(heading, lines.into_iter(), whole);
         }
     }
 }

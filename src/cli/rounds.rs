@@ -6,9 +6,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::dialect::Native;
-use super::flags::{FabricFlags, PolicyFlags, ScopeFlags, parse_seconds};
+use super::flags::{FabricFlags, LOCAL_PORT, PolicyFlags, ScopeFlags, parse_seconds};
 use super::settings::{self, Fabric};
 use super::{console, signals};
+use crate::files::paths;
 use crate::pipeline::monitor::{Monitor, Periods, Round};
 
 pub const ROUNDS: &str = "Rounds";
@@ -29,6 +30,9 @@ pub struct RoundFlags {
     fabric: FabricFlags,
     #[command(flatten)]
     policy: PolicyFlags,
+    /// With -dd, log timeouts and retries on stderr
+    #[arg(short = 'd', long, action = clap::ArgAction::Count, help_heading = LOCAL_PORT)]
+    debug: u8,
 }
 
 impl RoundFlags {
@@ -38,6 +42,12 @@ impl RoundFlags {
             self.fabric.load_cache.is_none(),
             "--load-cache is for a single scan: watch and serve keep their own topology up to date"
         );
+        let inputs = self.policy.files().into_iter().chain(self.fabric.files());
+        paths::check_target(
+            self.fabric.local.trace(),
+            &Vec::from_iter(inputs.chain([self.scope.file()])),
+        )?;
+        console::start_logging(self.debug);
         let pipeline = settings::pipeline(&self.policy, &self.scope, &Native)?;
         let fabric = Fabric::resolve(&self.fabric, &self.scope, &Native)?;
         let stop = signals::stop_flag();

@@ -55,6 +55,7 @@ pub struct Args {
 
 pub fn run(args: &Args, dialect: &dyn Dialect) -> Result<ExitCode> {
     args.check_files()?;
+    console::start_logging(args.report.debug);
     let pipeline = settings::pipeline(&args.policy, &args.scope, dialect)?;
     (pipeline.require_span(args.since.is_some() || args.interval.is_some()))
         .map_err(|error| anyhow!("{error}\nAdd --interval SECONDS or --since FILE."))?;
@@ -104,6 +105,8 @@ impl Args {
         let save = ("--save", self.save.as_deref());
         paths::check_target(save, &others)?;
         others.extend([save, ("--since", self.since.as_deref())]);
-        paths::check_target(self.report.file(), &others)
+        paths::check_target(self.report.file(), &others)?;
+        others.push(self.report.file());
+        paths::check_target(self.fabric.local.trace(), &others)
     }
 }

@@ -112,7 +112,11 @@ fn print(monitor: Monitor, format: Format, countdown: &mut Countdown) -> io::Res
 fn print_table(round: &Round, out: &mut dyn Write) -> io::Result<()> {
     let (checked, number) = (&round.checked, round.tally.scans + round.tally.failures);
     if !checked.problems.is_empty() && round.failure.is_none() {
-        console::say_list(format!("round {number} is incomplete:"), checked.problem_lines(), true);
+        console::say_list(
+            format!("round {number} is incomplete:"),
+            checked.problem_lines().into_iter(),
+            true,
+        );
     }
     let (colour, width) = (console::wants_colour(), console::width());
     writeln!(out, "Round {number} at {:.0}", checked.scan.started)?;

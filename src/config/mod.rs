@@ -2,6 +2,7 @@
 
 pub mod ibdiag;
 pub mod ignore;
+pub mod keys;
 pub mod names;
 pub mod number;
 mod spelling;

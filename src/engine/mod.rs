@@ -23,6 +23,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
+use tracing::{debug, trace};
 
 use crate::transport::Datagram;
 use crate::wire::{self, Keys, Reply, Status, TransactionId};
@@ -146,18 +147,23 @@ impl<T> Engine<T> {
                 (self.config.timeout * TIMEOUTS_IN_ALL, 0)
             }
             RetryPolicy::Once => (self.config.timeout, 0),
+            RetryPolicy::Wait(length) => (length, 0),
             _ if pending.patient => {
                 self.patient_try(&pending, now.saturating_duration_since(since))
             }
             _ => (self.prompt_timeout(&pending), 0),
         };
-        pending.tries = pending.tries.saturating_add(1);
+        let earlier_tries = pending.tries;
+        pending.tries = earlier_tries.saturating_add(1);
         pending.resends = resends;
 
         self.state.last_id = self.state.last_id.wrapping_add(1);
-        let Request { query, address, .. } = &pending.request;
-        let mad = query.emit(TransactionId(self.state.last_id), self.config.keys);
-        let datagram = Datagram { class: query.class(), address: *address, mad, timeout, resends };
+        let (id, &Request { query, address, m_key, .. }) = (self.state.last_id, &pending.request);
+        trace!(id, ?query, lid = address.lid.0, ?timeout, resends, earlier_tries, "send");
+        let m_key = m_key.map_or(self.config.keys.m_key, |key| key.0);
+        let mad = query.emit(TransactionId(id), Keys { m_key, ..self.config.keys });
+        let datagram =
+            Datagram { class: query.class(), address, mad, timeout, resends, earlier_tries };
 
         let ends = now + timeout * (u32::from(resends) + 1);
         let deadline = ends.max(now + self.config.timeout) + KERNEL_GRACE;
@@ -184,11 +190,15 @@ impl<T> Engine<T> {
         match pending.request.query.parse_reply(bytes) {
             Ok(reply) if reply.status == Status::Busy => self.back_off(now, pending, Failure::Busy),
             Ok(reply) => {
+                trace!(query = ?pending.request.query, status = %reply.status, ?round_trip, "reply");
                 self.learn(now, &pending, round_trip);
                 return Some((self.finish(pending, round_trip), reply));
             }
             // The kernel has matched the reply and retired the try, so no better one can follow.
-            Err(_) => self.back_off(now, pending, Failure::Malformed),
+            Err(error) => {
+                debug!(query = ?pending.request.query, %error, "malformed reply");
+                self.back_off(now, pending, Failure::Malformed);
+            }
         }
         None
     }
@@ -286,6 +296,8 @@ impl<T> Engine<T> {
     fn retry_or_fail(&mut self, now: Instant, mut pending: Pending<T>) {
         let since = pending.since.unwrap_or(now);
         pending.tries = pending.tries.saturating_add(pending.resends);
+        let Request { query, address, .. } = &pending.request;
+        debug!(?query, lid = address.lid.0, tries = pending.tries, "timeout");
         let silent = Failure::Silent { tries: pending.tries, since };
         if pending.patient || pending.request.retry == RetryPolicy::Once {
             return self.fail(pending, silent);
@@ -314,6 +326,7 @@ impl<T> Engine<T> {
         if pending.backoffs >= 8 && pending.since.is_some_and(|since| until > since + budget) {
             return self.fail(pending, cause);
         }
+        debug!(query = ?pending.request.query, %cause, pause = ?(until - now), "backing off");
         pending.backoffs = pending.backoffs.saturating_add(1);
         self.wake_at(until);
         self.backing_off.push((until, pending));
@@ -332,6 +345,8 @@ impl<T> Engine<T> {
     }
 
     fn fail(&mut self, pending: Pending<T>, failure: Failure) {
+        let Request { query, address, .. } = &pending.request;
+        debug!(?query, lid = address.lid.0, %failure, "given up");
         let finished = self.finish(pending, Duration::ZERO);
         self.failures.push_back((finished, failure));
     }

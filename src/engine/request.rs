@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::window::TrafficClass;
 use crate::transport::Address;
-use crate::wire::Query;
+use crate::wire::{MKey, Query};
 
 /// The caller's number for a node, small and dense. Requests with the same key share that node's limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,10 +17,14 @@ pub enum RetryPolicy {
     Full,
     /// The prompt tries only, for a caller that has something better to do than wait.
     Brief,
+    /// The patient try only, for a node of whose speed nothing is known.
+    Patient,
     /// The patient try only, for a request that has had `tries` since `since`.
     Remaining { since: Instant, tries: u8 },
     /// One try, for a Set, which may have been carried out although no reply came.
     Once,
+    /// One try that lasts this long, for a table, which a second copy would make its source start anew.
+    Wait(Duration),
 }
 
 #[derive(Debug)]
@@ -30,6 +34,8 @@ pub struct Request<T> {
     /// `None` if it is not yet known who will answer.
     pub node: Option<NodeKey>,
     pub retry: RetryPolicy,
+    /// The M_Key of the port that will answer, if it has one of its own.
+    pub m_key: Option<MKey>,
     pub tag: T,
 }
 
@@ -74,13 +80,14 @@ impl<T> Pending<T> {
             _ => (None, 0),
         };
         Self {
+            patient: since.is_some()
+                || matches!(request.retry, RetryPolicy::Patient | RetryPolicy::Wait(_)),
             request,
             since,
             tries,
             resends: 0,
             prompt_timeouts: 0,
             backoffs: 0,
-            patient: since.is_some(),
         }
     }
 

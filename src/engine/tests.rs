@@ -30,7 +30,14 @@ impl Bench {
     /// The request's tag is its node.
     fn submit(&mut self, query: Query, node: usize, retry: RetryPolicy) {
         let address = Address::general_agent(Lid(1), 0);
-        self.engine.submit(Request { query, address, node: Some(NodeKey(node)), retry, tag: node });
+        self.engine.submit(Request {
+            query,
+            address,
+            node: Some(NodeKey(node)),
+            retry,
+            m_key: None,
+            tag: node,
+        });
     }
 
     fn send(&mut self) -> Vec<Datagram> {

@@ -88,6 +88,7 @@ impl<T> Window<T> {
     pub fn shrink(&mut self, now: Instant, sent: Instant) {
         if self.last_shrunk.is_none_or(|shrunk| shrunk <= sent) {
             self.size = (self.size / 2).max(self.limit.min(2));
+            tracing::debug!(size = self.size, "a loss shrinks the window");
             self.replies_since_growth = 0;
             self.last_shrunk = Some(now);
         }

@@ -20,6 +20,7 @@ pub const THRESHOLDS: SizeLimit = SizeLimit { kind: "a threshold file", mebibyte
 pub const CONFIG: SizeLimit = SizeLimit { kind: "a configuration file", mebibytes: 1 };
 pub const IGNORE: SizeLimit = SizeLimit { kind: "an ignore file", mebibytes: 1 };
 pub const NAMES: SizeLimit = SizeLimit { kind: "a node-name map", mebibytes: 16 };
+pub const KEYS: SizeLimit = SizeLimit { kind: "a subnet manager's cache file", mebibytes: 64 };
 pub const SCAN: SizeLimit = SizeLimit { kind: "a saved scan or topology", mebibytes: 1024 };
 pub const CACHE: SizeLimit = SizeLimit { kind: "a cache file", mebibytes: 256 };
 

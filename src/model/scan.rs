@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::text::printable;
-use super::{CounterSet, Coverage, Guid, Node, Port, PortId, Problem, ProblemKind};
+use super::{
+    CounterSet, Coverage, Guid, Node, Port, PortId, PortName, Problem, ProblemKind, ScanOrigin,
+};
 
 /// Where a scan's nodes and links come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,6 +45,10 @@ pub struct Scan {
     pub duration: Duration,
     pub source: Source,
     pub coverage: Coverage,
+    /// Empty for a topology file.
+    pub origins: Vec<ScanOrigin>,
+    /// Active ports of the same host that lead to other subnets.
+    pub unscanned: Vec<PortName>,
     /// The optional counters that were asked for, so that a port without them does not offer them.
     pub asked_for: CounterSet,
     /// Ascending by GUID, and no GUID twice. [`Scan::sort`] restores the order.
@@ -139,6 +145,12 @@ impl Scan {
             (Some(node), None) => format!("{} ({node}): {message}", self.node_label(node)),
             (None, _) => message.into_owned(),
         }
+    }
+
+    /// Such as `mgmt1 mlx5_4 port 1`, safe for a terminal. `None` if the scan does not say.
+    pub fn origin_label(&self) -> Option<String> {
+        let ports: Vec<_> = self.origins.iter().map(|origin| origin.port.to_string()).collect();
+        Some(format!("{} {}", printable(&self.origins.first()?.host), ports.join(", ")))
     }
 
     /// Whether only some ports were asked for.

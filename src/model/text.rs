@@ -34,9 +34,25 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{} {noun}{ending}", super::units::grouped(number as u64))
 }
 
+/// `port 3`, or `ports 1-4,7`.
+pub fn port_list(ascending: &[u8]) -> String {
+    let runs = ascending.chunk_by(|one, next| one.checked_add(1) == Some(*next));
+    let runs = runs.map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    let noun = if ascending.len() == 1 { "port" } else { "ports" };
+    format!("{noun} {}", runs.collect::<Vec<_>>().join(","))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn neighbouring_ports_are_written_as_a_range() {
+        assert_eq!(port_list(&[0, 1, 2, 4, 6, 7, 254]), "ports 0-2,4,6-7,254");
+    }
 
     #[test]
     fn escapes_become_visible_and_other_text_is_kept() {

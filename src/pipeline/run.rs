@@ -99,7 +99,10 @@ impl<'a> Run<'a> {
             self.pipeline.resume(&saved);
             // A whole sweep, since a link may have gone down or a LID may have moved meanwhile.
             let second = match sweeper.pause(interval) {
-                true => self.pipeline.scan(sweeper, cache).map_err(|error| error.to_string()),
+                true => self
+                    .pipeline
+                    .scan(sweeper, cache)
+                    .map_err(|error| error.to_string().replace('\n', ". ")),
                 false => Err("stopped while waiting".to_owned()),
             };
             match second {

@@ -10,9 +10,11 @@ use crate::check::{Checked, CheckedPort, Finding};
 use crate::model::text::printable;
 use crate::model::{Counter, PortId, Scan};
 
-/// The counters follow, then their deltas.
+/// The counters follow, then their deltas, then [`ORIGIN_COLUMNS`].
 const COLUMNS: &str = "guid,type,name,description,port,port_guid,lid,state,width,speed,\
     peer_guid,peer_name,peer_port,read,severity,findings,exceeded,saturated,delta_seconds";
+
+const ORIGIN_COLUMNS: [&str; 3] = ["origin_host", "origin_device", "origin_port"];
 
 /// What makes a spreadsheet take a cell for a formula, in ASCII and in full width.
 const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
@@ -26,7 +28,7 @@ pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
     let totals = Counter::ALL.iter().map(Counter::to_string);
     let deltas = Counter::ALL.iter().map(|counter| format!("{counter}_delta"));
     let header = COLUMNS.split(',').map(str::to_owned).chain(totals).chain(deltas);
-    writer.write_record(header).map_err(io_error)?;
+    writer.write_record(header.chain(ORIGIN_COLUMNS.map(str::to_owned))).map_err(io_error)?;
     for port in checked.ports() {
         let findings = findings.get(&port.id()).map_or(&[][..], Vec::as_slice);
         writer.write_record(row(&checked.scan, port, findings)).map_err(io_error)?;
@@ -68,6 +70,10 @@ fn row(scan: &Scan, port: CheckedPort, findings: &[&Finding]) -> Vec<String> {
     ];
     row.extend(Counter::ALL.iter().map(|&counter| field(port.total(counter))));
     row.extend(Counter::ALL.iter().map(|&counter| field(port.rise(counter))));
+    let origin = scan.origins.get(usize::from(port.subnet));
+    let origin =
+        origin.map(|it| [inert(&it.host), inert(&it.port.device), it.port.number.to_string()]);
+    row.extend(origin.unwrap_or_default());
     row
 }
 

@@ -8,6 +8,7 @@ use std::io::{self, Write};
 
 use crate::check::{Checked, CheckedPort, Severity};
 use crate::history::Cabling;
+use crate::model::text::printable;
 use crate::model::{Counter, Manager, NodeKind, PortId, Read, Unit};
 
 /// Writes the metrics of one scan.
@@ -43,6 +44,11 @@ fn scan_metrics(checked: &Checked, metrics: &mut Metrics) -> io::Result<()> {
     metrics.single("scan_problems", "Things that could not be discovered or read", problems)?;
     let manager = u8::from(scan.manager != Manager::Missing);
     metrics.single("subnet_manager_up", "Whether the subnet manager answered", manager)?;
+    let origins = scan.origins.iter().map(|it| {
+        let labels = Labels::default().with("host", printable(&it.host));
+        (labels.with("device", printable(&it.port.device)).with("port", it.port.number), 1)
+    });
+    metrics.family("origin_info", "A local port that the scan was made from", origins)?;
     let nodes = NodeKind::KNOWN.iter().map(|&kind| {
         let count = scan.nodes_in_scope().filter(|node| node.kind == kind).count();
         (Labels::default().with("type", kind), count)

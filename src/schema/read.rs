@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::records::{
-    AbilitiesRecord, Copies, Document, Masks, NodeRecord, PortRecord, ProblemRecord, implied_copies,
+    AbilitiesRecord, Copies, Document, Masks, NodeRecord, OriginRecord, PortRecord, ProblemRecord,
+    implied_copies,
 };
 use super::unknown::{pass_over, take_warning};
 use super::values::{ByCounter, Stream};
@@ -15,8 +16,8 @@ use crate::files::Fault;
 use crate::history::{Baseline, Cabling, History, Reference};
 use crate::model::{
     Capabilities, CounterSet, Counters, Coverage, Description, Increase, Increases, Lid, Link,
-    Manager, Node, NodeKind, PhysicalState, Port, PortId, PortScope, PortState, Problem,
-    ProblemKind, Read, Reading, Scan,
+    Manager, Node, NodeKind, PhysicalState, Port, PortId, PortName, PortScope, PortState, Problem,
+    ProblemKind, Read, Reading, Scan, ScanOrigin,
 };
 
 /// Stands for a missing `read_at` until the scan's start is known.
@@ -28,7 +29,7 @@ pub fn parse(text: &str) -> Result<SavedScan, Fault> {
         (serde_json::from_str::<Document<LoadedPort>>(text), take_warning());
     match document {
         Ok(document) => {
-            check_origin(Some(&document.format), Some(document.version))?;
+            check_signature(Some(&document.format), Some(document.version))?;
             let damaged = |cause| Fault::whole(format!("the saved scan is damaged: {cause}"));
             Ok(SavedScan { passed_over, ..saved_scan(document).map_err(damaged)? })
         }
@@ -38,8 +39,8 @@ pub fn parse(text: &str) -> Result<SavedScan, Fault> {
         }
         Err(error) => {
             // Another program's file, or a later release's, is not to be called damaged.
-            if let Ok(it) = Origin::deserialize(&mut serde_json::Deserializer::from_str(text)) {
-                check_origin(it.format.as_str(), it.version.as_u64())?;
+            if let Ok(it) = Signature::deserialize(&mut serde_json::Deserializer::from_str(text)) {
+                check_signature(it.format.as_str(), it.version.as_u64())?;
             }
             Err(explain(&error))
         }
@@ -48,12 +49,12 @@ pub fn parse(text: &str) -> Result<SavedScan, Fault> {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Origin {
+struct Signature {
     format: serde_json::Value,
     version: serde_json::Value,
 }
 
-fn check_origin(format: Option<&str>, version: Option<u64>) -> Result<(), Fault> {
+fn check_signature(format: Option<&str>, version: Option<u64>) -> Result<(), Fault> {
     Err(Fault::whole(match (format, version) {
         (Some(FORMAT), Some(VERSION)) => return Ok(()),
         (Some(FORMAT), Some(newer @ VERSION..)) => format!(
@@ -107,6 +108,8 @@ fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
         duration: document.seconds.0,
         source: document.source.and_then(|name| name.0).unwrap_or_default(),
         coverage: if document.partial { Coverage::Partial } else { Coverage::Whole },
+        origins: document.origins.into_iter().map(origin).collect(),
+        unscanned: document.unscanned,
         asked_for: CounterSet::EMPTY,
         nodes: merged(nodes.collect::<Result<_, String>>()?)?,
         problems: document.problems.into_iter().map(problem).collect(),
@@ -189,6 +192,12 @@ fn node(
         port_count: record.port_count.unwrap_or(highest).0,
         ports,
     })
+}
+
+fn origin(
+    OriginRecord { host, device, port: number, lid, sm_lid, .. }: OriginRecord,
+) -> ScanOrigin {
+    ScanOrigin { host, port: PortName { device, number }, lid: Lid(lid), sm_lid: Lid(sm_lid) }
 }
 
 fn problem(record: ProblemRecord) -> Problem {

@@ -7,8 +7,8 @@ use super::unknown::UnknownFields;
 use super::values::{ByCounter, Name, Seconds, Stream, Time};
 use crate::check::Kind;
 use crate::model::{
-    Abilities, Counter, CounterSet, Group, Guid, NodeKind, PhysicalState, PortId, PortNumber,
-    PortState, ProblemKind, Source, Speed, Width,
+    Abilities, Counter, CounterSet, Group, Guid, NodeKind, PhysicalState, PortId, PortName,
+    PortNumber, PortState, ProblemKind, Source, Speed, Width,
 };
 
 /// `P` is a [`PortRecord`] for writing. For reading it is what one turns into, which is smaller.
@@ -33,6 +33,10 @@ pub struct Document<'a, P> {
     pub requests: u64,
     pub source: Option<Name<Source>>,
     pub all_links_known: Option<bool>,
+    #[serde(default)]
+    pub origins: Vec<OriginRecord>,
+    #[serde(default)]
+    pub unscanned: Vec<PortName>,
     pub nodes: Stream<'a, NodeRecord<P>>,
     pub findings: Option<Stream<'a, FindingRecord>>,
     pub ignored: Option<Stream<'a, FindingRecord>>,
@@ -44,6 +48,18 @@ pub struct Document<'a, P> {
     pub carried: Option<Stream<'a, P>>,
     pub carried_links: Option<Vec<NodeRecord<P>>>,
     pub changed_links: Option<Vec<NodeRecord<P>>>,
+    #[serde(flatten, skip_serializing)]
+    pub _unknown: UnknownFields,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OriginRecord {
+    pub host: String,
+    pub device: String,
+    pub port: u8,
+    pub lid: u16,
+    pub sm_lid: u16,
     #[serde(flatten, skip_serializing)]
     pub _unknown: UnknownFields,
 }

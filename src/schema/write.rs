@@ -18,8 +18,8 @@ use crate::files;
 use crate::history::{Baseline, Cabling};
 use crate::model::Counter::{self, ReceiveData, TransmitData};
 use crate::model::{
-    Abilities, Capabilities, CounterSet, Counters, Manager, Node, Port, PortId, PortNumber,
-    PortScope, Problem, Reading,
+    Abilities, Capabilities, CounterSet, Counters, Manager, Node, Port, PortId, PortName,
+    PortNumber, PortScope, Problem, Reading, ScanOrigin,
 };
 
 const BUFFER_BYTES: usize = 64 * 1024;
@@ -65,6 +65,8 @@ fn document(checked: &Checked) -> Document<'_, PortRecord> {
         requests: scan.requests,
         source: Some(scan.source.into()),
         all_links_known: (history.cabling.is_whole && !is_whole).then_some(true),
+        origins: scan.origins.iter().map(origin).collect(),
+        unscanned: scan.unscanned.clone(),
         nodes: Stream::new(scan.nodes_in_scope().map(|it| {
             node(
                 it,
@@ -253,6 +255,11 @@ fn finding(finding: &Finding) -> FindingRecord {
         comment: ignored_because,
         _unknown: UnknownFields,
     }
+}
+
+fn origin(origin: &ScanOrigin) -> OriginRecord {
+    let ScanOrigin { host, port: PortName { device, number: port }, lid, sm_lid } = origin.clone();
+    OriginRecord { host, device, port, lid: lid.0, sm_lid: sm_lid.0, _unknown: UnknownFields }
 }
 
 fn problem(problem: &Problem) -> ProblemRecord {

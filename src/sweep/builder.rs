@@ -3,6 +3,7 @@
 use super::driver::Halt;
 use super::subnet::SubnetScan;
 use crate::model::{Node, PortId, Problem, ProblemKind, Read, Scan, Source};
+use crate::transport::PortError;
 
 /// A scan in the making.
 #[derive(Default)]
@@ -14,21 +15,45 @@ pub struct ScanBuilder {
 impl ScanBuilder {
     /// `is_distinct` says that this subnet is known to be none of the earlier ones.
     pub fn add(&mut self, subnet: SubnetScan, is_distinct: bool) {
-        let SubnetScan { scan: mut part, reads, halt } = subnet;
+        let SubnetScan { scan: mut part, reads, halt, local_fault } = subnet;
         part.sort();
-        let is_discovery = !part.nodes.is_empty();
+        let (is_discovery, earlier) = (!part.nodes.is_empty(), self.scan.problems.len());
         for (node, read) in reads {
             read.file(node, if is_discovery { &mut part } else { &mut self.scan });
         }
-        self.halt = self.halt.take().or(halt);
-        self.scan.manager = self.scan.manager.max(part.manager);
         self.scan.problems.append(&mut part.problems);
-        part.warnings.into_iter().for_each(|warning| self.scan.warn(warning));
+        let is_local = match (&halt, &local_fault) {
+            (Some(halt @ Halt::Port(_)), _) => {
+                self.blame(earlier, &stop_message(halt), |_| true);
+                true
+            }
+            (_, Some((fault, kinds))) => {
+                let is_to_blame = self.blame(earlier, &fault.line(), |kind| kinds.contains(&kind));
+                if is_to_blame {
+                    self.report(ProblemKind::Counters, fault.line());
+                }
+                is_to_blame && matches!(fault, PortError::Partition { .. })
+            }
+            _ => false,
+        };
+        // A manager that the local port cannot reach has done nothing wrong.
+        if !is_local {
+            self.scan.manager = self.scan.manager.max(part.manager);
+            part.warnings.into_iter().for_each(|warning| self.scan.warn(warning));
+        }
+        self.halt = self.halt.take().or(halt);
         if self.scan.nodes.is_empty() {
             self.scan.nodes = part.nodes;
         } else if is_discovery {
             self.merge(part.nodes, is_distinct);
         }
+    }
+
+    /// Gives the problems from `start` on that are of a kind that `follows` from `cause` its words.
+    /// Returns whether there were any.
+    fn blame(&mut self, start: usize, cause: &str, follows: impl Fn(ProblemKind) -> bool) -> bool {
+        let problems = self.scan.problems[start..].iter_mut().filter(|it| follows(it.kind));
+        problems.map(|problem| cause.clone_into(&mut problem.message)).count() > 0
     }
 
     /// An adapter can have a port on each of two subnets. No port can be on both.
@@ -62,10 +87,12 @@ impl ScanBuilder {
     pub fn finish(mut self) -> Scan {
         let (kind, message) = match self.halt.take() {
             Some(halt) => {
-                self.report(ProblemKind::Stopped, format!("the scan stopped early because {halt}"));
-                (ProblemKind::Stopped, "not read before the scan stopped")
+                let message = stop_message(&halt);
+                self.blame(0, &message, |kind| kind == ProblemKind::Stopped);
+                self.report(ProblemKind::Stopped, message.clone());
+                (ProblemKind::Stopped, message)
             }
-            None => (ProblemKind::Address, "no local port reaches its subnet"),
+            None => (ProblemKind::Address, "no local port reaches its subnet".to_owned()),
         };
         let Scan { nodes, problems, .. } = &mut self.scan;
         for node in nodes {
@@ -74,7 +101,7 @@ impl ScanBuilder {
             {
                 port.read = Read::Failed;
                 let id = PortId { node: node.guid, port: port.number };
-                problems.push(Problem::at_port(id, kind, message));
+                problems.push(Problem::at_port(id, kind, &message));
             }
         }
         self.scan.sort();
@@ -83,13 +110,19 @@ impl ScanBuilder {
     }
 }
 
+fn stop_message(halt: &Halt) -> String {
+    format!("the scan stopped early because {halt}")
+}
+
 /// The nodes and links of a scan and what was wrong with their discovery, without any counters.
 pub fn topology_of(known: &Scan) -> Scan {
     let problems = known.problems.iter().filter(|problem| problem.kind == ProblemKind::Discovery);
+    let message = "the scan that found this topology was stopped, so nodes may be missing";
+    let stopped = known.was_stopped().then(|| Problem::of_scan(ProblemKind::Discovery, message));
     let is_from_file = matches!(known.source, Source::Cache | Source::Topology);
     Scan {
         nodes: known.nodes.iter().map(Node::without_counters).collect(),
-        problems: problems.cloned().collect(),
+        problems: problems.cloned().chain(stopped).collect(),
         source: if is_from_file { Source::Cache } else { Source::Reread },
         coverage: known.coverage.clone(),
         ..Scan::default()

@@ -8,7 +8,7 @@ use super::Options;
 use crate::engine::{Config, Engine, EngineState, Failure, Finished, Request, RetryPolicy};
 use crate::model::ReadTime;
 use crate::transport::{Address, Received, Transport};
-use crate::wire::{Query, Reply, Status};
+use crate::wire::{MKey, Query, Reply, Status};
 
 /// How often the stop flag is looked at, at least, and progress is told, at most.
 const HEARTBEAT: Duration = Duration::from_millis(50);
@@ -58,10 +58,15 @@ pub trait Job {
     );
 
     fn tell_progress(&self) {}
+
+    /// What is wrong with the local port, if the job has found that it cannot go on.
+    fn port_failure(&mut self) -> Option<String> {
+        None
+    }
 }
 
 pub struct Driver {
-    transport: Box<dyn Transport>,
+    pub transport: Box<dyn Transport>,
     config: Config,
     engine_state: EngineState,
     stop: Arc<AtomicBool>,
@@ -83,24 +88,31 @@ impl Driver {
         }
     }
 
-    pub fn transport(&self) -> &dyn Transport {
-        &*self.transport
-    }
-
     pub fn run<J: Job>(&mut self, job: &mut J) -> Result<(), Halt> {
         let mut engine = Engine::new(self.config, self.engine_state);
         let result = self.drive(&mut engine, job);
         self.engine_state = engine.state();
         job.tell_progress();
-        result
+        result.map_err(|halt| match halt {
+            // The machine knows more than an error number can say.
+            Halt::Port(cause) => {
+                Halt::Port(self.transport.endpoint().err().map_or(cause, |it| it.line()))
+            }
+            halt => halt,
+        })
     }
 
     /// Sends one request and waits for its attribute.
-    pub fn ask(&mut self, query: Query, address: Address) -> Result<Answer, Halt> {
-        // Nothing is known of the node's speed, and early copies would hold up a slow one's next answers.
-        let retry = RetryPolicy::Remaining { since: self.transport.now(), tries: 0 };
-        let request = Request { query, address, node: None, retry, tag: () };
-        let mut job = Single { request: Some(request), answer: Err(String::new()) };
+    pub fn ask(
+        &mut self,
+        query: Query,
+        address: Address,
+        m_key: Option<MKey>,
+    ) -> Result<Answer, Halt> {
+        // Early copies would hold up a slow node's next answers.
+        let request =
+            Request { query, address, node: None, retry: RetryPolicy::Patient, m_key, tag: () };
+        let mut job = Single { request: Some(request), answer: Err(String::new()), unsent: None };
         self.run(&mut job)?;
         Ok(job.answer)
     }
@@ -132,6 +144,7 @@ impl Driver {
             while let Some((finished, failure)) = engine.poll_failure() {
                 job.handle(engine, time(now), finished, Err(failure));
             }
+            job.port_failure().map_or(Ok(()), |cause| Err(Halt::Port(cause)))?;
             job.feed(engine);
             let all_sent = self.transmit(engine, now);
             if engine.is_idle() {
@@ -208,6 +221,7 @@ impl Driver {
 struct Single {
     request: Option<Request<()>>,
     answer: Answer,
+    unsent: Option<String>,
 }
 
 impl Job for Single {
@@ -221,5 +235,11 @@ impl Job for Single {
 
     fn handle(&mut self, _: &mut Engine<()>, _: ReadTime, _: Finished<()>, response: Response) {
         self.answer = attribute(&response).map(<[u8]>::to_vec);
+        self.unsent =
+            self.answer.clone().err().filter(|_| matches!(response, Err(Failure::Unsent(_))));
+    }
+
+    fn port_failure(&mut self) -> Option<String> {
+        self.unsent.take()
     }
 }

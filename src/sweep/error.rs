@@ -1,5 +1,7 @@
 //! Why there is no scan at all. Anything less is a [`Problem`](crate::model::Problem) in the scan.
 
+use crate::model::PortNumber;
+use crate::transport::PortError;
 use crate::wire::Route;
 
 /// Why there is no scan.
@@ -7,13 +9,13 @@ use crate::wire::Route;
 pub enum Error {
     #[error("there is no local port to scan from")]
     NoLocalPort,
+    /// The cause, and on a second line the remedy.
+    #[error("{0}")]
+    LocalPort(String),
     #[error(
-        "the local port does not answer: {0}\n\
-         If the subnet has an M_Key, give it with -y. 'ibsweep doctor' checks the rest."
+        "the directed route {0} does not leave by the local port\nRoutes from here start with 0,{1}."
     )]
-    LocalPortSilent(String),
-    #[error("the local port has no link\nCheck its cable, or choose another port with -C and -P.")]
-    LocalPortDown,
+    WrongExit(Route, PortNumber),
     #[error("no node answers at the directed route {0}: {1}")]
     DeadRoute(Route, String),
     #[error("a directed route can be followed only on a live subnet; use --only")]
@@ -21,4 +23,10 @@ pub enum Error {
     /// What was asked for, and a hint.
     #[error("{0}")]
     UnknownTarget(String),
+}
+
+impl From<PortError> for Error {
+    fn from(error: PortError) -> Self {
+        Self::LocalPort(error.to_string())
+    }
 }

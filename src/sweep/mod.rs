@@ -8,6 +8,7 @@ mod clear;
 mod discovery;
 mod driver;
 mod error;
+mod keys;
 mod options;
 mod origin;
 mod paths;
@@ -24,18 +25,23 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use rayon::prelude::*;
+use tracing::debug;
 
 pub use clear::{Clearing, PortCleared, ReportLate};
-pub use driver::{Driver, Halt};
 pub use error::Error;
+pub use keys::PortKeys;
 pub use options::{Details, MAX_SMP_WINDOW, Options};
-pub use origin::{LocateError, Origin};
 pub use scope::Scope;
 
 use crate::model::{Counter, Guid, Port, ProblemKind, Scan};
-use crate::transport::Transport;
+use crate::transport::{PortError, Transport};
 use builder::ScanBuilder;
+use driver::{Driver, Halt};
+use origin::{LocateError, Origin};
 use subnet::Subnet;
+
+/// In a pause of this length the local ports are closed, so that their drivers can be restarted.
+const SHORTEST_CLOSED_PAUSE: Duration = Duration::from_millis(500);
 
 /// How far a scan has come. The totals grow while nodes are being discovered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -81,7 +87,7 @@ impl Sweeper {
         let target = scope.port_guid.or(routed).filter(|_| scope.only.is_empty());
         let parts = self.each(|subnet, options, tell| subnet.discover(options, target, tell));
         for (part, subnet) in parts.into_iter().zip(&self.subnets) {
-            builder.add(part, subnet.manager.is_some());
+            builder.add(part, subnet.is_distinct);
         }
         self.name_and_narrow(&mut builder, routed)?;
         if self.options.scope.has_targets() && builder.halt.is_none() {
@@ -99,7 +105,7 @@ impl Sweeper {
         self.locate(&mut builder)?;
         let routed = self.follow_route(&mut builder)?;
         self.name_and_narrow(&mut builder, routed)?;
-        self.each(|subnet, options, _| subnet.forget_doubtful_paths(options));
+        self.subnets.iter_mut().for_each(|subnet| subnet.begin_reread(&self.options));
         // The earlier readings spare each agent the question for its capabilities.
         let is_same_scope = (builder.scan.all_ports().zip(known.all_ports()))
             .all(|(new, old)| new.1.scope == old.1.scope);
@@ -111,8 +117,11 @@ impl Sweeper {
 
     /// Waits on the transports' clocks. Returns `false` if it was told to stop, or the deadline passed.
     pub fn pause(&mut self, length: Duration) -> bool {
-        let end = |subnet: &Subnet| subnet.driver.transport().now().checked_add(length);
+        let end = |subnet: &Subnet| subnet.driver.transport.now().checked_add(length);
         let ends: Vec<_> = self.subnets.iter().map(end).collect();
+        if length >= SHORTEST_CLOSED_PAUSE {
+            self.subnets.iter_mut().for_each(|subnet| subnet.driver.transport.close());
+        }
         self.subnets.iter_mut().zip(ends).all(|(subnet, end)| {
             // A port that has failed is for the next scan to report.
             matches!(subnet.driver.wait_until(end), Ok(()) | Err(Halt::Port(_)))
@@ -127,22 +136,24 @@ impl Sweeper {
         report_late: ReportLate,
     ) -> Vec<PortCleared> {
         let (ports, counters) = (Vec::from_iter(what.ports(scan)), what.counters(&self.options));
-        let results = self.each(|subnet, _, _| subnet.clear(&ports, counters, report_late));
+        let results =
+            self.each(|subnet, options, _| subnet.clear(options, &ports, counters, report_late));
         let mut results: Vec<_> = results.into_iter().flatten().collect();
         results.sort_by_key(|result| result.id);
         results
     }
 
     fn now(&self) -> Result<(Instant, Timestamp), Error> {
-        let transport = self.subnets.first().ok_or(Error::NoLocalPort)?.driver.transport();
+        let transport = &self.subnets.first().ok_or(Error::NoLocalPort)?.driver.transport;
         Ok((transport.now(), transport.wall_time()))
     }
 
     /// Asks each local port about itself. It is an error only if none of them answers.
     fn locate(&mut self, builder: &mut ScanBuilder) -> Result<(), Error> {
-        let results = self.each(|subnet, _, _| {
+        let results = self.each(|subnet, options, _| {
             subnet.origin = None;
-            Origin::locate(&mut subnet.driver).map(|origin| subnet.origin = Some(origin))
+            Origin::locate(&mut subnet.driver, &options.port_keys)
+                .map(|origin| subnet.origin = Some(origin))
         });
         let (total, mut errors) = (results.len(), Vec::new());
         for (index, result) in results.into_iter().enumerate() {
@@ -151,8 +162,10 @@ impl Sweeper {
                 Err(LocateError::Halted(halt)) => builder.halt = Some(halt),
                 Err(LocateError::Failed(error)) => {
                     let cause = error.to_string().replace('\n', ". ");
-                    let message =
-                        format!("subnet {} of {total} was not scanned: {cause}", index + 1);
+                    let message = format!(
+                        "subnet or plane {} of {total} was not scanned: {cause}",
+                        index + 1
+                    );
                     builder.report(ProblemKind::Address, message);
                     errors.push(error);
                 }
@@ -165,21 +178,27 @@ impl Sweeper {
         if self.subnets.len() == 1 {
             return;
         }
-        let managers = self.each(|subnet, _, _| subnet.origin?.manager_guid(&mut subnet.driver));
-        for (index, subnet) in self.subnets.iter_mut().enumerate() {
-            subnet.manager = managers[index];
-            if subnet.manager.is_some() && managers[..index].contains(&subnet.manager) {
-                subnet.origin = None;
-            }
+        // The planes of an adapter have one manager, and yet share no switch.
+        let identities = self.each(|Subnet { origin, driver, .. }, _, _| {
+            let Origin { endpoint, .. } = origin.as_ref()?;
+            let plane = endpoint.is_plane.then_some(endpoint.name.number);
+            Some((origin.as_ref()?.manager_guid(driver)?, plane))
+        });
+        for (index, (subnet, identity)) in self.subnets.iter_mut().zip(&identities).enumerate() {
+            subnet.is_shared = identity.is_some() && identities[..index].contains(identity);
+            subnet.is_distinct = matches!(identity, Some((_, None)));
         }
     }
 
     fn follow_route(&mut self, builder: &mut ScanBuilder) -> Result<Option<Guid>, Error> {
         let Some(route) = self.options.scope.route_to_follow() else { return Ok(None) };
-        match origin::node_at(&mut self.subnets[0].driver, route) {
-            Ok(Ok(node)) => Ok(Some(node.guid)),
-            Ok(Err(cause)) => Err(Error::DeadRoute(route, cause)),
-            Err(halt) => {
+        let mut located =
+            self.subnets.iter_mut().filter_map(|it| Some((it.origin.as_ref()?, &mut it.driver)));
+        let Some((origin, driver)) = located.next() else { return Ok(None) };
+        match origin.follow(driver, route, &self.options.port_keys) {
+            Ok(node) => Ok(Some(node)),
+            Err(LocateError::Failed(error)) => Err(error),
+            Err(LocateError::Halted(halt)) => {
                 builder.halt = Some(halt);
                 Ok(None)
             }
@@ -202,15 +221,33 @@ impl Sweeper {
     ) -> Result<Scan, Error> {
         let mut scan = builder.finish();
         (scan.started, scan.duration) = (started.1, self.now()?.0 - started.0);
+        self.add_origins(&mut scan);
         scan.asked_for = self.options.asked_for();
         if self.options.fec && scan.has_counters() && !scan.ports().any(|(_, port)| has_fec(port)) {
             scan.warn("no port in scope gave FEC counters".to_owned());
         }
         for Subnet { driver, .. } in &mut self.subnets {
-            scan.simulated |= driver.transport().is_simulated();
+            scan.simulated |= driver.transport.is_simulated();
             scan.requests += std::mem::take(&mut driver.requests);
         }
+        debug!(nodes = scan.nodes.len(), problems = scan.problems.len(), scan.requests, ?scan.duration, "scan ended");
         Ok(scan)
+    }
+
+    /// Notes where the scan was made from, and which of the machine's ports it did not come across.
+    fn add_origins(&self, scan: &mut Scan) {
+        let origins = self.subnets.iter().filter_map(|subnet| subnet.origin.as_ref());
+        scan.origins = origins.clone().map(Origin::record).collect();
+        for other in origins.take(1).flat_map(|origin| &origin.endpoint.others) {
+            if !scan.found_all_nodes() || scan.all_ports().any(|(_, port)| port.guid == other.guid)
+            {
+                continue;
+            }
+            if other.needs_smi_device {
+                scan.warn(PortError::NoSmi { port: other.name.clone() }.line());
+            }
+            scan.unscanned.push(other.name.clone());
+        }
     }
 
     /// Does some work on every subnet at once. Each has a thread of its own, as it mostly waits.

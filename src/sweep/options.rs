@@ -1,9 +1,10 @@
 //! What the user chose.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::Scope;
+use super::{PortKeys, Scope};
 use crate::model::{CounterSet, Group, Guid};
 use crate::wire::Keys;
 
@@ -29,7 +30,9 @@ pub struct Options {
     /// A silent node is given up after three times this.
     pub timeout: Duration,
     pub smp_window: usize,
+    /// The M_Key in it is for the ports that `port_keys` has none for.
     pub keys: Keys,
+    pub port_keys: Arc<PortKeys>,
     /// Uses service level 0 without asking the subnet administrator.
     pub skip_sl: bool,
     /// Asks Mellanox devices whether a link that looks like QDR is FDR10.
@@ -65,6 +68,7 @@ impl Default for Options {
             timeout: Duration::from_millis(500),
             smp_window: DEFAULT_SMP_WINDOW,
             keys: Keys::default(),
+            port_keys: Arc::default(),
             skip_sl: false,
             mellanox_port_info: true,
             details: Details::default(),

@@ -1,10 +1,11 @@
 //! The local port, where every route starts.
 
-use super::Error;
-use super::driver::{Driver, Halt};
-use crate::model::{Guid, Lid, NodeKind, PortNumber};
-use crate::transport::Address;
-use crate::wire::{NodeInfo, PortInfo, Query, Route, SmpAttribute};
+use super::driver::{Answer, Driver, Halt};
+use super::{Error, PortKeys};
+use crate::engine::{NodeKey, Request, RetryPolicy};
+use crate::model::{Guid, Lid, NodeKind, PortNumber, PortState, ScanOrigin};
+use crate::transport::{Address, Endpoint, PortError};
+use crate::wire::{MKey, NodeInfo, PortInfo, Query, Route, SmpAttribute};
 
 /// Why the local port could not be described.
 pub enum LocateError {
@@ -15,56 +16,119 @@ pub enum LocateError {
 impl From<Halt> for LocateError {
     fn from(halt: Halt) -> Self {
         match halt {
-            Halt::Port(cause) => Self::Failed(Error::LocalPortSilent(cause)),
+            Halt::Port(cause) => Self::Failed(Error::LocalPort(cause)),
             Halt::Interrupted | Halt::Deadline => Self::Halted(halt),
         }
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+impl From<PortError> for LocateError {
+    fn from(error: PortError) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+/// What the machine says of the local port, and what the port says of itself.
+#[derive(Clone, Debug)]
 pub struct Origin {
+    pub endpoint: Endpoint,
     pub node: NodeInfo,
     pub port: PortInfo,
+    m_key: Option<MKey>,
 }
 
 impl Origin {
-    pub fn locate(driver: &mut Driver) -> Result<Self, LocateError> {
-        let silent = |cause| LocateError::Failed(Error::LocalPortSilent(cause));
-        let mut node = node_at(driver, Route::LOCAL)?.map_err(silent)?;
+    pub fn locate(driver: &mut Driver, keys: &PortKeys) -> Result<Self, LocateError> {
+        let endpoint = driver.transport.endpoint()?;
+        let (name, m_key) = (|| endpoint.name.clone(), keys.of(endpoint.guid));
+        let silent = |cause| match endpoint.is_virtual_function {
+            true => PortError::VirtualFunction { port: name() },
+            false => PortError::Silent { port: name(), cause },
+        };
+        let mut node = node_at(driver, Route::LOCAL, m_key)?.map_err(silent)?;
         if node.kind == NodeKind::Switch {
             node.local_port = PortNumber::MANAGEMENT;
         }
         let query = Query::Directed(Route::LOCAL, SmpAttribute::PortInfo(node.local_port));
-        let answer = driver.ask(query, Address::DIRECTED)?;
+        let answer = driver.ask(query, Address::DIRECTED, m_key)?;
         let port = answer.and_then(|data| Ok(PortInfo::parse(&data)?)).map_err(silent)?;
         if node.kind != NodeKind::Switch && !port.link(port.capabilities).is_up() {
-            return Err(LocateError::Failed(Error::LocalPortDown));
+            return Err(PortError::Down { port: name(), physical: port.physical }.into());
         }
-        Ok(Self { node, port })
+        tracing::debug!(port = %endpoint.name, lid = port.lid.0, sm_lid = port.sm_lid.0, p_key = ?endpoint.p_key, "local port");
+        Ok(Self { endpoint, node, port, m_key })
     }
 
+    pub fn record(&self) -> ScanOrigin {
+        let (host, port) = (self.endpoint.host.clone(), self.endpoint.name.clone());
+        ScanOrigin { host, port, lid: self.port.lid, sm_lid: self.port.sm_lid }
+    }
+
+    /// The LID of the subnet manager that has made this port active.
     pub fn manager(&self) -> Option<Lid> {
-        Some(self.port.sm_lid).filter(|lid| lid.is_unicast() && self.port.lid.is_unicast())
+        Some(self.port.sm_lid).filter(|lid| lid.is_unicast() && self.is_active())
     }
 
-    /// True if the subnet manager ignores ClassPortInfo, which costs it no work to answer.
-    pub fn manager_is_silent(&self, driver: &mut Driver) -> bool {
-        self.manager().is_none_or(|lid| {
-            let address = Address::general_agent(lid, self.port.sm_sl);
-            driver.ask(Query::SaClassPortInfo, address).is_ok_and(|answer| answer.is_err())
-        })
+    /// Why nothing but directed routes can be sent from here, if that is so.
+    pub fn obstacle(&self) -> Option<PortError> {
+        let (port, p_key) = (self.endpoint.name.clone(), self.endpoint.p_key);
+        if !self.is_active() {
+            Some(PortError::Inactive { port, state: self.port.state })
+        } else {
+            p_key.is_empty().then_some(PortError::Partition { port, p_key })
+        }
+    }
+
+    /// The request that finds out whether the port is still as it was.
+    pub fn check_request<T>(&self, node: Option<NodeKey>, tag: T) -> Request<T> {
+        let query = Query::Directed(Route::LOCAL, SmpAttribute::PortInfo(self.node.local_port));
+        let (address, retry, m_key) = (Address::DIRECTED, RetryPolicy::Once, self.m_key);
+        Request { query, address, node, retry, m_key, tag }
+    }
+
+    /// Whether the link has fallen since the port was located, even if it is coming back.
+    pub fn has_fallen(&self, now: &PortInfo) -> bool {
+        self.node.kind != NodeKind::Switch && now.state < self.port.state
     }
 
     /// The GUID of the subnet manager's port, which tells subnets apart. Their prefixes are often alike.
     pub fn manager_guid(&self, driver: &mut Driver) -> Option<Guid> {
         let query = Query::LidRouted(SmpAttribute::NodeInfo);
-        let answer = driver.ask(query, Address::subnet_agent(self.manager()?)).ok()?;
+        let answer = driver.ask(query, Address::subnet_agent(self.manager()?), None).ok()?;
         Some(NodeInfo::parse(&answer.ok()?).ok()?.port_guid)
+    }
+
+    /// The GUID of the node at the end of a route.
+    pub fn follow(
+        &self,
+        driver: &mut Driver,
+        route: Route,
+        keys: &PortKeys,
+    ) -> Result<Guid, LocateError> {
+        let local = self.node.local_port;
+        if self.node.kind != NodeKind::Switch
+            && route.ports().first().is_some_and(|&it| it != local.0)
+        {
+            return Err(LocateError::Failed(Error::WrongExit(route, local)));
+        }
+        let node = node_at(driver, route, keys.along(self.node.port_guid, route))?;
+        Ok(node.map_err(|cause| LocateError::Failed(Error::DeadRoute(route, cause)))?.guid)
+    }
+
+    /// The state of a switch's port 0 need not mean anything.
+    fn is_active(&self) -> bool {
+        let is_switch = self.node.kind == NodeKind::Switch;
+        self.port.lid.is_unicast() && (is_switch || self.port.state == PortState::Active)
     }
 }
 
 /// The node at the end of a route, or why it does not say.
-pub fn node_at(driver: &mut Driver, route: Route) -> Result<Result<NodeInfo, String>, Halt> {
-    let answer = driver.ask(Query::Directed(route, SmpAttribute::NodeInfo), Address::DIRECTED)?;
+fn node_at(
+    driver: &mut Driver,
+    route: Route,
+    m_key: Option<MKey>,
+) -> Result<Result<NodeInfo, String>, Halt> {
+    let query = Query::Directed(route, SmpAttribute::NodeInfo);
+    let answer: Answer = driver.ask(query, Address::DIRECTED, m_key)?;
     Ok(answer.and_then(|data| Ok(NodeInfo::parse(&data)?)))
 }

@@ -1,18 +1,23 @@
 //! Discovery, the path records and the counter reads of one subnet, side by side on one engine.
 
+use std::time::Instant;
+
 use super::agents::{self, Agent, AgentQueue};
 use super::discovery::{self, Discovery, Found};
-use super::driver::{Job, Response};
+use super::driver::{Job, Response, attribute};
+use super::origin::Origin;
 use super::paths::Paths;
 use super::read::PortRead;
 use super::{Options, Progress};
-use crate::engine::{Engine, Finished, Request};
+use crate::engine::{Engine, Failure, Finished, NodeKey};
 use crate::model::ReadTime;
+use crate::wire::PortInfo;
 
 pub enum Tag {
     Discovery(discovery::DiscoveryTag),
     Agent(agents::AgentTag),
     Paths,
+    LocalPort,
 }
 
 impl From<discovery::DiscoveryTag> for Tag {
@@ -27,13 +32,30 @@ impl From<agents::AgentTag> for Tag {
     }
 }
 
+/// When a request fails, the local port is asked whether it is still up. If it has fallen, every
+/// other node would seem dead too.
+#[derive(Default)]
+pub struct LocalCheck {
+    node: Option<NodeKey>,
+    is_due: bool,
+    is_out: bool,
+    failure: Option<String>,
+}
+
+impl LocalCheck {
+    /// The question counts towards the limit of the local `node`.
+    pub fn new(node: Option<NodeKey>) -> Self {
+        Self { node, ..Self::default() }
+    }
+}
+
 pub struct ScanJob<'a> {
     pub options: &'a Options,
     pub discovery: Option<Discovery>,
     pub queue: AgentQueue<PortRead>,
-    /// No counter is asked for until these are known.
-    pub paths: &'a mut Option<Paths>,
-    pub path_request: Option<Request<Tag>>,
+    pub origin: &'a Origin,
+    pub paths: &'a mut Paths,
+    pub local_check: LocalCheck,
     pub known_nodes: usize,
     pub on_progress: &'a dyn Fn(Progress),
 }
@@ -42,11 +64,15 @@ impl Job for ScanJob<'_> {
     type Tag = Tag;
 
     fn feed(&mut self, engine: &mut Engine<Tag>) {
-        if let Some(request) = self.path_request.take() {
+        if let Some(request) = self.paths.poll_request(self.origin, self.options, Tag::Paths) {
             engine.submit(request);
         }
+        if self.local_check.is_due && !self.local_check.is_out {
+            (self.local_check.is_due, self.local_check.is_out) = (false, true);
+            engine.submit(self.origin.check_request(self.local_check.node, Tag::LocalPort));
+        }
         if let Some(discovery) = &mut self.discovery {
-            discovery.feed(engine, self.paths.is_none());
+            discovery.feed(engine, self.paths.is_asking());
             while let Some(Found { key, node, port: only }) = discovery.poll_found() {
                 if discovery::is_open_to_probes(node) {
                     engine.serialise(key);
@@ -60,8 +86,8 @@ impl Job for ScanJob<'_> {
                 }
             }
         }
-        if let Some(paths) = self.paths {
-            self.queue.feed(engine, paths);
+        if !self.paths.is_asking() {
+            self.queue.feed(engine, self.paths);
         }
     }
 
@@ -72,14 +98,34 @@ impl Job for ScanJob<'_> {
         finished: Finished<Tag>,
         response: Response,
     ) {
+        self.local_check.is_due |= response.is_err() && !matches!(finished.tag, Tag::LocalPort);
         match (finished.tag, &mut self.discovery) {
             (Tag::Discovery(tag), Some(discovery)) => {
                 discovery.handle(engine, tag, finished.round_trip, response);
             }
             (Tag::Discovery(_), None) => {}
             (Tag::Agent(tag), _) => self.queue.handle(engine, time, tag, response),
-            (Tag::Paths, _) => *self.paths = Some(Paths::from_response(&response)),
+            (Tag::Paths, _) => {
+                self.paths.handle(
+                    &response,
+                    self.options,
+                    time.monotonic.unwrap_or_else(Instant::now),
+                );
+            }
+            (Tag::LocalPort, _) => {
+                let info = attribute(&response).ok().and_then(|data| PortInfo::parse(data).ok());
+                self.local_check.is_out = false;
+                self.local_check.failure = match response {
+                    Err(failure @ Failure::Unsent(_)) => Some(failure.to_string()),
+                    _ => (info.filter(|info| self.origin.has_fallen(info)))
+                        .map(|_| format!("{} went down", self.origin.endpoint.name)),
+                };
+            }
         }
+    }
+
+    fn port_failure(&mut self) -> Option<String> {
+        self.local_check.failure.take()
     }
 
     fn tell_progress(&self) {

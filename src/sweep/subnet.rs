@@ -7,10 +7,11 @@ use super::driver::{Driver, Halt};
 use super::origin::Origin;
 use super::paths::Paths;
 use super::read::PortRead;
-use super::scan_job::{ScanJob, Tag};
+use super::scan_job::{LocalCheck, ScanJob};
 use super::{Options, Progress};
 use crate::engine::NodeKey;
-use crate::model::{CounterSet, Guid, Lid, Manager, Node, Port, Scan};
+use crate::model::{CounterSet, Guid, Node, Port, ProblemKind, Scan};
+use crate::transport::PortError;
 
 /// What was found on one subnet.
 #[derive(Default)]
@@ -19,22 +20,33 @@ pub struct SubnetScan {
     pub scan: Scan,
     pub reads: Vec<(Guid, PortRead)>,
     pub halt: Option<Halt>,
+    /// A fault of the local port, and the kinds of problem that it accounts for.
+    pub local_fault: Option<(PortError, &'static [ProblemKind])>,
 }
 
 pub struct Subnet {
     /// What [`Port::subnet`] holds for the ports that are reached from here.
     pub number: u8,
     pub driver: Driver,
-    /// `None` if the local port did not answer, or shares its subnet with an earlier one.
+    /// `None` if the local port did not answer.
     pub origin: Option<Origin>,
-    /// The GUID of the subnet manager's port. It is asked for only where there are several subnets.
-    pub manager: Option<Guid>,
-    paths: Option<Paths>,
+    /// Whether it is passed over, because an earlier local port leads to the same subnet.
+    pub is_shared: bool,
+    /// Whether it is known to be a subnet of its own, which shares no port with the others.
+    pub is_distinct: bool,
+    paths: Paths,
 }
 
 impl Subnet {
     pub fn new(number: u8, driver: Driver) -> Self {
-        Self { number, driver, origin: None, manager: None, paths: None }
+        Self {
+            number,
+            driver,
+            origin: None,
+            is_shared: false,
+            is_distinct: false,
+            paths: Paths::default(),
+        }
     }
 
     /// Discovers the subnet, and meanwhile reads the nodes that are sure to be in scope.
@@ -44,17 +56,13 @@ impl Subnet {
         target: Option<Guid>,
         on_progress: &dyn Fn(Progress),
     ) -> SubnetScan {
-        let Some(origin) = self.origin else { return SubnetScan::default() };
-        self.paths = None;
-        let discovery = Discovery::new(&origin, options, target);
-        self.run(
-            &origin,
-            options,
-            Some(discovery),
-            AgentQueue::new(origin.port.lid),
-            0,
-            on_progress,
-        )
+        let Some(origin) = self.origin.clone().filter(|_| !self.is_shared) else {
+            return SubnetScan::default();
+        };
+        self.paths.begin(&origin, options, true, self.driver.transport.now());
+        let (discovery, queue) =
+            (Discovery::new(&origin, options, target), AgentQueue::new(&origin, options));
+        self.run(&origin, options, Some(discovery), queue, &Scan::default(), on_progress)
     }
 
     /// Reads this subnet's ports in scope.
@@ -64,8 +72,10 @@ impl Subnet {
         known: &Scan,
         on_progress: &dyn Fn(Progress),
     ) -> SubnetScan {
-        let Some(origin) = self.origin else { return SubnetScan::default() };
-        let mut queue = AgentQueue::new(origin.port.lid);
+        let Some(origin) = self.origin.clone().filter(|_| !self.is_shared) else {
+            return SubnetScan::default();
+        };
+        let mut queue = AgentQueue::new(&origin, options);
         // Adapters go first, so that their many identity checks pass while the switches are read.
         let nodes = || known.nodes.iter().enumerate();
         let (adapters, switches) =
@@ -77,39 +87,41 @@ impl Subnet {
             });
             agents.for_each(|agent| queue.add(agent));
         }
-        self.run(&origin, options, None, queue, known.nodes.len(), on_progress)
+        self.run(&origin, options, None, queue, known, on_progress)
     }
 
-    /// Has the path records asked for again if they did not come, or if their source is now silent.
-    pub fn forget_doubtful_paths(&mut self, options: &Options) {
-        let Self { origin: Some(origin), driver, paths, .. } = self else { return };
-        paths.take_if(|it| {
-            it.warning.is_some() || !options.skip_sl && origin.manager_is_silent(driver)
-        });
+    /// Has the next read begin by asking the subnet manager for a sign of life.
+    pub fn begin_reread(&mut self, options: &Options) {
+        if let Some(origin) = &self.origin {
+            self.paths.begin(origin, options, false, self.driver.transport.now());
+        }
     }
 
     /// Clears those of the ports that are on this subnet. They come in the scan's order.
-    pub fn clear(
+    pub fn clear<'a>(
         &mut self,
-        ports: &[(&Node, &Port)],
+        options: &Options,
+        ports: &'a [(&Node, &Port)],
         counters: CounterSet,
-        report_late: ReportLate,
+        report_late: ReportLate<'a>,
     ) -> Vec<PortCleared> {
-        let mut queue = AgentQueue::new(self.origin.map_or(Lid(0), |origin| origin.port.lid));
+        let clear_of = |node: &Node, port: &'a Port| {
+            let reading = port.reading().filter(|_| port.subnet == self.number)?;
+            Some(PortClear::new(node.port_id(port), reading, counters, report_late))
+        };
+        let Some(origin) = &self.origin else {
+            let clears = ports.iter().filter_map(|(node, port)| clear_of(node, port));
+            return clears.map(|clear| clear.finish("the local port does not answer")).collect();
+        };
+        let mut queue = AgentQueue::new(origin, options);
         for (index, group) in ports.chunk_by(|a, b| a.0.guid == b.0.guid).enumerate() {
             let agents = Agent::all_of(NodeKey(index), group[0].0, |port| {
                 let is_chosen = group.iter().any(|(_, chosen)| chosen.number == port.number);
-                let clear = PortClear::new(
-                    group[0].0.port_id(port),
-                    port.reading()?,
-                    counters,
-                    report_late,
-                );
-                (is_chosen && port.subnet == self.number).then_some(clear)
+                clear_of(group[0].0, port).filter(|_| is_chosen)
             });
             agents.for_each(|agent| queue.add(agent));
         }
-        let mut job = ClearJob { queue, paths: self.paths.get_or_insert_default() };
+        let mut job = ClearJob { queue, paths: &self.paths };
         let halt = self.driver.run(&mut job).err().unwrap_or(Halt::Interrupted);
         let unfinished = format!("clearing stopped because {halt}");
         job.queue.into_jobs().map(|(_, port)| port.finish(&unfinished)).collect()
@@ -121,18 +133,22 @@ impl Subnet {
         options: &Options,
         discovery: Option<Discovery>,
         queue: AgentQueue<PortRead>,
-        known_nodes: usize,
+        known: &Scan,
         on_progress: &dyn Fn(Progress),
     ) -> SubnetScan {
-        let mut path_request = None;
-        if self.paths.is_none() {
-            let now = self.driver.transport().now();
-            path_request = Paths::request(origin, now, Tag::Paths).filter(|_| !options.skip_sl);
-            self.paths = path_request.is_none().then(|| Paths::unasked(origin));
-        }
-        let (was_asked, paths) = (path_request.is_some(), &mut self.paths);
-        let mut job =
-            ScanJob { options, discovery, queue, paths, path_request, known_nodes, on_progress };
+        // Discovery numbers the local node 0.
+        let local = if discovery.is_some() { Some(0) } else { known.node_index(origin.node.guid) };
+        let (paths, local_check) = (&mut self.paths, LocalCheck::new(local.map(NodeKey)));
+        let mut job = ScanJob {
+            options,
+            discovery,
+            queue,
+            origin,
+            paths,
+            local_check,
+            known_nodes: known.nodes.len(),
+            on_progress,
+        };
         let halt = self.driver.run(&mut job).err();
 
         let (mut nodes, problems) = job.discovery.map(Discovery::finish).unwrap_or_default();
@@ -140,16 +156,18 @@ impl Subnet {
             .iter_mut()
             .flat_map(|node| &mut node.ports)
             .for_each(|port| port.subnet = self.number);
-        let mut scan = Scan { nodes, problems, ..Scan::default() };
         let reads = job.queue.into_jobs().collect();
-        if let Some(paths) = &mut self.paths {
-            let is_new = was_asked && paths.manager == Manager::IgnoresPaths;
-            if is_new && origin.manager_is_silent(&mut self.driver) {
-                paths.manager = Manager::Missing;
-            }
-            scan.manager = paths.manager;
-            scan.warnings.extend(paths.warning.clone());
-        }
-        SubnetScan { scan, reads, halt }
+        let (manager, warnings) = (self.paths.manager, Vec::from_iter(self.paths.warning.clone()));
+        let scan = Scan { nodes, problems, manager, warnings, ..Scan::default() };
+        let (port, p_key) = (origin.endpoint.name.clone(), origin.endpoint.p_key);
+        let local_fault = match origin.obstacle() {
+            Some(obstacle) => Some((obstacle, &[ProblemKind::Address][..])),
+            None if p_key.reaches_all() => None,
+            None => Some((
+                PortError::Partition { port, p_key },
+                &[ProblemKind::Capabilities, ProblemKind::Counters][..],
+            )),
+        };
+        SubnetScan { scan, reads, halt, local_fault }
     }
 }

@@ -1,12 +1,19 @@
 //! How datagrams reach a subnet: through libibumad, or through a simulated fabric in this process.
 
+mod endpoint;
+mod error;
 pub mod simulated;
+mod trace;
 pub mod umad;
 
 use std::io;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+
+pub use endpoint::{Endpoint, OtherPort, PKey};
+pub use error::PortError;
+pub use trace::Trace;
 
 use crate::model::Lid;
 use crate::wire::{Class, Mad};
@@ -47,6 +54,8 @@ pub struct Datagram {
     pub timeout: Duration,
     /// How often the kernel sends it again, under the same transaction ID, before it gives up.
     pub resends: u8,
+    /// How often the same request has been sent before.
+    pub earlier_tries: u8,
 }
 
 /// What comes back for a datagram.
@@ -60,6 +69,13 @@ pub enum Received<'a> {
 
 /// One local port, and the clock that its timeouts run on.
 pub trait Transport: Send {
+    /// Describes the port as it is now, and opens it again if it was closed.
+    fn endpoint(&mut self) -> Result<Endpoint, PortError>;
+
+    /// Lets go of the device until the next call of [`Transport::endpoint`], so that its driver can
+    /// be unloaded meanwhile.
+    fn close(&mut self) {}
+
     /// Queues a datagram without blocking.
     fn send(&mut self, datagram: &Datagram) -> io::Result<()>;
 

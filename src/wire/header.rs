@@ -34,6 +34,10 @@ pub enum Class {
 }
 
 impl Class {
+    /// In the order of their declaration.
+    pub const ALL: [Self; 4] =
+        [Self::DirectedRoute, Self::LidRouted, Self::Administration, Self::Performance];
+
     pub fn code(self) -> u8 {
         match self {
             Self::DirectedRoute => 0x81,
@@ -44,9 +48,7 @@ impl Class {
     }
 
     pub fn from_code(code: u8) -> Option<Self> {
-        [Self::DirectedRoute, Self::LidRouted, Self::Administration, Self::Performance]
-            .into_iter()
-            .find(|class| class.code() == code)
+        Self::ALL.into_iter().find(|class| class.code() == code)
     }
 
     pub fn version(self) -> u8 {

@@ -10,6 +10,7 @@ mod counters;
 mod exercise;
 mod header;
 mod node;
+mod packet;
 mod path;
 mod performance;
 mod port;
@@ -23,10 +24,11 @@ pub use counters::{CounterAttribute, FecLayout, emit_counters, parse_counters};
 pub use exercise::exercise;
 pub use header::{Class, Status, TransactionId, identify};
 pub use node::{NodeInfo, SwitchInfo};
+pub use packet::{Framing, packets};
 pub use path::{emit_path_table, path_service_levels};
 pub use performance::{ClassPortInfo, Redirect, SamplesControl};
 pub use port::{MellanoxPortInfo, PortCapabilities, PortInfo, PortInfoExtended};
-pub use query::{Keys, Query, Reply, SmpAttribute, emit_reply, parse_request};
+pub use query::{Keys, MKey, Query, Reply, SmpAttribute, emit_reply, parse_request};
 pub use route::Route;
 
 /// A management datagram.

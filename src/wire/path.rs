@@ -8,7 +8,7 @@ use crate::model::{Guid, Lid};
 pub const HEADERS: usize = 56;
 const RECORD: usize = 64;
 
-const SM_KEY: Bits = Bits(36 * 8, 64);
+pub const SM_KEY: Bits = Bits(36 * 8, 64);
 /// The distance between records, in units of 8 bytes.
 const ATTRIBUTE_OFFSET: Bits = Bits(44 * 8, 16);
 const COMPONENT_MASK: Bits = Bits(48 * 8, 64);

@@ -82,6 +82,10 @@ impl PortCapabilities {
         mask2: Self::PORT_INFO_EXTENDED | Self::EXTENDED_SPEEDS_2,
     };
 
+    pub fn has_extended_speeds(self) -> bool {
+        self.mask & Self::EXTENDED_SPEEDS != 0
+    }
+
     pub fn has_port_info_extended(self) -> bool {
         self.has_in_mask2(Self::PORT_INFO_EXTENDED)
     }

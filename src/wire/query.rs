@@ -18,6 +18,9 @@ const RESPONSE: u8 = 0x80;
 const CLASS_PORT_INFO: u16 = 0x01;
 const SAMPLES_CONTROL: u16 = 0x10;
 const PATH_RECORD: u16 = 0x35;
+const PORT_INFO: u16 = 0x15;
+/// In the attribute modifier of PortInfo (OpenSM's `osm_port_info_rcv.c`).
+const EXTENDED_SPEEDS: u32 = 1 << 31;
 
 const HOP_COUNT: Bits = Bits(7 * 8, 8);
 const M_KEY: Bits = Bits(24 * 8, 64);
@@ -28,6 +31,17 @@ const DATA: usize = 64;
 const SMP_DATA_END: usize = 128;
 /// In bytes. The first byte of InitialPath is unused.
 const FIRST_EXIT: usize = 129;
+
+/// The key that one port demands of subnet management packets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct MKey(pub u64);
+
+impl fmt::Debug for MKey {
+    /// Keeps the key out of logs.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("MKey").finish_non_exhaustive()
+    }
+}
 
 /// The keys that a protected subnet demands. 0 is the usual "none".
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -50,6 +64,8 @@ pub enum SmpAttribute {
     NodeInfo,
     SwitchInfo,
     PortInfo(PortNumber),
+    /// PortInfo with SMSupportsExtendedSpeeds set, without which a port may hide those speeds.
+    PortInfoWithSpeeds(PortNumber),
     PortInfoExtended(PortNumber),
     MellanoxPortInfo(PortNumber),
 }
@@ -60,28 +76,35 @@ impl SmpAttribute {
             Self::NodeDescription => "NodeDescription",
             Self::NodeInfo => "NodeInfo",
             Self::SwitchInfo => "SwitchInfo",
-            Self::PortInfo(_) => "PortInfo",
+            Self::PortInfo(_) | Self::PortInfoWithSpeeds(_) => "PortInfo",
             Self::PortInfoExtended(_) => "PortInfoExtended",
             Self::MellanoxPortInfo(_) => "ExtendedPortInfo",
         }
     }
 
-    fn id_and_modifier(self) -> (u16, u8) {
+    fn id_and_modifier(self) -> (u16, u32) {
         match self {
             Self::NodeDescription => (0x10, 0),
             Self::NodeInfo => (0x11, 0),
             Self::SwitchInfo => (0x12, 0),
-            Self::PortInfo(port) => (0x15, port.0),
-            Self::PortInfoExtended(port) => (0x33, port.0),
-            Self::MellanoxPortInfo(port) => (0xFF90, port.0),
+            Self::PortInfo(port) => (PORT_INFO, port.0.into()),
+            Self::PortInfoWithSpeeds(port) => (PORT_INFO, EXTENDED_SPEEDS | u32::from(port.0)),
+            Self::PortInfoExtended(port) => (0x33, port.0.into()),
+            Self::MellanoxPortInfo(port) => (0xFF90, port.0.into()),
         }
     }
 
-    fn from_id(id: u16, port: PortNumber) -> Option<Self> {
+    fn from_id(id: u16, modifier: u32) -> Option<Self> {
+        let port = PortNumber(modifier as u8);
         let of_node = [Self::NodeDescription, Self::NodeInfo, Self::SwitchInfo];
-        let of_port = [Self::PortInfo, Self::PortInfoExtended, Self::MellanoxPortInfo];
+        let of_port = [
+            Self::PortInfo,
+            Self::PortInfoWithSpeeds,
+            Self::PortInfoExtended,
+            Self::MellanoxPortInfo,
+        ];
         let mut all = of_node.into_iter().chain(of_port.map(|attribute| attribute(port)));
-        all.find(|attribute| attribute.id_and_modifier().0 == id)
+        all.find(|attribute| attribute.id_and_modifier() == (id, modifier))
     }
 }
 
@@ -118,7 +141,9 @@ impl Query {
             Self::Directed(..) => Class::DirectedRoute,
             Self::LidRouted(_) => Class::LidRouted,
             Self::PathTable { .. } | Self::SaClassPortInfo => Class::Administration,
-            _ => Class::Performance,
+            Self::ClassPortInfo | Self::SamplesControl(_) | Self::Get(..) | Self::Clear(..) => {
+                Class::Performance
+            }
         }
     }
 
@@ -130,7 +155,7 @@ impl Query {
         }
     }
 
-    fn id_and_modifier(&self) -> (u16, u8) {
+    fn id_and_modifier(&self) -> (u16, u32) {
         match self {
             Self::Directed(_, attribute) | Self::LidRouted(attribute) => {
                 attribute.id_and_modifier()
@@ -205,7 +230,10 @@ impl Query {
         if status != Status::Redirect || field::ATTRIBUTE.get(bytes) != u64::from(CLASS_PORT_INFO) {
             expect(field::ATTRIBUTE, "AttributeID", id)?;
         }
-        expect(field::MODIFIER, "AttributeModifier", modifier.into())?;
+        // Whether an agent echoes the flag for extended speeds does not matter.
+        let echoed = field::MODIFIER.get(bytes);
+        let is_echo = [modifier, modifier & !EXTENDED_SPEEDS].map(u64::from).contains(&echoed);
+        Malformed::unless(is_echo, "AttributeModifier", echoed)?;
         let status = if status == Status::Ok { self.check_port(data)? } else { status };
         Ok(Reply { status, data })
     }
@@ -224,6 +252,22 @@ impl Query {
     }
 }
 
+/// Overwrites every key in a request or a reply with zeros.
+pub(super) fn blank_keys(mad: &mut Mad) {
+    match Class::from_code(field::CLASS.get(mad) as u8) {
+        Some(Class::Performance) => {}
+        Some(Class::Administration) => path::SM_KEY.set(mad, 0_u8),
+        // A class that is not known is treated as an SMP, since vendor keys lie in the same place.
+        Some(Class::DirectedRoute | Class::LidRouted) | None => {
+            M_KEY.set(mad, 0_u8);
+            // PortInfo starts with the port's own M_Key.
+            if field::ATTRIBUTE.get(mad) == u64::from(PORT_INFO) {
+                mad[DATA..][..size_of::<u64>()].fill(0);
+            }
+        }
+    }
+}
+
 fn response_to(method: u8) -> u8 {
     RESPONSE | if method == SET { GET } else { method }
 }
@@ -236,7 +280,7 @@ pub fn parse_request(mad: &Mad) -> Option<(Query, TransactionId, Keys)> {
     let query = match class {
         Class::DirectedRoute | Class::LidRouted => {
             keys.m_key = M_KEY.get(mad);
-            let attribute = SmpAttribute::from_id(id, PortNumber(field::MODIFIER.get(mad) as u8))?;
+            let attribute = SmpAttribute::from_id(id, field::MODIFIER.get(mad) as u32)?;
             let mut exits = mad[FIRST_EXIT..].iter().take(HOP_COUNT.get(mad) as usize);
             let route =
                 exits.try_fold(Route::LOCAL, |route, &exit| route.then(PortNumber(exit)))?;

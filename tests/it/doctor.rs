@@ -43,7 +43,7 @@ fn a_fit_port_is_listed_tried_and_chosen() {
 
     lab.kill_subnet_manager();
     let run = lab.ibsweep(&["doctor", "-t", "1000"]).run().exits(0);
-    assert!(run.stdout.contains("gives no paths"), "{run}");
+    assert!(run.stdout.contains("the subnet manager does not answer"), "{run}");
 }
 
 #[test]

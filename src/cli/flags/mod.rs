@@ -67,10 +67,6 @@ pub struct FabricFlags {
     #[arg(short = 'o', long = "outstanding_smps", alias = "outstanding-smps", value_name = "N")]
     #[arg(help_heading = LOCAL_PORT, value_parser = within::<usize, 0, { u32::MAX as u64 }>)]
     pub smp_window: Option<usize>,
-    /// P_Key table index [default: 0]
-    #[arg(short = 'Y', long = "pkey-idx", value_name = "N", help_heading = LOCAL_PORT)]
-    #[arg(value_parser = within::<u16, 0, 65535>)]
-    pub pkey_index: Option<u16>,
     /// Use service level 0; do not ask for paths
     #[arg(long, help_heading = LOCAL_PORT)]
     pub skip_sl: bool,
@@ -227,7 +223,9 @@ pub struct ReportFlags {
     /// As ibqueryerrors it does nothing.
     #[arg(short = 'v', long, action = ArgAction::Count)]
     pub verbose: u8,
-    /// Like -v, and show the settings in force
+    /// Like -v, and show the settings; -dd logs events
+    ///
+    /// -dd logs timeouts, retries and what discovery finds on stderr, and -ddd every request too.
     #[arg(short = 'd', long, action = ArgAction::Count)]
     pub debug: u8,
 }

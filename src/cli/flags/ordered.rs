@@ -8,6 +8,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, ValueHint}
 
 use super::values::within;
 use super::{JUDGING, LOCAL_PORT};
+use crate::files::paths::Named;
 
 /// A value that several flags produce.
 pub trait Sequence: Clone + Send + Sync + 'static {
@@ -50,7 +51,7 @@ fn flag(short: char, long: &'static str, help: &'static str) -> Arg {
     Arg::new(long).short(short).long(long).help(help)
 }
 
-/// What `ibdiag.conf` can set too. `-z` overrides the flags before it, and those after it override `-z`.
+/// How to use the local port. `-z` overrides the flags before it, and those after it override `-z`.
 #[derive(Clone, Debug)]
 pub enum LocalSetting {
     Config(PathBuf),
@@ -60,6 +61,20 @@ pub enum LocalSetting {
     Timeout(Duration),
     /// As typed: anything but a number asks for the key.
     MKey(String),
+    Keys(PathBuf),
+    PKeyIndex(u16),
+    Trace(PathBuf),
+}
+
+impl InOrder<LocalSetting> {
+    /// The file that `--trace` names.
+    pub fn trace(&self) -> Named<'_> {
+        let mut paths = self.0.iter().rev().filter_map(|setting| match setting {
+            LocalSetting::Trace(path) => Some(path.as_path()),
+            _ => None,
+        });
+        ("--trace", paths.next())
+    }
 }
 
 impl Sequence for LocalSetting {
@@ -79,6 +94,15 @@ impl Sequence for LocalSetting {
                 .alias("m-key")
                 .value_name("KEY")
                 .value_parser(StringValueParser::new().map(Self::MKey)),
+            (Arg::new("keys").long("keys").value_name("DIR").value_hint(ValueHint::DirPath))
+                .help("M_Keys by port, from the subnet manager's cache")
+                .value_parser(PathBufValueParser::new().map(Self::Keys)),
+            flag('Y', "pkey-idx", "P_Key table index [default: that of 0xffff]")
+                .value_name("N")
+                .value_parser(within::<u16, 0, 65535>.map(Self::PKeyIndex)),
+            (Arg::new("trace").long("trace").value_name("FILE").value_hint(ValueHint::FilePath))
+                .help("Record every datagram, for Wireshark")
+                .value_parser(PathBufValueParser::new().map(Self::Trace)),
             flag('z', "config", "One more ibdiag.conf, applied at this place")
                 .value_name("FILE")
                 .value_hint(ValueHint::FilePath)

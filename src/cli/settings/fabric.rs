@@ -12,7 +12,7 @@ use crate::import;
 use crate::model::Scan;
 use crate::sweep::{Details, MAX_SMP_WINDOW, Options, Scope, Sweeper};
 use crate::transport::umad::{self, Choice};
-use crate::transport::{Transport, simulated};
+use crate::transport::{Trace, Transport, simulated};
 
 /// Everything that is needed to start sweeping. Nothing is open yet.
 #[derive(Clone)]
@@ -21,6 +21,7 @@ pub struct Fabric {
     /// The topology from `--load-cache`.
     pub cache: Option<Scan>,
     choice: Choice,
+    trace: Option<Trace>,
     demo: bool,
     all_ports: bool,
 }
@@ -30,12 +31,11 @@ impl Fabric {
         if flags.load_cache.is_some() && flags.route.is_some() {
             bail!("-D cannot be used with --load-cache, which has no routes; use -G or --only");
         }
-        let Local { mut choice, mut options } = Local::resolve(&flags.local, dialect)?;
+        let Local { mut choice, mut options, trace } = Local::resolve(&flags.local, dialect)?;
         if flags.all_ports {
             // These can only have come from a file, and the flag overrides it.
             (choice.device, choice.port) = (None, None);
         }
-        choice.pkey_index = flags.pkey_index.unwrap_or(0);
         if let Some(window @ 1..) = flags.smp_window {
             if window > MAX_SMP_WINDOW && !dialect.is_quiet() {
                 dialect.warn(&format!("-o {window} is lowered to {MAX_SMP_WINDOW}"));
@@ -50,18 +50,18 @@ impl Fabric {
             ..options
         };
         let cache = flags.load_cache.as_deref().map(import::cache::load).transpose()?;
-        Ok(Self { options, cache, choice, demo: flags.demo, all_ports: flags.all_ports })
+        Ok(Self { options, cache, choice, trace, demo: flags.demo, all_ports: flags.all_ports })
     }
 
     /// Opens the local ports. With `live`, the built-in fabric runs on the real clock.
     pub fn open(&self, live: bool, stop: Arc<AtomicBool>) -> Result<Sweeper> {
-        let transports = match (self.demo, self.all_ports) {
-            (true, _) if live => vec![boxed(simulated::live_demo())],
-            (true, _) => vec![boxed(simulated::demo())],
-            (false, true) => umad::open_all(&self.choice)?.into_iter().map(boxed).collect(),
-            (false, false) => vec![boxed(umad::open(&self.choice)?)],
+        let transports: Vec<Box<dyn Transport>> = match self.demo {
+            true if live => vec![Box::new(simulated::live_demo())],
+            true => vec![Box::new(simulated::demo())],
+            false => umad::open(&self.choice, self.all_ports)?,
         };
-        Ok(Sweeper::new(transports, self.options.clone(), stop))
+        let transports = transports.into_iter().map(|it| Trace::wrap(self.trace.as_ref(), it));
+        Ok(Sweeper::new(transports.collect(), self.options.clone(), stop))
     }
 
     /// The settings that a file may have changed, for `-d`. Keys are not shown.
@@ -69,18 +69,15 @@ impl Fabric {
         let Self { choice, options, .. } = self;
         let is_set = |key| if key == 0 { "none" } else { "set" };
         format!(
-            "device {}, port {}, timeout {} ms, SMP window {}, P_Key index {}, M_Key {}, SA key {}",
+            "device {}, port {}, timeout {} ms, SMP window {}, P_Key index {}, M_Key {}, M_Keys of {} ports, SA key {}",
             choice.device.as_deref().unwrap_or("any"),
             choice.port.filter(|&port| port > 0).map_or("any".into(), |port| port.to_string()),
             options.timeout.as_millis(),
             options.smp_window,
-            choice.pkey_index,
+            choice.pkey_index.map_or("default".into(), |index| index.to_string()),
             is_set(options.keys.m_key),
+            options.port_keys.keys.len(),
             is_set(options.keys.sa_key),
         )
     }
-}
-
-fn boxed(transport: impl Transport + 'static) -> Box<dyn Transport> {
-    Box::new(transport)
 }

@@ -1,4 +1,4 @@
-//! What both `ibdiag.conf` and flags can set: the local port, the timeout and the keys.
+//! The local port, the timeout and the keys, from `ibdiag.conf` and from flags.
 
 use std::io::{self, BufRead, IsTerminal, Read};
 
@@ -7,7 +7,9 @@ use anyhow::{Context, Result};
 use crate::cli::dialect::Dialect;
 use crate::cli::flags::{InOrder, LocalSetting, parse_integer};
 use crate::config::ibdiag::Config;
+use crate::config::keys;
 use crate::sweep::Options;
+use crate::transport::Trace;
 use crate::transport::umad::Choice;
 
 /// The defaults, changed only in what these settings concern.
@@ -15,6 +17,7 @@ use crate::transport::umad::Choice;
 pub struct Local {
     pub choice: Choice,
     pub options: Options,
+    pub trace: Option<Trace>,
 }
 
 impl Local {
@@ -28,17 +31,27 @@ impl Local {
                 LocalSetting::Device(name) => local.choice.device = Some(name.clone()),
                 LocalSetting::Port(number) => local.choice.port = Some(*number),
                 LocalSetting::Timeout(timeout) => local.options.timeout = *timeout,
+                LocalSetting::PKeyIndex(index) => local.choice.pkey_index = Some(*index),
+                LocalSetting::Keys(directory) => {
+                    local.options.port_keys = keys::load(directory)?.into()
+                }
+                LocalSetting::Trace(_) => {}
                 LocalSetting::MKey(text) => {
                     local.options.keys.m_key =
                         parse_integer(text).map_or_else(ask_for_m_key, Ok)?;
                 }
             }
         }
+        if let (_, Some(path)) = flags.trace() {
+            let trace =
+                Trace::create(path).with_context(|| format!("cannot write {}", path.display()));
+            local.trace = Some(trace?);
+        }
         Ok(local)
     }
 
     fn apply(&mut self, config: Config) {
-        let Self { choice, options } = self;
+        let Self { choice, options, .. } = self;
         choice.device = config.device.or(choice.device.take());
         choice.port = config.port.or(choice.port);
         options.timeout = config.timeout.unwrap_or(options.timeout);

@@ -7,15 +7,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::host::sysfs::{Sysfs, SysfsPort, attribute};
-use crate::model::{Guid, Lid, PhysicalState, PortState};
-use crate::transport::umad::{LocalPort, PortName, device_file};
+use crate::model::{Guid, Lid, PhysicalState, PortName, PortState};
+use crate::transport::umad::{LocalPort, device_file};
 
 /// One row of the table.
 pub struct Entry {
     pub port: LocalPort,
     pub netdev: Option<String>,
     pub umad: Option<PathBuf>,
-    pub is_virtual_function: bool,
 }
 
 /// Sorted by name. `reachable` are the ports that libibumad lists.
@@ -35,6 +34,7 @@ pub fn merge(sysfs: &Path, from_verbs: Vec<LocalPort>, reachable: &[LocalPort]) 
     for port in sources.into_iter().flatten() {
         let known = ports.entry(port.name.clone()).or_insert_with(|| port.clone());
         known.gbps = known.gbps.or(port.gbps);
+        known.is_bridge |= port.is_bridge;
     }
     let entry = |port: LocalPort| {
         let PortName { device, number } = &port.name;
@@ -43,9 +43,7 @@ pub fn merge(sysfs: &Path, from_verbs: Vec<LocalPort>, reachable: &[LocalPort]) 
         Entry {
             netdev: files.and_then(|files| files.interfaces().into_iter().next()),
             umad: device_file(sysfs, &port.name),
-            is_virtual_function: files
-                .is_some_and(|files| files.device_dir.join("device/physfn").is_symlink()),
-            port: port.with_true_link_layer(sysfs),
+            port: port.with_device_facts(sysfs),
         }
     };
     ports.into_values().map(entry).collect()
@@ -68,5 +66,8 @@ fn read_port(files: &SysfsPort) -> Option<LocalPort> {
         sm_lid: lid("sm_lid"),
         gbps: files.link_gbps(),
         firmware: attribute(&files.device_dir.join("fw_ver")),
+        p_keys: Vec::new(),
+        is_virtual_function: false,
+        is_bridge: false,
     })
 }

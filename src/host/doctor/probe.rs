@@ -1,28 +1,25 @@
-//! Sends the requests that a scan starts with.
+//! Tries the chosen port with a real scan of its nearest switch, so that the two cannot disagree.
 
-use crate::sweep::{Driver, Halt, LocateError, Options, Origin};
-use crate::transport::{Address, Transport};
-use crate::wire::Query;
+use super::Obstacle;
+use crate::model::{PortName, PortNumber};
+use crate::sweep::{Options, Scope, Sweeper};
+use crate::transport::Transport;
+use crate::wire::Route;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ProbeResult {
-    Fit,
-    /// The port does not answer an SMP addressed to itself.
-    Mute,
-    /// The port is active, but its subnet manager gives no paths.
-    ManagerSilent,
-}
-
-pub fn run(transport: Box<dyn Transport>, options: &Options) -> Result<ProbeResult, Halt> {
-    let mut driver = Driver::new(transport, options, Default::default());
-    let origin = match Origin::locate(&mut driver) {
-        Ok(origin) => origin,
-        Err(LocateError::Halted(halt)) => return Err(halt),
-        Err(LocateError::Failed(_)) => return Ok(ProbeResult::Mute),
-    };
-    // A port without a manager is not active, which is reported as such.
-    let Some(manager) = origin.manager() else { return Ok(ProbeResult::Fit) };
-    let paths = Query::PathTable { prefix: origin.port.gid_prefix, port: origin.node.port_guid };
-    let answer = driver.ask(paths, Address::general_agent(manager, origin.port.sm_sl))?;
-    Ok(if answer.is_ok() { ProbeResult::Fit } else { ProbeResult::ManagerSilent })
+/// Returns what a scan would warn of, or what keeps it from reading any counter.
+pub fn run(
+    transport: Box<dyn Transport>,
+    name: &PortName,
+    options: &Options,
+) -> Result<Vec<Obstacle>, Obstacle> {
+    // Port 0 is inside a switch, which is then its own nearest one.
+    let route = Route::LOCAL.then(PortNumber(name.number)).filter(|_| name.number > 0);
+    let scope = Scope { route: route.or(Some(Route::LOCAL)), ..Scope::default() };
+    let mut sweeper =
+        Sweeper::new(vec![transport], Options { scope, ..options.clone() }, Default::default());
+    let scan = sweeper.scan().map_err(|error| Obstacle::from_text(&error.to_string()))?;
+    match scan.problems.first().filter(|_| !scan.has_counters()) {
+        Some(problem) => Err(Obstacle::from_text(&scan.problem_line(problem))),
+        None => Ok(scan.warnings.iter().map(|warning| Obstacle::from_text(warning)).collect()),
+    }
 }

@@ -28,7 +28,11 @@ pub fn render(examination: &Examination, out: &mut dyn Write) -> io::Result<()> 
     write_obstacles(obstacles, out)?;
     match usable {
         Some((port, None)) => writeln!(out, "A scan would use {port}."),
-        Some((port, Some(smi))) => writeln!(out, "A scan would use {port}, with {smi} for SMPs."),
+        Some((port, Some(smi))) => writeln!(
+            out,
+            "A scan would use {port}, and each plane of {}. Multi-plane support is untried.",
+            printable(smi)
+        ),
         None => writeln!(out, "No port can be used for a scan."),
     }
 }
@@ -41,7 +45,11 @@ fn write_obstacles(obstacles: &[Obstacle], out: &mut dyn Write) -> io::Result<()
             for obstacle in obstacles.iter().filter(shares_remedy) {
                 writeln!(out, "- {}", obstacle.cause)?;
             }
-            writeln!(out, "  {remedy}\n")?;
+            writeln!(
+                out,
+                "{}",
+                if remedy.is_empty() { String::new() } else { format!("  {remedy}\n") }
+            )?;
         }
     }
     Ok(())
@@ -53,7 +61,7 @@ fn row(Entry { port, netdev, umad, .. }: &Entry) -> [String; 10] {
     let cells = [
         Some(port.name.device.clone()),
         Some(port.name.number.to_string()),
-        Some(port.link_layer.clone()),
+        Some(if port.is_bridge { "NVSwitch bridge".into() } else { port.link_layer.clone() }),
         Some(if is_down { format!("down ({})", port.physical) } else { port.state.to_string() }),
         // A port that is down shows a placeholder.
         port.gbps.filter(|_| !is_down).map(|gbps| format!("{gbps} Gb/s")),

@@ -23,10 +23,6 @@ fn machine(text: &str) -> (Vec<Entry>, Vec<LocalPort>) {
         ] {
             fs::write(dir.join(file), format!("{text}\n")).unwrap();
         }
-        if traits.contains("vf") {
-            fs::create_dir(device.join("device")).unwrap();
-            std::os::unix::fs::symlink("..", device.join("device/physfn")).unwrap();
-        }
     }
     let entries = inventory::merge(sysfs.path(), Vec::new(), &[]);
     let guid = crate::model::Guid(u64::from(text.contains("planes")));
@@ -36,7 +32,7 @@ fn machine(text: &str) -> (Vec<Entry>, Vec<LocalPort>) {
 
 fn report(
     ports: &str,
-    try_port: impl FnMut(Pair<'_>, bool) -> Result<ProbeResult, Error>,
+    try_port: impl FnMut(Pair<'_>, bool) -> Result<Vec<Obstacle>, Obstacle>,
 ) -> String {
     let (entries, reachable) = machine(ports);
     let examination = Examination::new(entries, &reachable, &Choice::default(), try_port);
@@ -52,7 +48,7 @@ fn a_mixed_machine_lists_every_port_and_names_the_fit_one() {
     let mut probed = Vec::new();
     let text = report("a:1:eth b:1:eth c:1:down c:2:init d:1: e:1:", |pair, is_chosen| {
         probed.extend(is_chosen.then(|| pair.gsi.name.to_string()));
-        Ok(ProbeResult::Fit)
+        Ok(vec![])
     });
     assert_eq!(probed, ["d port 1"]);
     insta::assert_snapshot!(text);
@@ -60,16 +56,22 @@ fn a_mixed_machine_lists_every_port_and_names_the_fit_one() {
 
 #[test]
 fn every_obstacle_is_named_once_and_stops_the_scan() {
-    type Trial = fn(PortName) -> Result<ProbeResult, Error>;
-    let cases: [(&str, Trial, &[&str]); 8] = [
-        ("", |_| Ok(ProbeResult::Fit), &["no InfiniBand adapter"]),
-        ("a:1: b:1:", |_| Err(Error::NoModule), &["modprobe ib_umad"]),
-        ("a:1:init", |_| Ok(ProbeResult::Fit), &["no subnet manager", "opensm"]),
-        ("a:1:down", |port| Err(Error::Permission { port, file: None }), &["is down", "denied"]),
-        ("a:1:vf,nosmi", |port| Err(Error::NoSmi { port }), &["is a virtual function"]),
-        ("a:1:vf", |_| Ok(ProbeResult::Mute), &["is a virtual function"]),
-        ("a:1:nosmi", |port| Err(Error::NoSmi { port }), &["type SMI parent a"]),
-        ("a:1:", |_| Ok(ProbeResult::Mute), &["M_Key"]),
+    type Trial = fn(PortName) -> Result<Vec<Obstacle>, Obstacle>;
+    let cases: [(&str, Trial, &[&str]); 6] = [
+        ("", |_| Ok(vec![]), &["no InfiniBand adapter"]),
+        ("a:1: b:1:", |_| Err(PortError::NoModule.into()), &["modprobe ib_umad"]),
+        ("a:1:init", |_| Ok(vec![]), &["no subnet manager", "opensm"]),
+        (
+            "a:1:down",
+            |port| Err(PortError::Permission { port, file: None }.into()),
+            &["is down", "denied"],
+        ),
+        ("a:1:nosmi", |port| Err(PortError::NoSmi { port }.into()), &["type SMI parent a"]),
+        (
+            "a:1:",
+            |_| Err(Obstacle::from_text("it is mute\nGive the M_Key.")),
+            &["- it is mute\n  Give the M_Key.\n"],
+        ),
     ];
     for (ports, trial, phrases) in cases {
         let text = report(ports, |pair, _| trial(pair.smi.name.clone()));
@@ -82,13 +84,18 @@ fn every_obstacle_is_named_once_and_stops_the_scan() {
 
 #[test]
 fn a_silent_manager_is_named_but_stops_nothing() {
-    let text = report("a:1:", |_, _| Ok(ProbeResult::ManagerSilent));
-    assert!(text.contains("at LID 1 gives no paths"), "{text}");
+    let text = report("a:1:", |_, _| Ok(vec![Obstacle::from_text("no path records")]));
+    assert!(text.contains("- no path records\n\n"), "{text}");
     assert!(text.ends_with("A scan would use a port 1.\n"), "{text}");
 }
 
 #[test]
 fn a_multi_plane_adapter_is_named_with_both_devices() {
-    let text = report("smi0:1:planes smi0:2: x:1:nosmi", |_, _| Ok(ProbeResult::Fit));
-    assert!(text.ends_with("A scan would use x port 1, with smi0 port 1 for SMPs.\n"), "{text}");
+    let text = report("smi0:1:planes smi0:2: x:1:nosmi", |_, _| Ok(vec![]));
+    assert!(
+        text.ends_with(
+            "A scan would use x port 1, and each plane of smi0. Multi-plane support is untried.\n"
+        ),
+        "{text}"
+    );
 }

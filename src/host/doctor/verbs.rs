@@ -7,8 +7,8 @@ use std::{ptr, slice};
 
 use ibverbs_sys as sys;
 
-use crate::model::{Guid, Lid, PhysicalState, PortState};
-use crate::transport::umad::{LocalPort, PortName, c_text};
+use crate::model::{Guid, Lid, PhysicalState, PortName, PortState};
+use crate::transport::umad::{LocalPort, c_text};
 
 pub fn local_ports() -> Vec<LocalPort> {
     let mut count = 0;
@@ -78,6 +78,9 @@ impl Device {
             // That older form calls XDR "NDR", so the rate is left to sysfs.
             gbps: None,
             firmware: Some(firmware.into()),
+            p_keys: Vec::new(),
+            is_virtual_function: false,
+            is_bridge: false,
         })
     }
 }

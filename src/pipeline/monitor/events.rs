@@ -69,7 +69,7 @@ pub struct Event {
 
 impl Event {
     pub fn new(at: Timestamp, kind: EventKind, text: &str) -> Self {
-        Self { at, kind, text: printable(&text.replace('\n', " ")).into_owned() }
+        Self { at, kind, text: printable(&text.replace('\n', ". ")).into_owned() }
     }
 }
 

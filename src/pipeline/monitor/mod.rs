@@ -196,7 +196,7 @@ impl Monitor {
         let started = Timestamp::now();
         let is_news = self.failure.replace(message.clone()).as_ref() != Some(&message);
         let event = is_news.then(|| Event::new(started, EventKind::ScanFailed, &message));
-        let problem = Problem::of_scan(ProblemKind::Stopped, message);
+        let problem = Problem::of_scan(ProblemKind::Stopped, message.replace('\n', ". "));
         let scan = Scan { started, problems: vec![problem], ..Scan::default() };
         let alone = Pipeline::new(Policy::default(), Default::default(), Reported::ALL);
         (alone.check(scan.into()).into(), event.into_iter().collect())

@@ -65,7 +65,7 @@ impl Schedule {
 /// Whether something is likely to change soon, with no sign of it in the counters.
 fn is_unsettled(scan: &Scan) -> bool {
     let starting = |port: &Port| port.link.is_up() && port.link.state != PortState::Active;
-    scan.manager != Manager::Answers
+    scan.manager == Manager::Missing
         || !scan.problems.is_empty()
         || scan.ports().any(|(_, port)| starting(port))
 }

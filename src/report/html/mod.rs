@@ -35,12 +35,13 @@ struct Page<'a> {
     checked: &'a Checked,
     /// Such as `2026-01-31 08:00:00 UTC`. A topology file has none.
     started: Option<String>,
+    problems: Vec<String>,
     data: String,
 }
 
 pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
-    Page { checked, started: checked.time(), data: data::script_safe_json(checked)? }
-        .write_into(out)
+    let (started, problems) = (checked.time(), checked.problem_lines());
+    Page { checked, started, problems, data: data::script_safe_json(checked)? }.write_into(out)
 }
 
 /// The part of a list from `start` up to `end`, as far as it goes.
@@ -70,10 +71,6 @@ impl Page<'_> {
 
     fn ignored(&self) -> &[Finding] {
         part(&self.checked.ignored, 0, LISTED)
-    }
-
-    fn problems(&self) -> Vec<String> {
-        self.checked.problem_lines().take(LISTED).collect()
     }
 
     /// How many of a list's items are not listed, if any.

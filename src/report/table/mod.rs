@@ -87,6 +87,10 @@ pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::
             text.map_or(Ok(()), |text| page.entry((page::FAINT, label), Style::new(), &text))?;
         }
     }
+    if let Some(note) = checked.unscanned_note() {
+        page.gap();
+        page.entry((page::FAINT, "note"), Style::new(), &note)?;
+    }
     page.gap();
     let colour = match checked.verdict {
         Verdict::Clean if checked.headline() == Verdict::Clean.name() => AnsiColor::Green,

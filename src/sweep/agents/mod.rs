@@ -8,8 +8,12 @@
 
 mod session;
 
+use std::sync::Arc;
+
 use super::driver::Response;
+use super::origin::Origin;
 use super::paths::Paths;
+use super::{Options, PortKeys};
 use crate::engine::{Engine, NodeKey};
 use crate::model::{Capabilities, Guid, Lid, Node, Port, ProblemKind, ReadTime};
 use crate::wire::Query;
@@ -92,21 +96,22 @@ pub struct AgentQueue<E: PortJob> {
     sessions: Vec<Session<E>>,
     started: usize,
     /// Why no agent can be reached, if that is so.
-    obstacle: Option<&'static str>,
+    obstacle: Option<String>,
+    keys: Arc<PortKeys>,
     pub ports: usize,
     pub ports_done: usize,
 }
 
 impl<E: PortJob> AgentQueue<E> {
-    pub fn new(local_lid: Lid) -> Self {
-        let obstacle = "the local port has no LID, which only a subnet manager can give it";
-        let obstacle = (!local_lid.is_unicast()).then_some(obstacle);
-        Self { sessions: Vec::new(), started: 0, obstacle, ports: 0, ports_done: 0 }
+    pub fn new(origin: &Origin, options: &Options) -> Self {
+        let (obstacle, keys) = (origin.obstacle().map(|it| it.line()), options.port_keys.clone());
+        Self { sessions: Vec::new(), started: 0, obstacle, keys, ports: 0, ports_done: 0 }
     }
 
     pub fn add(&mut self, agent: Agent<E>) {
         self.ports += agent.jobs.len();
-        self.sessions.push(Session::new(self.sessions.len(), agent));
+        let m_key = self.keys.of(agent.port_guid);
+        self.sessions.push(Session::new(self.sessions.len(), agent, m_key));
     }
 
     pub fn feed<T: From<AgentTag>>(&mut self, engine: &mut Engine<T>, paths: &Paths) {
@@ -116,7 +121,7 @@ impl<E: PortJob> AgentQueue<E> {
             && let Some(session) = self.sessions.get_mut(self.started)
         {
             self.started += 1;
-            match self.obstacle {
+            match &self.obstacle {
                 Some(obstacle) => session.fail(ProblemKind::Address, obstacle),
                 None => session.start(engine, paths),
             }

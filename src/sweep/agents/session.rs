@@ -8,7 +8,7 @@ use crate::model::{Capabilities, Guid, Manager, ProblemKind, ReadTime};
 use crate::sweep::driver::{Response, attribute};
 use crate::sweep::paths::Paths;
 use crate::transport::{Address, GENERAL_Q_KEY};
-use crate::wire::{ClassPortInfo, NodeInfo, Query, Reply, SmpAttribute, Status};
+use crate::wire::{ClassPortInfo, MKey, NodeInfo, Query, Reply, SmpAttribute, Status};
 
 /// An agent serves one request at a time. A second one, waiting, keeps it busy.
 const PORTS_AT_ONCE: u8 = 2;
@@ -21,6 +21,7 @@ pub struct Session<E: PortJob> {
     agent: Agent<E>,
     number: usize,
     address: Address,
+    m_key: Option<MKey>,
     shared: E::Shared,
     /// The first job that has not been started.
     next: usize,
@@ -36,11 +37,12 @@ pub struct Session<E: PortJob> {
 }
 
 impl<E: PortJob> Session<E> {
-    pub fn new(number: usize, agent: Agent<E>) -> Self {
+    pub fn new(number: usize, agent: Agent<E>, m_key: Option<MKey>) -> Self {
         Self {
             address: Address::general_agent(agent.lid, 0),
             agent,
             number,
+            m_key,
             shared: E::Shared::default(),
             next: 0,
             deferred: VecDeque::new(),
@@ -62,8 +64,8 @@ impl<E: PortJob> Session<E> {
         self.address.service_level = paths.service_level(lid);
         if !lid.is_unicast() {
             let cause = match paths.manager {
-                Manager::Answers => "the subnet manager has not given it one",
-                _ => "no subnet manager is running to give it one",
+                Manager::Missing => "no subnet manager is running to give it one",
+                _ => "the subnet manager has not given it one",
             };
             self.fail(ProblemKind::Address, &format!("the port has no LID: {cause}"));
         } else if E::CHANGES_COUNTERS {
@@ -272,6 +274,7 @@ impl<E: PortJob> Session<E> {
             address: if is_smp { Address::subnet_agent(self.agent.lid) } else { self.address },
             node: Some(self.agent.key),
             retry: if matches!(query, Query::Clear(..)) { RetryPolicy::Once } else { retry },
+            m_key: self.m_key,
             tag: AgentTag { session: self.number, purpose }.into(),
         });
     }

@@ -31,6 +31,7 @@ impl Discovery {
     pub(super) fn take_description(&mut self, task: Task, response: &Response, is_slow: bool) {
         let at = task.at;
         let is_silent = matches!(response, Err(Failure::Silent { .. }));
+        let asked_for_speeds = self.has_extended_speeds(at);
         let result = attribute(response).and_then(|data| Ok(self.record(task, data)?));
         let progress = &mut self.progress[at.node];
         if task.step == Step::Fdr10 {
@@ -43,7 +44,11 @@ impl Discovery {
             }
         }
 
-        let next = if task.step == Step::PortInfo && result.is_ok() && self.may_be_fdr10(at) {
+        let has_shown_speeds = !asked_for_speeds && self.has_extended_speeds(at);
+        let next = if has_shown_speeds && task.step == Step::PortInfo && result.is_ok() {
+            // Without being asked for them, the port may have hidden its extended speeds.
+            Some(task)
+        } else if task.step == Step::PortInfo && result.is_ok() && self.may_be_fdr10(at) {
             Some(Task { step: Step::Fdr10, ..task })
         } else {
             self.next_in_chain(task)
@@ -110,6 +115,8 @@ impl Discovery {
             }
             None => {
                 self.map.port_mut(at).lid = info.lid;
+                self.progress[at.node].advertises_extended_speeds =
+                    info.capabilities.has_extended_speeds();
                 info.link(info.capabilities)
             }
         };
@@ -134,6 +141,7 @@ impl Discovery {
                 let info = PortInfo::parse(data)?;
                 node.ports.iter_mut().for_each(|port| port.lid = info.lid);
                 progress.management = Some(info);
+                progress.advertises_extended_speeds = info.capabilities.has_extended_speeds();
             }
             Step::PortInfo => self.record_link(at, &PortInfo::parse(data)?),
             Step::Fdr10 => MellanoxPortInfo::parse(data)?.apply(&mut self.map.port_mut(at).link),

@@ -78,6 +78,13 @@ impl Map {
         self.nodes[end.node].port(end.port)
     }
 
+    /// The GUID of a port. All those of a switch share one.
+    pub fn port_guid(&self, end: PortRef) -> Guid {
+        let node = &self.nodes[end.node];
+        let port = if node.is_switch() { node.ports.first() } else { node.port(end.port) };
+        port.map_or(node.guid, |port| port.guid)
+    }
+
     pub fn port_mut(&mut self, end: PortRef) -> &mut Port {
         self.nodes[end.node].port_or_insert(end.port)
     }

@@ -9,15 +9,16 @@ mod probe;
 mod queue;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Instant;
 
 use rustc_hash::FxHashSet;
 
-use super::Options;
 use super::driver::{Response, attribute};
 use super::origin::Origin;
+use super::{Options, PortKeys};
 use crate::engine::{Engine, Failure, NodeKey, Request, RetryPolicy};
-use crate::model::{Guid, Node, NodeKind, PortNumber, PortState, Problem, ProblemKind};
+use crate::model::{Guid, Node, NodeKind, PortNumber, PortState, Problem, ProblemKind, Speed};
 use crate::transport::Address;
 use crate::wire::{PortInfo, Query, Route, SmpAttribute};
 use map::{Map, PortRef};
@@ -52,6 +53,7 @@ struct NodeProgress {
     described: bool,
     handed_over: bool,
     ignores_fdr10: bool,
+    advertises_extended_speeds: bool,
     silences_in_a_row: u8,
 }
 
@@ -76,6 +78,7 @@ pub struct Discovery {
     outstanding: usize,
     /// Those of the outstanding requests that are a probe's last attempt.
     last_probes: usize,
+    keys: Arc<PortKeys>,
     asks_fdr10: bool,
     manager_may_be_switch: bool,
     /// The GUID of the only node or port that the user wants, and that node once it is found.
@@ -98,6 +101,7 @@ impl Discovery {
             queue: WorkQueue::new(options.smp_window),
             outstanding: 0,
             last_probes: 0,
+            keys: Arc::clone(&options.port_keys),
             asks_fdr10: options.mellanox_port_info,
             manager_may_be_switch: origin.node.kind == NodeKind::Switch
                 || origin.manager() != Some(origin.port.lid),
@@ -109,6 +113,8 @@ impl Discovery {
             problems: Vec::new(),
             is_over: false,
         };
+        discovery.progress[0].advertises_extended_speeds =
+            origin.port.capabilities.has_extended_speeds();
         discovery.begin_description(discovery.map.origin(), &origin.node);
         discovery
     }
@@ -194,11 +200,7 @@ impl Discovery {
     }
 
     /// The nodes in the order in which they were found, and what went wrong.
-    pub fn finish(mut self) -> (Vec<Node>, Vec<Problem>) {
-        if !self.is_over {
-            let message = "discovery did not finish, so nodes may be missing";
-            self.problems.push(Problem::of_scan(ProblemKind::Discovery, message));
-        }
+    pub fn finish(self) -> (Vec<Node>, Vec<Problem>) {
         (self.map.nodes, self.problems)
     }
 
@@ -228,10 +230,10 @@ impl Discovery {
         attempt: Attempt,
         retry: RetryPolicy,
     ) {
-        let (route, node) = match task.step {
+        let route = match task.step {
             Step::Probe if !self.map.is_unexplored(task.at) => return,
-            Step::Probe => (self.map.route_beyond(task.at), None),
-            _ => (self.map.route(task.at), Some(task.at.node)),
+            Step::Probe => self.map.route_beyond(task.at),
+            _ => self.map.route(task.at),
         };
         let Some(route) = route.filter(|_| self.is_needed(task)) else {
             self.queue.slow_switches.remove(&task.at.node);
@@ -241,7 +243,23 @@ impl Discovery {
             self.queue.probes_out += 1;
             self.last_probes += usize::from(matches!(attempt, Attempt::Last));
         }
-        self.submit(engine, (route, task.attribute()), node, retry, task, attempt);
+        self.submit(engine, (route, self.attribute(task), task.at), retry, task, attempt);
+    }
+
+    fn attribute(&self, task: Task) -> SmpAttribute {
+        match task.attribute() {
+            SmpAttribute::PortInfo(port) if self.has_extended_speeds(task.at) => {
+                SmpAttribute::PortInfoWithSpeeds(port)
+            }
+            attribute => attribute,
+        }
+    }
+
+    /// An adapter whose link runs at an extended speed has them too, which spares it a second question.
+    fn has_extended_speeds(&self, at: PortRef) -> bool {
+        let far = || self.map.port(self.map.peer(at)?)?.link.speed;
+        self.progress[at.node].advertises_extended_speeds
+            || !self.map.is_switch(at.node) && far() >= Some(Speed::Fdr)
     }
 
     /// Walks back along a silent task's route in search of a link that has dropped.
@@ -256,9 +274,10 @@ impl Discovery {
     ) {
         match exit.and_then(|exit| Some((exit, self.map.route(exit)?))) {
             Some((exit, route)) => {
-                let question = (route, SmpAttribute::PortInfo(exit.port));
+                let question =
+                    (route, self.attribute(Task { at: exit, step: Step::PortInfo, ..task }), exit);
                 let attempt = Attempt::Trace { exit, since, tries };
-                self.submit(engine, question, Some(exit.node), RetryPolicy::Brief, task, attempt);
+                self.submit(engine, question, RetryPolicy::Brief, task, attempt);
             }
             None if task.step == Step::Probe => {
                 self.queue.unanswered.push_back((task, RetryPolicy::Remaining { since, tries }))
@@ -270,18 +289,20 @@ impl Discovery {
     fn submit<T: From<DiscoveryTag>>(
         &mut self,
         engine: &mut Engine<T>,
-        (route, attribute): (Route, SmpAttribute),
-        node: Option<usize>,
+        (route, attribute, at): (Route, SmpAttribute, PortRef),
         retry: RetryPolicy,
         task: Task,
         attempt: Attempt,
     ) {
         self.outstanding += 1;
+        // Only a probe asks for NodeInfo, and it goes to whatever is behind the port.
+        let (is_probe, port) = (attribute == SmpAttribute::NodeInfo, self.map.port_guid(at));
         engine.submit(Request {
             query: Query::Directed(route, attribute),
             address: Address::DIRECTED,
-            node: node.map(NodeKey),
+            node: (!is_probe).then_some(NodeKey(at.node)),
             retry,
+            m_key: if is_probe { self.keys.behind(port, at.port) } else { self.keys.of(port) },
             tag: DiscoveryTag { task, generation: self.map.generation, attempt }.into(),
         });
     }
@@ -312,6 +333,7 @@ impl Discovery {
     /// A switch's port 0 stands for the whole switch.
     fn report(&mut self, end: PortRef, message: impl Into<String>) {
         let mut problem = Problem::at_port(self.map.id(end), ProblemKind::Discovery, message);
+        tracing::debug!(port = ?self.map.id(end), cause = problem.message, "gap in discovery");
         problem.port = problem.port.filter(|&port| port != PortNumber::MANAGEMENT);
         self.problems.push(problem);
     }

@@ -68,6 +68,7 @@ impl Discovery {
             }
             None => {
                 let entry = PortRef { node: self.map.add(info), port };
+                tracing::debug!(%guid, kind = %info.kind, behind = ?self.map.id(exit), "found a node");
                 self.progress.push(NodeProgress::default());
                 self.begin_description(entry, info);
                 entry

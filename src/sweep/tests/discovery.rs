@@ -2,7 +2,6 @@
 
 use super::truth::assert_topology;
 use super::*;
-use crate::wire::Keys;
 
 fn pair(device: Device) -> (Lab, NodeRef, NodeRef) {
     let mut fabric = Fabric::default();
@@ -260,22 +259,4 @@ fn a_route_reaches_63_hops_and_what_lies_beyond_is_reported() {
     assert_exact(&lab, &scan(&lab));
     let scan = scan(&chain(64));
     assert_eq!(troubled(&scan), ["switch63 port 2"]);
-}
-
-#[test]
-fn a_protected_subnet_needs_its_key() {
-    let Tree { lab, .. } = filled_tree();
-    lab.with(|fabric| fabric.node_refs().for_each(|node| fabric.node_mut(node).m_key = Some(77)));
-    let error = sweeper(&lab, Options::default()).scan().unwrap_err();
-    assert!(error.to_string().contains("-y"), "{error}");
-    let keys = Keys { m_key: 77, sa_key: 0 };
-    assert_exact(&lab, &scan_with(&lab, Options { keys, ..thorough() }));
-}
-
-#[test]
-fn there_is_no_scan_from_a_port_without_a_link() {
-    let Tree { lab, .. } = Tree::small();
-    let local = lab.local();
-    lab.with(|fabric| fabric.unplug(local));
-    assert_eq!(sweeper(&lab, Options::default()).scan(), Err(Error::LocalPortDown));
 }

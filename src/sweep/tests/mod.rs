@@ -3,6 +3,9 @@
 mod clearing;
 mod counters;
 mod discovery;
+mod keys;
+mod local_port;
+mod manager;
 mod pacing;
 mod random;
 mod scope;
@@ -121,6 +124,22 @@ fn troubled(scan: &Scan) -> Vec<String> {
 #[track_caller]
 fn assert_mentions(lines: &[String], text: &str) {
     assert!(lines.iter().any(|line| line.contains(text)), "no {text:?} in {lines:#?}");
+}
+
+/// The lines that a user reads about what could not be done.
+fn causes(scan: &Scan) -> Vec<String> {
+    let (scan, policy) = (Arc::new(scan.clone()), Default::default());
+    crate::check::check(scan, Increases::default(), &Arc::default(), &policy).problem_lines()
+}
+
+#[track_caller]
+fn assert_one_cause(scan: &Scan, text: &str) {
+    let causes = causes(scan);
+    assert!(matches!(&causes[..], [only] if only.contains(text)), "{causes:#?}");
+}
+
+fn asks_the_manager(seen: &Seen) -> bool {
+    matches!(seen.query, Query::SaClassPortInfo | Query::PathTable { .. })
 }
 
 fn is_performance(seen: &Seen) -> bool {

@@ -82,7 +82,7 @@ fn under_any_faults_every_port_is_right_or_reported_and_none_is_cleared_unread()
         let mut scan = match sweeper.scan() {
             Ok(scan) => scan,
             Err(error) => {
-                let is_local = matches!(error, Error::LocalPortSilent(_) | Error::LocalPortDown);
+                let is_local = matches!(error, Error::LocalPort(_));
                 return assert!(is_local, "{error}");
             }
         };

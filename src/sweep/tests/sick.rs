@@ -29,11 +29,21 @@ fn a_mute_port_hides_no_other_port_of_its_switch() {
 }
 
 #[test]
+fn a_switch_with_a_silent_agent_takes_one_line_and_every_port_is_still_listed() {
+    let Tree { lab, leaves, .. } = filled_tree();
+    lab.lose(move |seen| seen.goes_to(leaves[1]) && is_performance(seen));
+    let scan = scan(&lab);
+    assert_right_or_reported(&lab, &scan);
+    assert_eq!(troubled(&scan).len(), 7);
+    assert_one_cause(&scan, "leaf1 ports 0-6 (");
+}
+
+#[test]
 fn a_port_that_will_not_describe_itself_hides_no_other() {
     for number in [0, 1, 6] {
         let Tree { lab, leaves, .. } = filled_tree();
-        let (leaf, question) = (leaves[1], Some(SmpAttribute::PortInfo(PortNumber(number))));
-        lab.lose(move |seen| seen.goes_to(leaf) && seen.smp_attribute() == question);
+        let (leaf, port) = (leaves[1], PortNumber(number));
+        lab.lose(move |seen| seen.goes_to(leaf) && seen.describes() == Some(port));
         let scan = scan(&lab);
         assert_right_or_reported(&lab, &scan);
         assert_mentions(&problems(&scan), "PortInfo: no reply");
@@ -195,15 +205,15 @@ fn without_any_manager_there_is_the_topology_and_the_reason() {
     lab.with(Fabric::unmanage);
     let scan = scan(&lab);
     assert_topology(&lab, &scan);
-    assert_eq!((scan.problems.len(), scan.manager), (38, Manager::Missing));
-    assert!(problems(&scan).iter().all(|line| line.contains("subnet manager")));
+    assert_eq!((scan.problems.len(), scan.manager), (38 + 1, Manager::Missing));
+    assert_one_cause(&scan, "38 ports affected: sim0 port 1 has a link, but no subnet manager");
     assert_eq!(lab.count(is_performance), 0);
 }
 
 #[test]
 fn after_the_manager_has_died_whatever_has_a_lid_is_read() {
     let Tree { lab, hosts, .. } = filled_tree();
-    lab.lose(|seen| matches!(seen.query, Query::PathTable { .. }));
+    lab.lose(asks_the_manager);
     lab.with(|fabric| fabric.leave_in_init(hosts[4].port(1)));
     let scan = scan(&lab);
     assert_right_or_reported(&lab, &scan);
@@ -263,5 +273,6 @@ fn a_local_port_that_fails_gives_what_was_read_as_incomplete() {
     let scan = scan(&lab);
     assert_right_or_reported(&lab, &scan);
     assert_mentions(&problems(&scan), "the local port failed");
-    assert!(matches!(sweeper(&lab, Options::default()).scan(), Err(Error::LocalPortSilent(_))));
+    let error = sweeper(&lab, Options::default()).scan().unwrap_err();
+    assert!(error.to_string().starts_with("sim0 port 1 is gone\n"), "{error}");
 }

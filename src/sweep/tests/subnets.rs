@@ -73,6 +73,44 @@ fn a_local_port_that_is_down_is_a_problem_and_the_other_is_scanned() {
     }
 }
 
+/// Two planes under one manager, whose LID is the same on both.
+fn two_planes() -> [Lab; 2] {
+    let mut planes = two_rails();
+    planes[0].with(|fabric| {
+        let [host, _, switches @ ..] = &Vec::from_iter(fabric.node_refs())[..] else { panic!() };
+        switches.iter().for_each(|&switch| fabric.node_mut(switch).manages = false);
+        fabric.node_mut(*host).manages = true;
+    });
+    planes.iter_mut().for_each(|lab| lab.describe = |it| it.is_plane = true);
+    planes
+}
+
+#[test]
+fn every_plane_is_entered_and_one_that_is_down_leaves_the_scan_incomplete() {
+    let [one, other] = two_planes();
+    let scan = sweeper_of(&[&one, &other]).scan().unwrap();
+    assert_exact(&one, &scan);
+    assert_eq!(Vec::from_iter(scan.origins.iter().map(|it| it.port.number)), [1, 2]);
+
+    let local = other.local();
+    one.with(|fabric| fabric.unplug(local));
+    let scan = sweeper_of(&[&one, &other]).scan().unwrap();
+    assert_one_cause(&scan, "plane 2 of 2 was not scanned: sim0 port 2 is down");
+}
+
+#[test]
+fn planes_that_name_one_manager_are_not_taken_for_one_subnet() {
+    let Tree { lab, leaves, .. } = filled_tree();
+    let second = lab.with(|fabric| fabric.add(Device::CONNECTX_3, "extra")).port(2);
+    lab.with(|fabric| fabric.connect(leaves[2].port(6), second));
+    let mut planes = [lab.clone(), lab.seen_from(second)];
+    planes.iter_mut().for_each(|lab| lab.describe = |it| it.is_plane = true);
+    let scan = sweeper_of(&[&planes[0], &planes[1]]).scan().unwrap();
+    assert_eq!(problems(&scan), [""; 0]);
+    let reads = lab.count(|seen| matches!(seen.query, Query::Get(CounterAttribute::Narrow, _)));
+    assert_eq!(reads, 2 * scan.ports().count());
+}
+
 #[test]
 fn a_target_is_found_on_either_subnet() {
     for name in ["rail1", "rail2"] {

@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::fabric::{Fabric, NodeRef, SimPort};
 use super::kernel::{Arrival, Network};
-use crate::model::{Counter, Group, Guid, Lid, PortNumber};
-use crate::transport::{Address, Datagram};
+use crate::model::{Counter, Group, Guid, Lid, PortName, PortNumber};
+use crate::transport::{Address, Datagram, Endpoint};
 use crate::wire::{
     ClassPortInfo, CounterAttribute, FecLayout, Mad, MellanoxPortInfo, NodeInfo, PortInfo,
     PortInfoExtended, Query, SamplesControl, SmpAttribute, Status, SwitchInfo, emit_counters,
@@ -33,6 +33,10 @@ impl Network for (Fabric, Attachment) {
         self.1.accepts(&self.0, datagram)
     }
 
+    fn endpoint(&self) -> Endpoint {
+        self.1.endpoint(&self.0)
+    }
+
     fn carry(&mut self, now: Duration, datagram: &Datagram) -> Vec<Arrival> {
         self.1.exchange(&mut self.0, now, datagram).into_iter().collect()
     }
@@ -41,6 +45,16 @@ impl Network for (Fabric, Attachment) {
 impl Attachment {
     pub fn new(local: SimPort) -> Self {
         Self { local, busy_until: FxHashMap::default() }
+    }
+
+    pub fn endpoint(&self, fabric: &Fabric) -> Endpoint {
+        Endpoint {
+            host: "demo".into(),
+            name: PortName { device: "sim0".into(), number: self.local.port },
+            guid: fabric.port_guid(self.local),
+            lid: fabric.port(self.local).lid,
+            ..Endpoint::default()
+        }
     }
 
     pub fn accepts(&self, fabric: &Fabric, datagram: &Datagram) -> bool {
@@ -63,7 +77,8 @@ impl Attachment {
         let service_time = node.service_time;
         let reply = match query {
             Query::Directed(_, attribute) | Query::LidRouted(attribute) => {
-                let admitted = node.m_key.is_none_or(|key| key == keys.m_key);
+                let admitted =
+                    fabric.port(fabric.addressee(at)).m_key.is_none_or(|key| key == keys.m_key);
                 (admitted && address.queue_pair == class.queue_pair())
                     .then(|| reply(mad, fabric.describe(self.local, at, attribute)).to_vec())?
             }
@@ -113,7 +128,17 @@ impl Fabric {
             SmpAttribute::SwitchInfo if node.is_switch() => {
                 Ok(SwitchInfo { enhanced_port0: device.enhanced_port0 }.emit())
             }
-            SmpAttribute::PortInfo(number) => Ok(self.port_info(asked(number)?, manager).emit()),
+            // Some ports show their extended speeds only to those who say that they know them.
+            SmpAttribute::PortInfo(number) => {
+                let mut info = self.port_info(asked(number)?, manager);
+                info.speeds[1..].fill(Default::default());
+                Ok(info.emit())
+            }
+            SmpAttribute::PortInfoWithSpeeds(number)
+                if device.port_capabilities().has_extended_speeds() =>
+            {
+                Ok(self.port_info(asked(number)?, manager).emit())
+            }
             SmpAttribute::PortInfoExtended(number)
                 if device.port_capabilities().has_port_info_extended() =>
             {

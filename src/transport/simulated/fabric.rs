@@ -39,8 +39,6 @@ pub struct Node {
     pub description: Vec<u8>,
     /// How long each of its two agents takes over a request. They serve one at a time.
     pub service_time: Duration,
-    /// With a key, it ignores subnet management packets that bring another.
-    pub m_key: Option<u64>,
     /// Where its performance agent wants to be asked.
     pub redirect: Option<Redirect>,
     /// Whether the subnet manager and administrator run here.
@@ -62,6 +60,8 @@ pub struct Port {
     pub lmc: u8,
     /// The only service level on which its performance agent can be reached.
     pub service_level: u8,
+    /// With a key, it ignores subnet management packets that bring another. Port 0's holds for a switch.
+    pub m_key: Option<u64>,
     pub link: Link,
     pub peer: Option<SimPort>,
     pub meter: Meter,
@@ -94,14 +94,14 @@ impl Fabric {
             ..Link::DOWN
         };
         let meter = Meter::default();
-        let port = Port { lid: Lid(0), lmc: 0, service_level: 0, link, peer: None, meter };
+        let port =
+            Port { lid: Lid(0), lmc: 0, service_level: 0, m_key: None, link, peer: None, meter };
         self.nodes.push(Node {
             device,
             guid,
             system_guid: guid,
             description: description.as_ref().to_vec(),
             service_time: Duration::from_micros(100),
-            m_key: None,
             redirect: None,
             manages: false,
             ports: vec![port; usize::from(device.port_count) + 1],

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
-use crate::transport::{Datagram, Received, Transport};
+use crate::transport::{Datagram, Endpoint, PortError, Received, Transport};
 use crate::wire::{Class, TransactionId, identify};
 
 /// A timeout notice holds this much of its request.
@@ -31,6 +31,8 @@ pub type Arrival = (Duration, Vec<u8>);
 pub trait Network: Send {
     /// Whether the local port would send this at all.
     fn accepts(&self, datagram: &Datagram) -> bool;
+
+    fn endpoint(&self) -> Endpoint;
 
     /// Carries one try, and returns whatever comes back for it.
     fn carry(&mut self, now: Duration, datagram: &Datagram) -> Vec<Arrival>;
@@ -116,6 +118,10 @@ impl<N: Network> Kernel<N> {
 }
 
 impl<N: Network> Transport for Kernel<N> {
+    fn endpoint(&mut self) -> Result<Endpoint, PortError> {
+        Ok(self.network.endpoint())
+    }
+
     fn is_simulated(&self) -> bool {
         true
     }

@@ -14,7 +14,7 @@ fn datagram(query: Query, lid: Lid, resends: u8) -> Datagram {
     let class = query.class();
     let address = Address { lid, queue_pair: class.queue_pair(), service_level: 0 };
     let mad = query.emit(TransactionId(7), Keys::default());
-    Datagram { class, address, mad, timeout: TIMEOUT, resends }
+    Datagram { class, address, mad, timeout: TIMEOUT, resends, earlier_tries: 0 }
 }
 
 fn probe(route: &str, resends: u8) -> Datagram {
@@ -86,7 +86,7 @@ fn the_wrong_service_level_or_key_gets_no_answer() {
     let Tree { lab, hosts, .. } = Tree::small();
     lab.with(|fabric| {
         fabric.port_mut(hosts[1].port(1)).service_level = 3;
-        fabric.node_mut(hosts[1]).m_key = Some(1);
+        fabric.port_mut(hosts[1].port(1)).m_key = Some(1);
     });
     assert_eq!(get(&lab, hosts[1].port(1), CounterAttribute::Narrow), None);
     assert_eq!(ask(&mut *lab.transport(), &probe("0,1,2", 0)), None);

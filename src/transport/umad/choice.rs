@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::Error;
 use crate::model::text::printable;
-use crate::model::{Guid, Lid, PhysicalState, PortState};
+use crate::model::{Guid, Lid, PhysicalState, PortName, PortState};
+use crate::transport::{OtherPort, PortError};
 
 /// In PortInfo.CapabilityMask. libibumad takes it to mean that the port has no queue pair 0.
 const IS_SM_DISABLED: u32 = 0x400;
@@ -15,21 +15,8 @@ pub struct Choice {
     pub device: Option<String>,
     /// As in libibumad, 0 means any.
     pub port: Option<u8>,
-    /// Into the local P_Key table, for path and counter requests.
-    pub pkey_index: u16,
-}
-
-/// Such as `mlx5_0 port 1`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct PortName {
-    pub device: String,
-    pub number: u8,
-}
-
-impl fmt::Display for PortName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} port {}", printable(&self.device), self.number)
-    }
+    /// Into the local P_Key table, for path and counter requests. The default is the best there is.
+    pub pkey_index: Option<u16>,
 }
 
 /// One port of this machine, as its kernel describes it.
@@ -46,6 +33,10 @@ pub struct LocalPort {
     pub sm_lid: Lid,
     pub gbps: Option<f64>,
     pub firmware: Option<String>,
+    pub p_keys: Vec<u16>,
+    pub is_virtual_function: bool,
+    /// Whether it leads only to the NVSwitches on the host's own GPU baseboard.
+    pub is_bridge: bool,
 }
 
 impl LocalPort {
@@ -68,12 +59,12 @@ impl LocalPort {
     }
 
     /// Why nothing at all can be sent from this port.
-    pub fn obstacle(&self) -> Option<Error> {
+    pub fn obstacle(&self) -> Option<PortError> {
         let port = self.name.clone();
         if !self.is_infiniband() {
-            Some(Error::NotInfiniBand { port, link_layer: printable(&self.link_layer).into() })
+            Some(PortError::NotInfiniBand { port, link_layer: printable(&self.link_layer).into() })
         } else if !self.has_link() {
-            Some(Error::Down { port, physical: self.physical })
+            Some(PortError::Down { port, physical: self.physical })
         } else {
             None
         }
@@ -107,24 +98,64 @@ impl<'a> Pair<'a> {
         }
     }
 
-    fn obstacle(self) -> Option<Error> {
+    fn obstacle(self) -> Option<PortError> {
         self.gsi.obstacle().or_else(|| self.smi.obstacle())
+    }
+
+    /// The other active ports of the machine that lead to a fabric, each adapter port once.
+    pub fn others(self, ports: &[LocalPort]) -> Vec<OtherPort> {
+        let others = ports.iter().filter(|port| {
+            port.is_infiniband()
+                && port.is_active()
+                && !port.is_bridge
+                && port.name != self.gsi.name
+        });
+        let pairs = others
+            .map(|port| (port, Pair::of(port, ports)))
+            .filter(|(port, pair)| pair.gsi == *port);
+        let other = |(port, pair): (&LocalPort, Pair)| OtherPort {
+            name: port.name.clone(),
+            guid: port.guid,
+            needs_smi_device: !pair.smi.has_smi() && !port.is_virtual_function,
+        };
+        pairs.map(other).collect()
     }
 }
 
 impl Choice {
     /// The first active InfiniBand port by name. Failing that, one that is merely linked, which
     /// can still map its subnet; and last one that seems to lack SMI, for the kernel to decide.
-    pub fn best<'a>(&self, ports: &'a [LocalPort]) -> Result<Pair<'a>, Error> {
+    pub fn best<'a>(&self, ports: &'a [LocalPort]) -> Result<Pair<'a>, PortError> {
         let best = self.ranked(ports)?[0];
-        best.obstacle().map_or(Ok(best), Err)
+        let bridge =
+            self.passes_over(best.gsi).then(|| PortError::Bridge { port: best.gsi.name.clone() });
+        bridge.or_else(|| best.obstacle()).map_or(Ok(best), Err)
+    }
+
+    /// A pair for each plane of a multi-plane adapter, linked or not, unless `-C` and `-P` name one.
+    pub fn planes<'a>(&self, pair: Pair<'a>, ports: &'a [LocalPort]) -> Vec<Pair<'a>> {
+        let names_plane =
+            self.device.as_ref() == Some(&pair.smi.name.device) && self.port > Some(0);
+        if pair.smi == pair.gsi || names_plane {
+            return vec![pair];
+        }
+        let planes = ports
+            .iter()
+            .filter(|it| it.name.device == pair.smi.name.device && it.guid == pair.smi.guid);
+        planes.map(|smi| Pair { smi, ..pair }).collect()
+    }
+
+    /// A bridge is a subnet of its own, which nobody means to scan or clear without naming it.
+    pub fn passes_over(&self, port: &LocalPort) -> bool {
+        port.is_bridge && self.device.is_none()
     }
 
     /// Every active InfiniBand port that can carry a scan, each adapter port once; else the best.
-    pub fn all<'a>(&self, ports: &'a [LocalPort]) -> Result<Vec<Pair<'a>>, Error> {
+    pub fn all<'a>(&self, ports: &'a [LocalPort]) -> Result<Vec<Pair<'a>>, PortError> {
         let mut pairs = self.ranked(ports)?;
         pairs
             .retain(|pair| pair.obstacle().is_none() && pair.gsi.is_active() && pair.smi.has_smi());
+        pairs.retain(|pair| !self.passes_over(pair.gsi));
         pairs.dedup_by_key(|pair| &pair.gsi.name);
         if pairs.is_empty() {
             pairs.push(self.best(ports)?);
@@ -139,19 +170,26 @@ impl Choice {
     }
 
     /// The allowed ports, best first. Never empty.
-    fn ranked<'a>(&self, ports: &'a [LocalPort]) -> Result<Vec<Pair<'a>>, Error> {
+    fn ranked<'a>(&self, ports: &'a [LocalPort]) -> Result<Vec<Pair<'a>>, PortError> {
         let allowed = ports.iter().filter(|port| self.allows(&port.name));
         let mut pairs: Vec<_> = allowed.map(|port| Pair::of(port, ports)).collect();
         pairs.sort_by_key(|&Pair { gsi, smi }| {
             let linked = gsi.has_link() && smi.has_link();
-            (!gsi.is_infiniband(), !linked, !smi.has_smi(), !gsi.is_active(), &gsi.name, &smi.name)
+            let faults = [
+                !gsi.is_infiniband(),
+                self.passes_over(gsi),
+                !linked,
+                !smi.has_smi(),
+                !gsi.is_active(),
+            ];
+            (faults, &gsi.name, &smi.name)
         });
         if ports.is_empty() {
-            Err(Error::NoAdapter)
+            Err(PortError::NoAdapter)
         } else if pairs.is_empty() {
             let mut present: Vec<_> = ports.iter().map(|port| port.name.clone()).collect();
             present.sort();
-            Err(Error::NoSuchPort { asked: self.to_string(), present })
+            Err(PortError::NoSuchPort { asked: self.to_string(), present })
         } else {
             Ok(pairs)
         }
@@ -195,6 +233,9 @@ mod tests {
                 sm_lid: Lid(1),
                 gbps: None,
                 firmware: None,
+                p_keys: Vec::new(),
+                is_virtual_function: is("virtual"),
+                is_bridge: is("bridge"),
             }
         };
         text.split_whitespace().map(port).collect()
@@ -204,7 +245,7 @@ mod tests {
         Choice {
             device: (!device.is_empty()).then(|| device.into()),
             port: Some(port),
-            pkey_index: 0,
+            pkey_index: None,
         }
     }
 
@@ -229,6 +270,15 @@ mod tests {
             (PLANES, "x", 1, "x:1+smi0:2"),
             (PLANES, "smi0", 3, "x:1+smi0:3"),
             (PLANES, "smi0", 1, "smi0 port 1 is down (polling)"),
+            ("a:1:1:bridge b:1:2:", "", 0, "b:1+b:1"),
+            ("a:1:1:bridge b:1:2:", "a", 0, "a:1+a:1"),
+            ("a:1:1:bridge b:1:2:down", "", 1, "b port 1 is down (polling)"),
+            (
+                "a:1:1:bridge b:1:2:eth",
+                "",
+                0,
+                "a port 1 is a bridge to this host's own NVSwitches, and no port leads to a fabric",
+            ),
             ("", "a", 0, "no InfiniBand adapter found"),
             ("a:1:1:eth b:1:2:down", "", 0, "b port 1 is down (polling)"),
             (
@@ -248,11 +298,37 @@ mod tests {
     }
 
     #[test]
+    fn every_plane_is_entered_unless_one_is_named() {
+        let ports = machine(PLANES);
+        let planes = |choice: Choice| {
+            Vec::from_iter(
+                choice.planes(choice.best(&ports).unwrap(), &ports).into_iter().map(brief),
+            )
+        };
+        for all in [choice("", 0), choice("x", 1), choice("smi0", 0)] {
+            assert_eq!(planes(all), ["x:1+smi0:1", "x:1+smi0:2", "x:1+smi0:3"]);
+        }
+        assert_eq!(planes(choice("smi0", 3)), ["x:1+smi0:3"]);
+    }
+
+    #[test]
+    fn the_other_ports_are_those_that_lead_to_a_fabric() {
+        let ports = machine(&format!(
+            "a:1:1: b:1:2:bridge c:1:3:down d:1:4:eth e:1:5:nosmi f:1:6:nosmi,virtual {PLANES}"
+        ));
+        let others = Choice::default().best(&ports).unwrap().others(&ports);
+        let others =
+            Vec::from_iter(others.iter().map(|it| (&*it.name.device, it.needs_smi_device)));
+        assert_eq!(others, [("e", true), ("f", false), ("x", false)]);
+    }
+
+    #[test]
     fn all_ports_are_the_active_ones_with_each_adapter_once() {
         let all = |ports: &str| -> Vec<String> {
             Choice::default().all(&machine(ports)).unwrap().into_iter().map(brief).collect()
         };
-        let mixed = format!("{PLANES} a:1:1:eth b:1:2: b:2:3:down c:1:4:init vf:1:5:nosmi");
+        let mixed =
+            format!("{PLANES} a:1:1:eth b:1:2: b:2:3:down c:1:4:init vf:1:5:nosmi a0:1:6:bridge");
         assert_eq!(all(&mixed), ["b:1+b:1", "x:1+smi0:2"]);
         assert_eq!(all("a:1:1:init b:1:2:down"), ["a:1+a:1"]);
     }

@@ -6,8 +6,8 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::time::Duration;
 use std::{io, mem, ptr, slice};
 
-use super::{LocalPort, PortName};
-use crate::model::{Guid, Lid, PhysicalState, PortState};
+use super::LocalPort;
+use crate::model::{Guid, Lid, PhysicalState, PortName, PortState};
 use crate::transport::{Datagram, GENERAL_Q_KEY, Received};
 use crate::wire::{Class, Mad};
 
@@ -41,6 +41,24 @@ pub fn local_ports() -> Vec<LocalPort> {
     ports
 }
 
+/// One port as it is now. `None` if it is gone.
+pub fn local_port(name: &PortName) -> Option<LocalPort> {
+    let mut ports = Vec::new();
+    add_ports(&CString::new(name.device.as_str()).ok()?, &mut ports);
+    ports.into_iter().find(|port| port.name == *name)
+}
+
+/// Whether `ib_umad` is loaded. libibumad would find out too, but remembers a no for ever.
+fn is_module_loaded() -> bool {
+    // `std` opens files by another call, which the simulator's preloaded library does not redirect.
+    let path = c"/sys/class/infiniband_mad/abi_version";
+    // SAFETY: the path is NUL-terminated, and a descriptor that is opened is closed at once.
+    unsafe {
+        let file = libc::open(path.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC);
+        file >= 0 && libc::close(file) == 0
+    }
+}
+
 fn add_ports(device: &CStr, ports: &mut Vec<LocalPort>) {
     // SAFETY: the struct holds only integers and pointers, for which zero is valid.
     let mut adapter: sys::umad_ca = unsafe { mem::zeroed() };
@@ -50,6 +68,9 @@ fn add_ports(device: &CStr, ports: &mut Vec<LocalPort>) {
     }
     // SAFETY: each entry is null or a port that stays allocated until the release below.
     for port in adapter.ports.iter().filter_map(|port| unsafe { port.as_ref() }) {
+        // SAFETY: where the table is not null it has `pkeys_size` entries, and lives as long as the port.
+        let p_keys = (!port.pkeys.is_null())
+            .then(|| unsafe { slice::from_raw_parts(port.pkeys, port.pkeys_size as usize) });
         ports.push(LocalPort {
             name: PortName { device: device.to_string_lossy().into(), number: port.portnum as u8 },
             guid: Guid(u64::from_be(port.port_guid)),
@@ -65,6 +86,9 @@ fn add_ports(device: &CStr, ports: &mut Vec<LocalPort>) {
             sm_lid: Lid(port.sm_lid as u16),
             gbps: Some(port.rate.into()),
             firmware: Some(c_text(&adapter.fw_ver)),
+            p_keys: p_keys.unwrap_or_default().to_vec(),
+            is_virtual_function: false,
+            is_bridge: false,
         });
     }
     // SAFETY: `umad_get_ca` filled it, and it is not used again.
@@ -130,6 +154,9 @@ pub struct Descriptor(c_int);
 impl Descriptor {
     /// Fails with `EOPNOTSUPP` if `ib_umad` is not loaded, and `EINVAL` if it does not serve the port.
     pub fn open(name: &PortName) -> io::Result<Self> {
+        if !is_module_loaded() {
+            return Err(io::Error::from_raw_os_error(libc::EOPNOTSUPP));
+        }
         let device = CString::new(name.device.as_str())?;
         // SAFETY: the name is NUL-terminated and outlives the call.
         match unsafe { sys::umad_open_port(device.as_ptr(), name.number.into()) } {

@@ -1,118 +1,92 @@
 //! The transport over a real adapter, through libibumad.
 //!
-//! `ffi` holds every call into C, `choice` picks a port without touching the machine, and `error`
-//! words what stands in the way.
+//! `ffi` holds every call into C, `sysfs` adds what libibumad does not say, and `choice` picks a port
+//! without touching the machine.
 
 mod choice;
-mod error;
 mod ffi;
+mod sysfs;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
-use std::{fs, io};
+use std::{io, thread};
 
-pub use choice::{Choice, LocalPort, Pair, PortName};
-pub use error::Error;
+pub use choice::{Choice, LocalPort, Pair};
 #[cfg(feature = "verbs")]
 pub use ffi::c_text;
+pub use sysfs::device_file;
 
-use super::{Datagram, Received, Transport};
+use super::{Datagram, Endpoint, PKey, PortError, Received, Transport};
+use crate::model::PortName;
 use crate::wire::Class;
 use ffi::{Agent, Buffer, Descriptor};
 
+const SYSFS: &str = "/sys";
 /// How long closing a port waits for requests that an interrupted scan left in flight.
 const LONGEST_DRAIN: Duration = Duration::from_millis(200);
 
-/// Opens the port that a scan should use.
-pub fn open(choice: &Choice) -> Result<Umad, Error> {
-    Umad::open(choice.best(&local_ports())?, choice.pkey_index)
-}
-
-/// Opens every active InfiniBand port that the choice allows.
-pub fn open_all(choice: &Choice) -> Result<Vec<Umad>, Error> {
+/// Opens the port that a scan should use or, with `all_ports`, every active one that the choice
+/// allows. A multi-plane adapter gives a transport for each plane.
+pub fn open(choice: &Choice, all_ports: bool) -> Result<Vec<Box<dyn Transport>>, PortError> {
     let ports = local_ports();
-    choice.all(&ports)?.into_iter().map(|pair| Umad::open(pair, choice.pkey_index)).collect()
+    let pairs = if all_ports { choice.all(&ports)? } else { vec![choice.best(&ports)?] };
+    let planes = pairs.into_iter().flat_map(|pair| choice.planes(pair, &ports));
+    planes.map(|pair| Ok(Box::new(Umad::open(pair, choice, &ports)?) as _)).collect()
 }
 
 /// Every port that libibumad can read.
 pub fn local_ports() -> Vec<LocalPort> {
     let ports = ffi::local_ports().into_iter();
-    ports.map(|port| port.with_true_link_layer(Path::new("/sys"))).collect()
+    let mut ports: Vec<_> = ports.map(|port| port.with_device_facts(Path::new(SYSFS))).collect();
+    sysfs::mark_bridges(Path::new(SYSFS), &mut ports);
+    ports
 }
 
-impl LocalPort {
-    /// The kernel calls Omni-Path's link layer InfiniBand, but its management packets are others.
-    pub fn with_true_link_layer(self, sysfs: &Path) -> Self {
-        let link = sysfs.join("class/infiniband").join(&self.name.device).join("device/driver");
-        match fs::read_link(link) {
-            Ok(driver) if driver.ends_with("hfi1") => {
-                Self { link_layer: "Omni-Path".into(), ..self }
-            }
-            _ => self,
-        }
-    }
-}
-
-/// The file through which a port's datagrams pass, if the kernel has made one.
-pub fn device_file(sysfs: &Path, name: &PortName) -> Option<PathBuf> {
-    let holds =
-        |file: PathBuf, text: &str| fs::read_to_string(file).is_ok_and(|it| it.trim() == text);
-    let entry = fs::read_dir(sysfs.join("class/infiniband_mad")).ok()?.flatten().find(|entry| {
-        entry.file_name().as_encoded_bytes().starts_with(b"umad")
-            && holds(entry.path().join("ibdev"), &name.device)
-            && holds(entry.path().join("port"), &name.number.to_string())
-    })?;
-    Some(Path::new("/dev/infiniband").join(entry.file_name()))
-}
-
-/// An open local port. It takes replies only, so it can share the port with a subnet manager.
+/// A local port. It takes replies only, so it can share the port with a subnet manager.
 pub struct Umad {
-    general: Descriptor,
-    /// The second device of a multi-plane adapter, which carries the SMPs.
-    subnet: Option<Descriptor>,
-    agents: Agents,
-    pkey_index: u16,
+    endpoint: Endpoint,
+    /// The port for path and counter requests, which on a multi-plane adapter is not the endpoint's.
+    gsi: PortName,
+    asked_pkey_index: Option<u16>,
+    /// `None` while the port is closed.
+    devices: Option<Devices>,
     outgoing: Buffer,
     incoming: Buffer,
     /// Requests for which neither a reply nor a timeout has been read.
     in_flight: usize,
 }
 
-#[derive(Default)]
-struct Agents {
-    directed: Agent,
-    lid_routed: Agent,
-    administration: Agent,
-    performance: Agent,
+struct Devices {
+    general: Descriptor,
+    /// The second device of a multi-plane adapter, which carries the SMPs.
+    subnet: Option<Descriptor>,
+    /// By class, in the order of [`Class::ALL`].
+    agents: [Agent; Class::ALL.len()],
 }
 
-impl Umad {
-    pub fn open(pair: Pair<'_>, pkey_index: u16) -> Result<Self, Error> {
-        let (gsi, smi) = (&pair.gsi.name, &pair.smi.name);
-        let open = |name| Descriptor::open(name).map_err(|cause| Error::opening(name, cause));
-        let general = open(gsi)?;
-        let subnet = (smi != gsi).then(|| open(smi)).transpose()?;
-        let register = |class: Class| {
-            let (descriptor, name) = match &subnet {
-                Some(subnet) if class.is_smp() => (subnet, smi),
-                _ => (&general, gsi),
-            };
-            descriptor.register(class).map_err(|cause| Error::registering(name, class, cause))
-        };
-        let agents = Agents {
-            directed: register(Class::DirectedRoute)?,
-            lid_routed: register(Class::LidRouted)?,
-            administration: register(Class::Administration)?,
-            performance: register(Class::Performance)?,
-        };
-        let (outgoing, incoming) = (Buffer::new(), Buffer::new());
-        Ok(Self { general, subnet, agents, pkey_index, outgoing, incoming, in_flight: 0 })
+impl Devices {
+    fn open(gsi: &PortName, smi: &Endpoint) -> Result<Self, PortError> {
+        let open = |name| Descriptor::open(name).map_err(|cause| PortError::opening(name, cause));
+        let (general, subnet) = (open(gsi)?, smi.is_plane.then(|| open(&smi.name)).transpose()?);
+        let mut devices = Self { general, subnet, agents: Default::default() };
+        for class in Class::ALL {
+            let name = if class.is_smp() { &smi.name } else { gsi };
+            devices.agents[class as usize] =
+                (devices.of(class).register(class)).map_err(|cause| {
+                    PortError::registering(name, smi.is_virtual_function, class, cause)
+                })?;
+        }
+        Ok(devices)
     }
 
-    /// Moves a waiting message into `incoming`, if there is one.
-    fn read(&mut self) -> io::Result<bool> {
+    fn of(&self, class: Class) -> &Descriptor {
+        self.subnet.as_ref().filter(|_| class.is_smp()).unwrap_or(&self.general)
+    }
+
+    /// Moves a waiting message into `buffer`, if there is one.
+    fn read(&self, buffer: &mut Buffer) -> io::Result<bool> {
         for descriptor in self.subnet.iter().chain([&self.general]) {
-            if descriptor.read(&mut self.incoming)? {
+            if descriptor.read(buffer)? {
                 return Ok(true);
             }
         }
@@ -120,41 +94,94 @@ impl Umad {
     }
 }
 
-impl Transport for Umad {
-    fn send(&mut self, datagram: &Datagram) -> io::Result<()> {
-        let subnet = self.subnet.as_ref().unwrap_or(&self.general);
-        // SMPs are outside every partition.
-        let (descriptor, agent, pkey_index) = match datagram.class {
-            Class::DirectedRoute => (subnet, self.agents.directed, 0),
-            Class::LidRouted => (subnet, self.agents.lid_routed, 0),
-            Class::Administration => (&self.general, self.agents.administration, self.pkey_index),
-            Class::Performance => (&self.general, self.agents.performance, self.pkey_index),
+impl Umad {
+    /// `ports` are all those of the machine.
+    pub fn open(pair: Pair<'_>, choice: &Choice, ports: &[LocalPort]) -> Result<Self, PortError> {
+        let mut others = pair.others(ports);
+        // Whoever names a port knows that the others were passed over.
+        others.iter_mut().for_each(|other| other.needs_smi_device &= choice.device.is_none());
+        let endpoint = Endpoint {
+            host: hostname::get().unwrap_or_default().to_string_lossy().into(),
+            name: pair.smi.name.clone(),
+            guid: pair.smi.guid,
+            is_plane: pair.smi != pair.gsi,
+            is_virtual_function: pair.smi.is_virtual_function,
+            others,
+            ..Endpoint::default()
         };
-        descriptor.send(agent, datagram, pkey_index, &mut self.outgoing)?;
+        let devices = Devices::open(&pair.gsi.name, &endpoint)?;
+        let mut umad = Self::over(devices, endpoint, pair.gsi.name.clone());
+        umad.asked_pkey_index = choice.pkey_index;
+        Ok(umad)
+    }
+
+    fn over(devices: Devices, endpoint: Endpoint, gsi: PortName) -> Self {
+        let (outgoing, incoming, devices) = (Buffer::new(), Buffer::new(), Some(devices));
+        Self { endpoint, gsi, asked_pkey_index: None, devices, outgoing, incoming, in_flight: 0 }
+    }
+}
+
+impl Transport for Umad {
+    fn endpoint(&mut self) -> Result<Endpoint, PortError> {
+        let usable = |name: &PortName| {
+            let port = ffi::local_port(name).ok_or(PortError::Gone { port: name.clone() })?;
+            port.obstacle().map_or(Ok(port), Err)
+        };
+        self.endpoint.is_plane.then(|| usable(&self.endpoint.name)).transpose()?;
+        // The subnet manager may change the table and the LID at any time.
+        let LocalPort { p_keys, lid, .. } = usable(&self.gsi)?;
+        (self.endpoint.p_key, self.endpoint.lid) =
+            (PKey::choose(&p_keys, self.asked_pkey_index), lid);
+        if self.devices.is_none() {
+            self.devices = Some(Devices::open(&self.gsi, &self.endpoint)?);
+        }
+        Ok(self.endpoint.clone())
+    }
+
+    /// Takes in the replies that are still on their way first, since ibsim's library crashes on a
+    /// reply for a closed port. The kernel would only discard them.
+    fn close(&mut self) {
+        let end = Instant::now() + LONGEST_DRAIN;
+        while self.in_flight > 0
+            && let Some(left) = end.checked_duration_since(Instant::now())
+            && self.receive(left).is_ok()
+        {}
+        (self.devices, self.in_flight) = (None, 0);
+    }
+
+    fn send(&mut self, datagram: &Datagram) -> io::Result<()> {
+        let (devices, class) =
+            (self.devices.as_ref().ok_or(io::ErrorKind::NotConnected)?, datagram.class);
+        // SMPs are outside every partition.
+        let pkey_index = if class.is_smp() { 0 } else { self.endpoint.p_key.index };
+        devices.of(class).send(
+            devices.agents[class as usize],
+            datagram,
+            pkey_index,
+            &mut self.outgoing,
+        )?;
         self.in_flight += 1;
         Ok(())
     }
 
     fn receive(&mut self, wait: Duration) -> io::Result<Option<Received<'_>>> {
+        let Some(devices) = &self.devices else {
+            thread::sleep(wait);
+            return Ok(None);
+        };
         // With a full window a reply is usually waiting, and reading first saves a system call.
-        let arrived = self.read()?
+        let arrived = devices.read(&mut self.incoming)?
             || (!wait.is_zero()
-                && self.general.wait(self.subnet.as_ref(), wait)?
-                && self.read()?);
+                && devices.general.wait(devices.subnet.as_ref(), wait)?
+                && devices.read(&mut self.incoming)?);
         self.in_flight = self.in_flight.saturating_sub(arrived.into());
         Ok(arrived.then(|| self.incoming.message()))
     }
 }
 
 impl Drop for Umad {
-    /// Takes in the replies that are still on their way, since ibsim's library crashes on a reply
-    /// for a closed port. The kernel would only discard them.
     fn drop(&mut self) {
-        let end = Instant::now() + LONGEST_DRAIN;
-        while self.in_flight > 0
-            && let Some(left) = end.checked_duration_since(Instant::now())
-            && self.receive(left).is_ok()
-        {}
+        self.close();
     }
 }
 
@@ -176,20 +203,8 @@ mod tests {
 
     fn multi_plane() -> (Umad, UnixDatagram, UnixDatagram) {
         let ((general, gsi), (subnet, smi)) = (descriptor(), descriptor());
-        let (outgoing, incoming, agents) = (Buffer::new(), Buffer::new(), Agents::default());
-        (
-            Umad {
-                general,
-                subnet: Some(subnet),
-                agents,
-                pkey_index: 0,
-                outgoing,
-                incoming,
-                in_flight: 0,
-            },
-            gsi,
-            smi,
-        )
+        let devices = Devices { general, subnet: Some(subnet), agents: Default::default() };
+        (Umad::over(devices, Endpoint::default(), PortName::default()), gsi, smi)
     }
 
     fn request(class: Class) -> Datagram {
@@ -199,6 +214,7 @@ mod tests {
             mad: [class.code(); 256],
             timeout: Duration::from_micros(1500),
             resends: 2,
+            earlier_tries: 0,
         }
     }
 
@@ -229,7 +245,8 @@ mod tests {
         ] {
             umad.send(&request(class)).unwrap();
             kernel.send(&taken(kernel)).unwrap();
-            assert!(umad.general.wait(umad.subnet.as_ref(), Duration::from_secs(5)).unwrap());
+            let Devices { general, subnet, .. } = umad.devices.as_ref().unwrap();
+            assert!(general.wait(subnet.as_ref(), Duration::from_secs(5)).unwrap());
             let reply = umad.receive(Duration::ZERO).unwrap();
             assert_eq!(reply, Some(Received::Reply(&[class.code(); 256])));
         }

@@ -45,6 +45,7 @@ fn each_smp_attribute_has_its_id_and_modifier() {
         (SmpAttribute::NodeInfo, "0011 0000 00000000"),
         (SmpAttribute::SwitchInfo, "0012 0000 00000000"),
         (SmpAttribute::PortInfo(PORT), "0015 0000 00000009"),
+        (SmpAttribute::PortInfoWithSpeeds(PORT), "0015 0000 80000009"),
         (SmpAttribute::PortInfoExtended(PORT), "0033 0000 00000009"),
         (SmpAttribute::MellanoxPortInfo(PORT), "ff90 0000 00000009"),
     ] {

@@ -14,7 +14,7 @@ fn data(length: impl Into<proptest::sample::SizeRange>) -> impl Strategy<Value =
 }
 
 fn query() -> impl Strategy<Value = Query> {
-    let choices = (0..8, 0..6_usize, 0..=254_u8, vec(1..=254_u8, 0..=63), any::<u64>());
+    let choices = (0..8, 0..7_usize, 0..=254_u8, vec(1..=254_u8, 0..=63), any::<u64>());
     choices.prop_map(|(kind, index, port, exits, bits)| {
         let port = PortNumber(port);
         let attribute = [
@@ -22,6 +22,7 @@ fn query() -> impl Strategy<Value = Query> {
             SmpAttribute::NodeInfo,
             SmpAttribute::SwitchInfo,
             SmpAttribute::PortInfo(port),
+            SmpAttribute::PortInfoWithSpeeds(port),
             SmpAttribute::PortInfoExtended(port),
             SmpAttribute::MellanoxPortInfo(port),
         ][index];

@@ -35,12 +35,16 @@ fn the_last_line_says_when_the_scan_was_made() {
     let run = live(&lab, "--save s.json").run().exits(0);
     let mut scan = saved(&lab, "s.json");
     let started = scan["started"].as_str().unwrap()[..19].replace('T', " ");
-    assert!(last_line(&run).ends_with(&format!(". Scanned {started} UTC.")), "{run}");
+    let origin = format!("from {} ibsim0 port 1.", scan["origins"][0]["host"].as_str().unwrap());
+    assert!(last_line(&run).ends_with(&format!(". Scanned {started} UTC {origin}")), "{run}");
 
     scan["started"] = "2026-01-31T08:09:10.000Z".into();
     lab.write("old.json", scan.to_string());
     let run = offline(&lab, "show old.json").run().exits(0);
-    assert!(last_line(&run).ends_with(". Scanned 2026-01-31 08:09:10 UTC."), "{run}");
+    assert!(
+        last_line(&run).ends_with(&format!(". Scanned 2026-01-31 08:09:10 UTC {origin}")),
+        "{run}"
+    );
 }
 
 #[test]

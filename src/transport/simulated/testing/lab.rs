@@ -10,7 +10,8 @@ use rustc_hash::FxHashMap;
 use super::super::agents::Attachment;
 use super::super::kernel::{Arrival, Clock, Kernel, Network};
 use super::{Fabric, NodeRef, SimPort};
-use crate::transport::{Address, Datagram, Received, Transport};
+use crate::model::PortNumber;
+use crate::transport::{Address, Datagram, Endpoint, PortError, Received, Transport};
 use crate::wire::{
     Query, SmpAttribute, Status, TransactionId, emit_reply, identify, parse_request,
 };
@@ -37,6 +38,14 @@ impl Seen {
     pub fn smp_attribute(&self) -> Option<SmpAttribute> {
         match self.query {
             Query::Directed(_, attribute) | Query::LidRouted(attribute) => Some(attribute),
+            _ => None,
+        }
+    }
+
+    /// The port whose PortInfo it asks for.
+    pub fn describes(&self) -> Option<PortNumber> {
+        match self.smp_attribute()? {
+            SmpAttribute::PortInfo(port) | SmpAttribute::PortInfoWithSpeeds(port) => Some(port),
             _ => None,
         }
     }
@@ -95,11 +104,17 @@ struct State {
 pub struct Lab {
     state: Arc<Mutex<State>>,
     local: SimPort,
+    /// Changes what the machine says of the local port.
+    pub describe: fn(&mut Endpoint),
 }
 
 impl Lab {
     pub fn new(fabric: Fabric, local: SimPort) -> Self {
-        Self { state: Arc::new(Mutex::new(State { fabric, ..State::default() })), local }
+        Self {
+            state: Arc::new(Mutex::new(State { fabric, ..State::default() })),
+            local,
+            describe: |_| {},
+        }
     }
 
     /// The same fabric from another port.
@@ -193,6 +208,12 @@ impl Network for (Lab, Attachment) {
         self.1.accepts(&self.0.state().fabric, datagram)
     }
 
+    fn endpoint(&self) -> Endpoint {
+        let mut endpoint = self.1.endpoint(&self.0.state().fabric);
+        (self.0.describe)(&mut endpoint);
+        endpoint
+    }
+
     fn carry(&mut self, now: Duration, datagram: &Datagram) -> Vec<Arrival> {
         let (lab, attachment) = self;
         let mut seen = lab.see(now, datagram);
@@ -253,6 +274,12 @@ impl Watched {
 }
 
 impl Transport for Watched {
+    fn endpoint(&mut self) -> Result<Endpoint, PortError> {
+        let endpoint = self.kernel.endpoint()?;
+        self.check_port().map_err(|_| PortError::Gone { port: endpoint.name.clone() })?;
+        Ok(endpoint)
+    }
+
     fn send(&mut self, datagram: &Datagram) -> io::Result<()> {
         self.check_port()?;
         assert!(!datagram.timeout.is_zero(), "the kernel would drop the reply");

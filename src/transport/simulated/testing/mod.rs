@@ -11,7 +11,7 @@ pub use lab::{Fate, Lab, Seen};
 pub use noise::Noise;
 pub use shapes::Tree;
 
-use crate::model::{Counter, Lid, Link, PortId, PortNumber};
+use crate::model::{Counter, Guid, Lid, Link, PortId, PortNumber};
 
 /// `IBSWEEP_SEEDS=0..5000` makes a long run of these tests, and `IBSWEEP_SEEDS=7..8` replays one seed.
 pub fn for_each_seed(usual: u64, test: impl Fn(u64) + std::panic::RefUnwindSafe) {
@@ -39,6 +39,14 @@ impl Fabric {
     }
 
     /// What a scan calls this port.
+    /// Gives each port an M_Key, which may depend on its GUID.
+    pub fn protect(&mut self, key_of: impl Fn(Guid) -> u64) {
+        for end in self.all_readable_ports() {
+            let end = self.addressee(end);
+            self.port_mut(end).m_key = Some(key_of(self.port_guid(end)));
+        }
+    }
+
     pub fn id(&self, end: SimPort) -> PortId {
         PortId { node: self.node(end.node).guid, port: PortNumber(end.port) }
     }

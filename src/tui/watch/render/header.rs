@@ -59,6 +59,8 @@ fn tally(checked: &Checked) -> Vec<Span<'static>> {
     }
     if checked.scan.simulated {
         add("simulated".into(), theme::MUTED);
+    } else if let Some(origin) = checked.scan.origin_label() {
+        add(format!("from {origin}"), theme::MUTED);
     }
     spans
 }

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use super::{PortName, device_file};
-use crate::model::PhysicalState;
+use super::PKey;
+use super::umad::device_file;
+use crate::model::{PhysicalState, PortName, PortState};
 use crate::wire::Class;
 
-/// Why no local port could be opened. Prints as two lines: the cause, then the remedy.
+/// Why a local port cannot be used. Prints as two lines: the cause, then the remedy.
 #[derive(Debug)]
-pub enum Error {
+pub enum PortError {
     /// The kernel knows no InfiniBand device.
     NoAdapter,
     /// `-C` or `-P` names something that is not there.
@@ -24,28 +25,55 @@ pub enum Error {
     NoDeviceFile { port: PortName, file: Option<PathBuf> },
     /// This user may not read and write that file.
     Permission { port: PortName, file: Option<PathBuf> },
+    /// A rule for this process forbids the device, whoever the user is.
+    Forbidden { port: PortName },
+    /// The port was there when it was opened.
+    Gone { port: PortName },
+    /// The best port that there is leads only to the host's own NVSwitches.
+    Bridge { port: PortName },
+    /// The port has a link, but is not active.
+    Inactive { port: PortName, state: PortState },
+    /// The port's P_Key is not one that every node answers.
+    Partition { port: PortName, p_key: PKey },
+    /// The port does not answer an SMP that is addressed to itself.
+    Silent { port: PortName, cause: String },
+    /// The port is a virtual function that may not send subnet management packets.
+    VirtualFunction { port: PortName },
     /// The port may not send subnet management packets.
     NoSmi { port: PortName },
     /// Any other refusal by the kernel.
     Other { port: PortName, cause: io::Error },
 }
 
-impl Error {
+impl PortError {
     pub(super) fn opening(port: &PortName, cause: io::Error) -> Self {
         let (file, port) = (device_file(Path::new("/sys"), port), port.clone());
         match cause.raw_os_error() {
             Some(libc::EOPNOTSUPP) => Self::NoModule,
             Some(libc::EINVAL | libc::ENOENT) => Self::NoDeviceFile { port, file },
-            Some(libc::EACCES | libc::EPERM) => Self::Permission { port, file },
+            Some(libc::EACCES) => Self::Permission { port, file },
+            Some(libc::EPERM) => Self::Forbidden { port },
             _ => Self::Other { port, cause },
         }
     }
 
-    pub(super) fn registering(port: &PortName, class: Class, cause: io::Error) -> Self {
-        match cause.raw_os_error() {
-            Some(libc::EPROTONOSUPPORT) if class.is_smp() => Self::NoSmi { port: port.clone() },
-            _ => Self::Other { port: port.clone(), cause },
+    pub(super) fn registering(
+        port: &PortName,
+        is_virtual: bool,
+        class: Class,
+        cause: io::Error,
+    ) -> Self {
+        let port = port.clone();
+        match cause.raw_os_error().filter(|_| class.is_smp()) {
+            Some(libc::EPROTONOSUPPORT) if is_virtual => Self::VirtualFunction { port },
+            Some(libc::EPROTONOSUPPORT) => Self::NoSmi { port },
+            _ => Self::Other { port, cause },
         }
+    }
+
+    /// The cause and the remedy in one line, for a problem or a warning.
+    pub fn line(&self) -> String {
+        format!("{}. {}", self.cause(), self.remedy())
     }
 
     /// What is wrong, in one line.
@@ -62,6 +90,30 @@ impl Error {
                 format!("cannot open {port}: {} is missing", file_name(file))
             }
             Self::Permission { port, .. } => format!("cannot open {port}: permission denied"),
+            Self::Forbidden { port } => format!("cannot open {port}: a device policy forbids it"),
+            Self::Gone { port } => format!("{port} is gone"),
+            Self::Bridge { port } => format!(
+                "{port} is a bridge to this host's own NVSwitches, and no port leads to a fabric"
+            ),
+            Self::Inactive { port, state } => {
+                format!("{port} has a link, but no subnet manager has made it active ({state})")
+            }
+            Self::Partition { port, p_key: p_key @ PKey { index, value } } => {
+                match p_key.is_empty() {
+                    true => {
+                        format!("{port} has no P_Key at index {index}, so no counters can be read")
+                    }
+                    false => format!(
+                        "{port} uses P_Key {value:#06x}, at index {index}, and not every node answers that"
+                    ),
+                }
+            }
+            Self::Silent { port, cause } => {
+                format!("{port} does not answer subnet management packets: {cause}")
+            }
+            Self::VirtualFunction { port } => {
+                format!("{port} is a virtual function without SMI access")
+            }
             Self::NoSmi { port } => {
                 format!("{port} has no SMI access, so it cannot discover the subnet")
             }
@@ -106,9 +158,36 @@ impl Error {
             Self::Permission { file, .. } => {
                 format!("Run as root, or let this user read and write {}.", file_name(file))
             }
+            Self::Forbidden { .. } => {
+                "Allow the InfiniBand devices in the service's DeviceAllow=, \
+                or in the container's settings, and restart it."
+                    .into()
+            }
+            Self::Gone { .. } => {
+                "The adapter was removed, or its driver unloaded. `dmesg` may say why.".into()
+            }
+            Self::Bridge { port } => format!(
+                "Run this on a host of the fabric. To scan the NVSwitches, use -C {}.",
+                port.device.escape_debug()
+            ),
+            Self::Inactive { .. } => {
+                "Start one, such as `systemctl start opensm`, on a host or switch of \
+                this fabric. If one runs, see its log."
+                    .into()
+            }
+            Self::Partition { .. } => {
+                "Leave -Y out, or scan from a port that is a full member of the \
+                default partition (0xffff)."
+                    .into()
+            }
+            Self::Silent { .. } => {
+                "If the subnet is protected by an M_Key, give it with -y, or the \
+                keys of all ports with --keys."
+                    .into()
+            }
+            Self::VirtualFunction { .. } => "Scan from the host that owns the adapter.".into(),
             Self::NoSmi { port } => format!(
-                "On a virtual function, scan from the host that owns the adapter. On a multi-plane \
-                 adapter, run `rdma dev add smi0 type SMI parent {}`.",
+                "On a multi-plane adapter, run `rdma dev add smi0 type SMI parent {}`.",
                 port.device.escape_debug()
             ),
             Self::Other { .. } => "The kernel's log (`dmesg`) may say why.".into(),
@@ -120,13 +199,13 @@ fn file_name(file: &Option<PathBuf>) -> String {
     file.as_ref().map_or_else(|| "its umad device".into(), |file| file.display().to_string())
 }
 
-impl fmt::Display for Error {
+impl fmt::Display for PortError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}\n{}", self.cause(), self.remedy())
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for PortError {}
 
 #[cfg(test)]
 mod tests {
@@ -138,19 +217,30 @@ mod tests {
         let os = io::Error::from_raw_os_error;
         for (error, cause, remedy) in [
             (
-                Error::opening(&port, os(libc::EOPNOTSUPP)),
+                PortError::opening(&port, os(libc::EOPNOTSUPP)),
                 "module is not loaded",
                 "modprobe ib_umad",
             ),
             (
-                Error::opening(&port, os(libc::EACCES)),
+                PortError::opening(&port, os(libc::EACCES)),
                 "test_0 port 1: permission denied",
                 "as root",
             ),
-            (Error::opening(&port, os(libc::ENOENT)), "is missing", "container"),
-            (Error::opening(&port, os(libc::EMFILE)), "Too many open files", "dmesg"),
+            (PortError::opening(&port, os(libc::EPERM)), "a device policy", "DeviceAllow"),
             (
-                Error::registering(&port, Class::DirectedRoute, os(libc::EPROTONOSUPPORT)),
+                PortError::registering(&port, true, Class::LidRouted, os(libc::EPROTONOSUPPORT)),
+                "virtual function",
+                "owns the adapter",
+            ),
+            (PortError::opening(&port, os(libc::ENOENT)), "is missing", "container"),
+            (PortError::opening(&port, os(libc::EMFILE)), "Too many open files", "dmesg"),
+            (
+                PortError::registering(
+                    &port,
+                    false,
+                    Class::DirectedRoute,
+                    os(libc::EPROTONOSUPPORT),
+                ),
                 "no SMI access",
                 "parent test_0",
             ),

@@ -1,0 +1,37 @@
+//! The problems as people read them, with each cause named once.
+
+use std::collections::BTreeMap;
+
+use super::Checked;
+use crate::model::text::{count, port_list, printable};
+
+impl Checked {
+    /// A line for each cause, safe for a terminal.
+    ///
+    /// A problem with the same message as one of the whole scan follows from that, and is only
+    /// counted. The ports of a node that have the same problem share a line.
+    pub fn problem_lines(&self) -> Vec<String> {
+        let of_scan = self.problems.iter().filter(|problem| problem.node.is_none());
+        let mut causes: BTreeMap<&str, usize> = of_scan.map(|it| (&*it.message, 0)).collect();
+        let mut of_nodes = BTreeMap::<_, Vec<u8>>::new();
+        for problem in &self.problems {
+            let Some(node) = problem.node else { continue };
+            let port = problem.port.map(|port| port.0);
+            match causes.get_mut(&*problem.message) {
+                Some(ports) => *ports += port.iter().len(),
+                None => of_nodes.entry((node, &problem.message)).or_default().extend(port),
+            }
+        }
+        let causes = causes.into_iter().map(|(message, ports)| match ports {
+            0 => printable(message).into_owned(),
+            _ => format!("{} affected: {}", count(ports, "port"), printable(message)),
+        });
+        let of_nodes = of_nodes.into_iter().map(|((node, message), mut ports)| {
+            ports.dedup();
+            let ports =
+                if ports.is_empty() { String::new() } else { format!(" {}", port_list(&ports)) };
+            format!("{}{ports} ({node}): {}", self.node_label(node), printable(message))
+        });
+        causes.chain(of_nodes).collect()
+    }
+}
