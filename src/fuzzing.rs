@@ -58,6 +58,14 @@ pub fn config(bytes: &[u8]) {
     }
 }
 
+/// A subnet manager's files of keys and neighbours: each line gives one entry at most.
+pub fn keys(bytes: &[u8]) {
+    let (text, mut keys) = (input::decode(bytes), Default::default());
+    let _ = config::keys::parse_keys(&text, &mut keys);
+    let _ = config::keys::parse_neighbours(&text, &mut keys);
+    assert!(keys.keys.len().max(keys.neighbours.len()) <= text.split(['\n', '\r']).count());
+}
+
 /// Ignore files: a rule names only counters that are judged.
 pub fn ignore(bytes: &[u8]) {
     for counters in config::ignore::parse(&input::decode(bytes))

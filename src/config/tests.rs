@@ -8,12 +8,14 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::ibdiag::{self, Config};
-use super::{ignore, names, thresholds};
+use super::{ignore, keys, names, thresholds};
 use crate::check::{IgnoreRule, Limit, Policy};
 use crate::files::input::decode;
 use crate::files::tests::{assert_refused, fixture_text, saved_elsewhere, seeded};
 use crate::model::Counter::{self, LinkDowned, ReceiveErrors, SymbolErrors, TransmitWait};
-use crate::model::{CounterSet, Guid};
+use crate::model::{CounterSet, Guid, PortNumber};
+use crate::sweep::PortKeys;
+use crate::wire::MKey;
 
 /// As [`saved_elsewhere`], and with a comment after each line.
 fn variants(name: &str) -> Vec<Vec<u8>> {
@@ -32,6 +34,41 @@ fn thresholds_read_the_same_however_they_were_saved() {
     let in_quotes = fixture_text("thresholds").replace("120/h", "\"120/h\"").into_bytes();
     for bytes in variants("thresholds").into_iter().chain([in_quotes]) {
         assert_eq!(thresholds::parse(&decode(&bytes)), Ok(limits.clone()), "{bytes:?}");
+    }
+}
+
+#[test]
+fn a_managers_key_files_read_the_same_however_they_were_saved() {
+    let (host, switch) = (Guid(0x0002_c903_00a1_b2c3), Guid(0x0002_c903_00d4_e5f0));
+    for (noted, cabling) in variants("guid2mkey").iter().zip(variants("neighbors")) {
+        let mut keys = PortKeys::default();
+        assert_eq!(keys::parse_keys(&decode(noted), &mut keys), Ok(()));
+        assert_eq!(keys::parse_neighbours(&decode(&cabling), &mut keys), Ok(()));
+        assert_eq!(keys.behind(host, PortNumber(1)), Some(MKey(0xfedc_ba98_7654_3210)));
+        assert_eq!(keys.behind(switch, PortNumber(17)), Some(MKey(0xdead_beef)));
+    }
+}
+
+#[test]
+fn a_wrong_line_of_keys_is_named_and_not_repeated() {
+    for (line, cause) in [
+        ("0x2 0xsecret", "GUID and its key"),
+        ("0xsecret", "GUID and its key"),
+        ("0x2 0x5ec 0x5ec", "GUID and its key"),
+        ("0x1 0x5ec", "two keys"),
+    ] {
+        let result = keys::parse_keys(&format!("0x1 0x7\n{line}"), &mut PortKeys::default());
+        assert!(!format!("{result:?}").contains("sec") && !format!("{result:?}").contains("5ec"));
+        assert_refused(result, Some(2), cause);
+    }
+    for (line, cause) in [
+        ("0x2 0x3:1", "GUID:PORT"),
+        ("0x2:256 0x3:1", "GUID:PORT"),
+        ("0x1:1 0x3:1", "two neighbours"),
+    ] {
+        let result =
+            keys::parse_neighbours(&format!("0x1:1 0x2:1\n{line}"), &mut PortKeys::default());
+        assert_refused(result, Some(2), cause);
     }
 }
 

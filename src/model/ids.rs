@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// The 64-bit identifier of a node or a port. Prints as `0x` and 16 hex digits.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Guid(pub u64);
 
 impl Guid {
@@ -18,6 +18,13 @@ impl Guid {
         }
         let decimal = text.len() != 16 && text.bytes().all(|byte| byte.is_ascii_digit());
         u64::from_str_radix(&digits, if decimal { 10 } else { 16 }).ok().map(Self)
+    }
+}
+
+/// In a log too, a GUID must look as it does in every other tool.
+impl fmt::Debug for Guid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 

@@ -20,6 +20,10 @@ use super::{Address, Datagram, Endpoint, GENERAL_Q_KEY, PortError, Received, Tra
 use crate::model::Lid;
 use crate::wire::{self, Framing, TransactionId};
 
+/// Wireshark does not open the link type that is registered for InfiniBand. So each packet is an
+/// "exported PDU", which starts with tag 12, the name of its decoder, and then an end tag.
+const DISSECTOR: &[u8] = b"\0\x0c\0\x0cinfiniband\0\0\0\0\0\0";
+
 /// An open trace file, which any number of transports can share.
 #[derive(Clone)]
 pub struct Trace(Arc<Mutex<PcapNgWriter<BufWriter<File>>>>);
@@ -88,7 +92,7 @@ impl Traced {
         let mut writer = self.trace.writer();
         let interface_id = *self.interface.get_or_insert(writer.interfaces().len() as u32);
         if interface_id as usize == writer.interfaces().len() {
-            let mut interface = InterfaceDescriptionBlock::new(DataLink::INFINIBAND, 0);
+            let mut interface = InterfaceDescriptionBlock::new(DataLink::WIRESHARK_UPPER_PDU, 0);
             interface
                 .options
                 .push(InterfaceDescriptionOption::IfName(self.endpoint.name.to_string().into()));
@@ -98,7 +102,8 @@ impl Traced {
         for packet in wire::packets(message, framing) {
             let comment = comment.as_deref().map(|text| CommonOption::Comment(text.into()));
             let options = comment.map(EnhancedPacketOption::Common).into_iter().collect();
-            let (original_len, data) = (packet.len() as u32, packet[..].into());
+            let data = [DISSECTOR, &packet].concat();
+            let (original_len, data) = (data.len() as u32, data.into());
             let block =
                 EnhancedPacketBlock { interface_id, timestamp, original_len, data, options };
             writer.write_pcapng_block(block).map_err(failed)?;

@@ -65,17 +65,26 @@ impl Machine {
     /// One active InfiniBand port, and no `ib_umad`.
     fn with_adapter() -> Self {
         let machine = Self::bare();
+        machine.add_adapter("test_0", "01:00.0");
+        machine
+    }
+
+    fn add_adapter(&self, device: &str, function: &str) {
+        let (home, function) =
+            (format!("class/infiniband/{device}"), format!("pci/0000:{function}"));
+        self.write(&format!("class/{function}/vpd"), "").write(&format!("{home}/board_id"), "");
+        symlink(format!("../../{function}"), self.0.path().join(&home).join("device")).unwrap();
         let files = "node_type=1: CA|fw_ver=28.41.1000|hw_rev=0x0|hca_type=MT4129|\
             node_guid=0a7f:bc12:45ef:d23b|sys_image_guid=0a7f:bc12:45ef:d23b|device/net/ib0/dev_port=0";
         let port_files = "state=4: ACTIVE|phys_state=5: LinkUp|link_layer=InfiniBand|lid=0x1a|\
             sm_lid=0x3|sm_sl=0|lid_mask_count=0|rate=400 Gb/sec (4X NDR)|cap_mask=0x2651e848|\
             gids/0=fe80:0000:0000:0000:0a7f:bc12:45ef:d23b|pkeys/0=0xffff";
+        let guid_part = function[9..].replace([':', '.'], "")[1..].to_owned();
         for (dir, files) in [("", files), ("ports/1/", port_files)] {
             for (file, text) in files.split('|').filter_map(|entry| entry.split_once('=')) {
-                machine.set(&format!("{dir}{file}"), text);
+                self.write(&format!("{home}/{dir}{file}"), &text.replace("45ef", &guid_part));
             }
         }
-        machine
     }
 
     fn load_module(&self) -> &Self {
@@ -143,6 +152,25 @@ fn a_port_that_cannot_carry_a_scan_is_explained() {
     fs::remove_file(driver).unwrap();
     machine.set("ports/1/link_layer", "Ethernet");
     machine.assert_both_say(&["its link layer is Ethernet", "ibsweep host"]);
+}
+
+#[test]
+fn bridges_to_nvswitches_are_passed_over_unless_one_is_named() {
+    let machine = Machine::bare();
+    for (device, function) in [("a_0", "05:00.0"), ("a_1", "05:00.1"), ("b_0", "18:00.0")] {
+        machine.add_adapter(device, function);
+    }
+    // Only one function of the card has the mark.
+    machine.write("class/pci/0000:05:00.1/vpd", "V1 MLX:MN=MLNX:SMDL=SW_MNG:CSKU=V2");
+    machine.write("class/infiniband_mad/abi_version", "5");
+    machine.assert_both_say(&["cannot open b_0 port 1"]);
+    assert_eq!(row(&machine.run(&["doctor"]), "a_0")[2..4], ["NVSwitch", "bridge"]);
+    for (args, device) in [(&["--all-ports"][..], "b_0"), (&["-C", "a_0"], "a_0")] {
+        let run = machine.run(args).exits(2);
+        assert!(run.stderr.contains(&format!("cannot open {device} port 1")), "{run}");
+    }
+    fs::remove_dir_all(machine.0.path().join("class/infiniband/b_0")).unwrap();
+    machine.assert_both_say(&["a_0 port 1 is a bridge", "use -C a_0"]);
 }
 
 #[test]

@@ -13,4 +13,5 @@ mod manual;
 mod monitor;
 mod released;
 pub mod support;
+mod trace;
 mod verdict;

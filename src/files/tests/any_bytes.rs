@@ -9,11 +9,13 @@ use crate::fuzzing;
 
 type Check = fn(&[u8]);
 
-const PARSERS: [(Check, &str); 8] = [
+const PARSERS: [(Check, &str); 10] = [
     (fuzzing::thresholds, "thresholds"),
     (fuzzing::names, "node-name-map"),
     (fuzzing::config, "ibdiag.conf"),
     (fuzzing::ignore, "known-problems"),
+    (fuzzing::keys, "guid2mkey"),
+    (fuzzing::keys, "neighbors"),
     (fuzzing::cache, "tiny.cache"),
     (fuzzing::topology, "tiny.ibnet"),
     (fuzzing::saved, "scan-v1.json"),

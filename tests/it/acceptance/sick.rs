@@ -7,10 +7,24 @@ use super::{
 use crate::support::{Lab, Program, Setup, items, json_node, json_port, topology};
 use std::collections::BTreeSet;
 
+const GET_TABLE: u8 = 0x12;
+
 fn marked_small() -> Lab {
     let lab = Lab::wide(&topology::small());
     mark_every_port(&lab);
     lab
+}
+
+#[test]
+fn a_manager_that_drops_table_queries_is_not_called_dead() {
+    let lab = Lab::narrow(&topology::small());
+    let run = scan(&lab, &["-t", "250"]).wire("MUTE_SA_TABLES", 1).run().exits(0);
+    assert!(run.stderr.contains("is running but gave no path records"), "{run}");
+    assert_eq!(
+        (&run.json()["manager_missing"], items(&run.json()["findings"])),
+        (&false.into(), &[][..])
+    );
+    assert_eq!(run.requests.iter().filter(|request| request.method == GET_TABLE).count(), 1);
 }
 
 #[test]
