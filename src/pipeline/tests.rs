@@ -172,9 +172,9 @@ impl Site {
         (0..self.below(8)).for_each(|_| self.add_errors());
         for &end in self.ports.values() {
             let load = 1 + self.below(1000) as u64;
-            lab.with(|fabric| {
-                _ = fabric.meter(end).add(TransmitData, load).add(TransmitWait, load)
-            });
+            // A PortXmitWait that falls gives a clear away, so half of the ports never wait.
+            let wait = load * u64::from(end.port % 2 == 0);
+            lab.with(|it| _ = it.meter(end).add(TransmitData, load).add(TransmitWait, wait));
         }
     }
 
@@ -217,19 +217,25 @@ impl Site {
         let mut run = Run::start(pipeline, files, true, self, || false).unwrap();
         let mut checked = run.scan(&mut sweeper, None, None, drop).unwrap();
         let verdict = run.commit(&mut checked, &mut sweeper, clearing).unwrap();
-        if let Some(file) = self.trouble.lock().unwrap().file_at_kill.take() {
-            fs::write(&self.file, file).unwrap();
-        }
+        let file_at_kill = self.trouble.lock().unwrap().file_at_kill.take();
+        file_at_kill.iter().for_each(|file| fs::write(&self.file, file).unwrap());
 
         let mut ledger = self.ledger();
+        // A scan that read only far ends before it was stopped is reported, but not saved.
+        for port in checked.judged_ports().filter(|_| !checked.scan.has_counters()) {
+            for counter in ERRORS {
+                ledger.accounts.entry((port.id(), counter)).or_default().is_in_doubt = true;
+            }
+        }
         for port in checked.ports().filter(|port| clearing.any() && port.reading().is_some()) {
             let was_set = lab.count(|seen| seen.clears() == Some(self.ports[&port.id()])) > 0;
             let left = &mut ledger.left.get_mut(&port.id()).unwrap().values;
             left.retain(|&it, _| !(was_set && clearing.counters(&sweeper.options).contains(it)));
             for counter in ERRORS {
                 let account = ledger.accounts.get_mut(&(port.id(), counter)).unwrap();
-                account.is_in_doubt |=
-                    verdict == Verdict::Incomplete || lab.count(|it| it.clears().is_some()) == 0;
+                account.is_in_doubt |= verdict == Verdict::Incomplete
+                    || file_at_kill.is_some()
+                    || lab.count(|it| it.clears().is_some()) == 0;
                 assert!(
                     account.unread <= self.value(port.id(), counter),
                     "cleared unseen: {}",
@@ -252,9 +258,10 @@ impl Reporter for Site {
         let ledger = &mut *guard;
         for port in checked.judged_ports().filter(|port| port.reading().is_some()) {
             let (id, name) = (port.id(), checked.label(port.id()));
+            // A clear that was cut short leaves the 64-bit copy ahead of the narrow one.
             let now = BTreeMap::from(
                 [SymbolErrors, ReceiveErrors, TransmitWait, TransmitData]
-                    .map(|it| (it, self.value(id, it))),
+                    .map(|it| (it, self.value(id, it).max(port.total(it).unwrap_or(0)))),
             );
             let left = ledger
                 .left
