@@ -39,7 +39,7 @@ impl<'a> End<'a> {
 
     /// Such as `leaf001 port 3`.
     pub fn label(&self) -> String {
-        format!("{} port {}", self.node.label(), self.port.number)
+        self.port.nodes.port_name(self.node, self.port.number)
     }
 
     /// The increase, else the total, whatever the limits. 0 if it is absent or cannot be believed.

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::ignore::KnownProblems;
+use super::names::Nodes;
 use super::policy::Limits;
 use super::{CheckedPort, Finding, Policy, Severity, Verdict};
-use crate::history::{Cabling, History, LinkChange};
+use crate::history::{History, LinkChange};
 use crate::model::{Guid, Increases, Node, Port, PortId, Problem, Scan};
 
 /// A scan that has been judged.
@@ -31,15 +33,15 @@ pub struct Checked {
     /// What is remembered after this scan, and saved with it. The pipeline fills it in.
     pub history: Arc<History>,
     pub(super) limits: Limits,
-    /// What its links were compared with, which knows the nodes that are gone.
-    pub(super) references: Vec<Arc<Cabling>>,
+    pub(super) nodes: Nodes,
+    pub(super) known_problems: KnownProblems,
 }
 
 impl Checked {
     /// A port of the scan, with its increase.
     pub fn view<'a>(&'a self, (node, port): (&'a Node, &'a Port)) -> CheckedPort<'a> {
         let increase = self.increases.get(&node.port_id(port)).map(Box::as_ref);
-        CheckedPort { node, observed: port, increase, limits: &self.limits }
+        CheckedPort { node, observed: port, increase, limits: &self.limits, nodes: &self.nodes }
     }
 
     pub fn port(&self, id: PortId) -> Option<CheckedPort<'_>> {
@@ -58,17 +60,30 @@ impl Checked {
 
     /// A node of the scan, or one that is gone.
     pub fn node(&self, guid: Guid) -> Option<&Node> {
-        self.scan.node(guid).or_else(|| self.references.iter().find_map(|it| it.node(guid)))
+        self.nodes.get(guid)
     }
 
-    /// The node's name, else its GUID, safe for a terminal.
+    /// The node's whole name, else its GUID, safe for a terminal. Metrics and the library give this.
     pub fn node_label(&self, guid: Guid) -> String {
         self.node(guid).map_or_else(|| guid.to_string(), Node::label)
     }
 
-    /// Such as `leaf001 port 3`, safe for a terminal.
+    /// The name that people read, which is short and unique, and safe for a terminal.
+    pub fn node_name(&self, guid: Guid) -> String {
+        self.node(guid).map_or_else(|| guid.to_string(), |node| self.nodes.name(node))
+    }
+
+    /// Such as `leaf1 port 27 (1/14/1)`, safe for a terminal.
     pub fn label(&self, id: PortId) -> String {
-        format!("{} port {}", self.node_label(id.node), id.port)
+        match self.node(id.node) {
+            Some(node) => self.nodes.port_name(node, id.port),
+            None => format!("{} port {}", id.node, id.port),
+        }
+    }
+
+    /// Where a finding is, such as `leaf1 port 3 <-> node7 mlx5_0 port 1`.
+    pub fn place(&self, finding: &Finding) -> String {
+        finding.place(|end| self.label(end))
     }
 
     pub fn is_switch(&self, id: PortId) -> bool {

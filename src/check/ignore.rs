@@ -1,6 +1,16 @@
 //! Known problems, which are counted but do not affect the verdict.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use aho_corasick::AhoCorasick;
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use rayon::prelude::*;
+
 use super::{Checked, CheckedPort};
+use crate::model::text::{count, first_few};
 use crate::model::{CounterSet, Node, PortNumber, Selector};
 
 /// One known problem.
@@ -12,6 +22,8 @@ pub struct IgnoreRule {
     pub peer: Option<Selector>,
     /// `None` for everything about the cable, its state and its absence included.
     pub counters: Option<CounterSet>,
+    /// The last day, in UTC, on which it holds.
+    pub until: Option<Date>,
     /// Why, or whose ticket it is.
     pub comment: String,
 }
@@ -19,7 +31,31 @@ pub struct IgnoreRule {
 /// One end of a cable. `None` if there is no such end, or its node is unknown.
 pub(super) type Place<'a> = Option<(&'a Node, PortNumber)>;
 
+/// What all the rules together say about one cable.
+pub(super) struct KnownProblem {
+    /// `None` for everything.
+    pub counters: Option<CounterSet>,
+    pub comment: String,
+}
+
+/// The rules that hold for one scan, indexed so that thousands of them stay quick.
+#[derive(Clone, Debug)]
+pub(super) struct KnownProblems {
+    rules: Vec<IgnoreRule>,
+    expired: Vec<String>,
+    /// Finds the texts that selectors require in a name.
+    texts: Option<AhoCorasick>,
+    /// The selector that requires each of those texts, as its rule and which end of it.
+    by_text: Vec<(usize, usize)>,
+    /// The selectors that must be tried on every node.
+    others: Vec<(usize, usize)>,
+}
+
 impl IgnoreRule {
+    fn ends(&self) -> impl Iterator<Item = &Selector> {
+        [&self.port].into_iter().chain(&self.peer)
+    }
+
     fn covers(&self, [a, b]: [Place; 2]) -> bool {
         let picks = |selector: &Selector, place: Place| {
             place.is_some_and(|(node, port)| selector.matches_port(node, port))
@@ -30,33 +66,99 @@ impl IgnoreRule {
     }
 }
 
-/// What all the rules together say about one cable.
-pub(super) struct KnownProblem {
-    /// `None` for everything.
-    pub counters: Option<CounterSet>,
-    pub comment: String,
-}
+impl KnownProblems {
+    /// `time` is that of the scan.
+    pub fn new(rules: &[IgnoreRule], time: Timestamp) -> Self {
+        let today = TimeZone::UTC.to_datetime(time).date();
+        let (rules, expired): (Vec<_>, Vec<_>) =
+            rules.iter().cloned().partition(|rule| rule.until.is_none_or(|last| today <= last));
+        let (mut texts, mut by_text, mut others) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, rule) in rules.iter().enumerate() {
+            for (end, text) in rule.ends().map(Selector::required_text).enumerate() {
+                if text.is_some() { &mut by_text } else { &mut others }.push((index, end));
+                texts.extend(text);
+            }
+        }
+        // Its limits are far above that of the file.
+        let texts =
+            (!texts.is_empty()).then(|| AhoCorasick::new(texts).expect("the rules are few"));
+        let expired = expired.iter().map(|rule| format!("'{}'", rule.port)).collect();
+        Self { rules, expired, texts, by_text, others }
+    }
 
-impl KnownProblem {
-    pub fn of_cable(ends: [Place; 2], rules: &[IgnoreRule]) -> Option<Self> {
-        let covering: Vec<_> = rules.iter().filter(|rule| rule.covers(ends)).collect();
+    /// The selectors that may match a node, some of them more than once.
+    fn candidates(&self, node: &Node) -> Vec<(usize, usize)> {
+        let mut found = self.others.clone();
+        if let Some(texts) = &self.texts {
+            for name in node.alias.iter().map(String::as_str).chain([&*node.description.text()]) {
+                found
+                    .extend(texts.find_overlapping_iter(name).map(|it| self.by_text[it.pattern()]));
+            }
+        }
+        found
+    }
+
+    pub fn of_cable(&self, ends: [Place; 2]) -> Option<KnownProblem> {
+        let candidates = ends.iter().flatten().flat_map(|(node, _)| self.candidates(node));
+        let mut indices = Vec::from_iter(candidates.map(|(index, _)| index));
+        indices.sort_unstable();
+        indices.dedup();
+        let rules = indices.into_iter().map(|index| &self.rules[index]);
+        let covering = Vec::from_iter(rules.filter(|rule| rule.covers(ends)));
         let counters =
             covering.iter().try_fold(CounterSet::EMPTY, |all, rule| Some(all | rule.counters?));
         let comments: Vec<_> =
             covering.iter().map(|rule| rule.comment.as_str()).filter(|it| !it.is_empty()).collect();
-        (!covering.is_empty()).then(|| Self { counters, comment: comments.join("; ") })
+        (!covering.is_empty()).then(|| KnownProblem { counters, comment: comments.join("; ") })
+    }
+
+    /// The selectors that pick no port of these nodes, in the order of the rules.
+    fn unmatched(&self, nodes: &[&Node]) -> Vec<String> {
+        let selector = |(index, end): (usize, usize)| self.rules[index].ends().nth(end);
+        let is_matched = Vec::from_iter(self.rules.iter().map(|_| [false; 2].map(AtomicBool::new)));
+        nodes.par_iter().for_each(|node| {
+            for place in self.candidates(node) {
+                let flag = &is_matched[place.0][place.1];
+                let mut ports = (0..=node.port_count).map(PortNumber);
+                if !flag.load(Relaxed)
+                    && let Some(selector) = selector(place).filter(|it| it.matches_node(node))
+                    && ports.any(|port| selector.allows_port(node, port))
+                {
+                    flag.store(true, Relaxed);
+                }
+            }
+        });
+        let ends =
+            self.rules.iter().zip(&is_matched).flat_map(|(rule, flags)| rule.ends().zip(flags));
+        ends.filter(|(_, flag)| !flag.load(Relaxed)).map(|(end, _)| format!("'{end}'")).collect()
     }
 }
 
 impl Checked {
     pub(super) fn known_problem(&self, port: CheckedPort) -> Option<KnownProblem> {
         let far = port.peer.and_then(|peer| Some((self.node(peer.node)?, peer.port)));
-        KnownProblem::of_cable([Some((port.node, port.number)), far], &self.policy.ignore)
+        self.known_problems.of_cable([Some((port.node, port.number)), far])
     }
 
     /// The counters that the policy lists as known problems of this port's cable.
     pub fn ignored_counters(&self, port: CheckedPort) -> CounterSet {
         let known = self.known_problem(port);
         known.map_or(CounterSet::EMPTY, |known| known.counters.unwrap_or(CounterSet::ALL))
+    }
+
+    /// Warnings about the rules that do nothing, which their author would not notice otherwise.
+    pub(super) fn idle_rules(&self) -> impl Iterator<Item = String> {
+        let known = &self.known_problems;
+        let may_tell = !known.rules.is_empty() && self.scan.found_all_nodes();
+        let unmatched = may_tell.then(|| known.unmatched(&Vec::from_iter(self.nodes.iter())));
+        [
+            (known.expired.clone(), "past the until date"),
+            (unmatched.unwrap_or_default(), "matching no port"),
+        ]
+        .into_iter()
+        .filter(|(rules, _)| !rules.is_empty())
+        .map(|(rules, fault)| {
+            format!("--ignore has {} {fault}: {}", count(rules.len(), "rule"), first_few(&rules))
+        })
     }
 }

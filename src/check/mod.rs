@@ -9,6 +9,7 @@ mod evidence;
 mod finding;
 mod ignore;
 mod late;
+mod names;
 mod policy;
 mod port;
 mod problems;
@@ -34,6 +35,8 @@ pub use port::CheckedPort;
 use crate::history::{Cabling, Reference, compare_links};
 use crate::model::{CounterSet, Increases, Read, Scan};
 use cable::Cable;
+use ignore::KnownProblems;
+use names::Nodes;
 use policy::Limits;
 
 /// Judges `scan` by these increases, or by its totals where it has none, and compares its links
@@ -61,7 +64,8 @@ pub fn check(
         span: None,
         history: Arc::default(),
         limits: Limits::new(policy),
-        references,
+        nodes: Nodes::new(Arc::clone(&scan), references),
+        known_problems: KnownProblems::new(&policy.ignore, scan.started),
         increases,
         scan,
     };

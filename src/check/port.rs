@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::time::Duration;
 
+use super::names::Nodes;
 use super::policy::Limits;
 use crate::model::{Counter, CounterSet, Increase, Node, Port, PortId, Speed};
 
@@ -14,6 +15,7 @@ pub struct CheckedPort<'a> {
     /// The rise since the baseline, if there is one for this port.
     pub increase: Option<&'a Increase>,
     pub(super) limits: &'a Limits,
+    pub(super) nodes: &'a Nodes,
 }
 
 impl Deref for CheckedPort<'_> {

@@ -3,7 +3,6 @@
 use rustc_hash::FxHashMap;
 
 use super::evidence::link_text;
-use super::ignore::KnownProblem;
 use super::{Checked, Finding, Kind, Severity};
 use crate::history::{Cabling, ChangeKind, LinkChange, Reference};
 use crate::model::{CounterSet, Node, Port, PortId};
@@ -53,13 +52,13 @@ impl Comparison<'_> {
             _ => (self.slowed(change)?, self.old),
         };
         let places = change.ends.map(|end| Some((cabling.node(end.node)?, end.port)));
-        let known = KnownProblem::of_cable(places, &self.checked.policy.ignore);
+        let known = self.checked.known_problems.of_cable(places);
         let ignored_because = known.filter(|it| it.counters.is_none()).map(|it| it.comment);
         Some(Finding { ignored_because, ..finding })
     }
 
     fn name(&self, id: PortId) -> String {
-        self.checked.node_label(id.node)
+        self.checked.node_name(id.node)
     }
 
     fn is_internal(&self, ends: [PortId; 2]) -> bool {

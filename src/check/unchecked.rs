@@ -36,7 +36,7 @@ fn problems(checked: &Checked) -> Vec<Problem> {
 }
 
 fn warnings(checked: &Checked) -> Vec<String> {
-    let mut warnings = Vec::new();
+    let mut warnings = Vec::from_iter(checked.idle_rules());
     let is_absent = |counter: Counter| checked.judged_ports().all(|it| it.total(counter).is_none());
     let absent = (checked.limits.own - unasked(checked)).filter(is_absent);
     if !absent.is_empty() && checked.scan.has_counters() {

@@ -1,12 +1,15 @@
-//! Lists of known problems: `NODE[:PORT] [<-> NODE[:PORT]] [COUNTER,...] [# comment]` on each line.
+//! Lists of known problems: `NODE[:PORT] [<-> NODE[:PORT]] [COUNTER,...] [until DATE] [# comment]`
+//! on each line.
 
 use std::path::Path;
+
+use jiff::civil::Date;
 
 use super::spelling;
 use super::thresholds::parse_counter;
 use crate::check::IgnoreRule;
 use crate::files::{Error, Fault, input, quoted};
-use crate::model::{CounterSet, Selector};
+use crate::model::{CounterSet, PortSelector, Selector};
 
 /// In bytes, without the comment.
 const LONGEST_RULE: usize = 4096;
@@ -26,6 +29,7 @@ fn parse_rule(text: &str) -> Result<IgnoreRule, String> {
     if rule.len() > LONGEST_RULE {
         return Err(format!("the rule is longer than the limit of {LONGEST_RULE} bytes"));
     }
+    let (rule, until) = split_until(rule)?;
     let (port, peer, counters) = match input::split_outside_quotes(rule, "<->") {
         None => parse_end(rule).map(|(port, rest)| (port, None, rest))?,
         Some((near, far)) => match (parse_end(near)?, parse_end(far)?) {
@@ -41,7 +45,25 @@ fn parse_rule(text: &str) -> Result<IgnoreRule, String> {
         .map(parse_counter)
         .collect::<Result<_, _>>()?;
     let counters = (!counters.is_empty()).then_some(counters);
-    Ok(IgnoreRule { port, peer, counters, comment: comment.trim().to_owned() })
+    Ok(IgnoreRule { port, peer, counters, until, comment: comment.trim().to_owned() })
+}
+
+/// Takes `until DATE` off the end of a rule.
+fn split_until(rule: &str) -> Result<(&str, Option<Date>), String> {
+    fn last_word(text: &str) -> Option<(&str, &str)> {
+        text.trim_end().rsplit_once(char::is_whitespace)
+    }
+    let Some((start, date)) = last_word(rule) else { return Ok((rule, None)) };
+    let is_keyword = |word: &str| word.eq_ignore_ascii_case("until");
+    match last_word(start) {
+        // A name in quotes may end in those words.
+        Some((rule, word)) if is_keyword(word) && rule.matches('"').count() % 2 == 0 => {
+            let wrong = |_| format!("{} is not a date; write it as 2026-01-31", quoted(date));
+            Ok((rule, Some(date.parse().map_err(wrong)?)))
+        }
+        _ if is_keyword(date) => Err("no date follows 'until'".to_owned()),
+        _ => Ok((rule, None)),
+    }
 }
 
 /// Reads a node and perhaps a port, and returns what follows them.
@@ -53,7 +75,9 @@ fn parse_end(text: &str) -> Result<(Selector, &str), String> {
     };
     let (name, rest) = match port_mark(rest) {
         Some(after_mark) => match first_word(after_mark) {
-            (port, rest) if is_number(port) => (format!("{name}:{port}"), rest),
+            (port, rest) if PortSelector::has_form(port) => {
+                (format!("{name}:{port}"), without_label(rest))
+            }
             (port, _) => return Err(format!("{} is not a port number", quoted(port))),
         },
         None => (name.to_owned(), rest),
@@ -77,7 +101,7 @@ fn split_bare_name(text: &str) -> Result<(&str, &str), String> {
         if let Some(name) = name.strip_suffix(':') {
             return Ok((name, &text[name.len()..]));
         }
-        let has_port = word.rsplit_once(':').is_some_and(|(_, port)| is_number(port));
+        let has_port = word.rsplit_once(':').is_some_and(|(_, port)| PortSelector::has_form(port));
         let (next, after) = first_word(rest);
         if has_port || next.is_empty() || port_mark(rest).is_some() || resembles_counters(next) {
             return Ok((name, rest));
@@ -100,6 +124,13 @@ fn resembles_counters(word: &str) -> bool {
 fn first_word(text: &str) -> (&str, &str) {
     let text = text.trim_start();
     text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()))
+}
+
+/// Passes over the `(1/14/1)` that reports print after a port's number.
+fn without_label(text: &str) -> &str {
+    let (word, rest) = first_word(text);
+    let label = word.strip_prefix('(').and_then(|word| word.strip_suffix(')'));
+    if label.is_some_and(PortSelector::has_form) { rest } else { text }
 }
 
 fn is_number(text: &str) -> bool {

@@ -174,6 +174,7 @@ fn rule(port: &str, peer: Option<&str>, counters: &[Counter], comment: &str) -> 
         port: port.parse().unwrap(),
         peer: peer.map(|peer| peer.parse().unwrap()),
         counters: (!counters.is_empty()).then(|| CounterSet::of(counters)),
+        until: None,
         comment: comment.to_owned(),
     }
 }
@@ -195,6 +196,11 @@ fn a_known_problem_may_name_a_node_as_the_fabric_does() {
     for (text, selector) in [
         ("MF0;leaf01:MQM8700/U1:3", "MF0;leaf01:MQM8700/U1:3"),
         ("MF0;leaf01:MQM8700/U1 port 3", "MF0;leaf01:MQM8700/U1:3"),
+        ("leaf01 port 27 (1/14/1)", "leaf01:27"),
+        ("leaf01 port 14/1", "leaf01:14/1"),
+        ("leaf01:1/14/1", "leaf01:1/14/1"),
+        ("gpu[01-04,07]:1", "gpu[01-04,07]:1"),
+        ("\"wait until dark\"", "wait until dark"),
         ("node07 HCA-1 : 1", "node07 HCA-1:1"),
         ("Mellanox Technologies Aggregation Node", "Mellanox Technologies Aggregation Node"),
         ("\"rack 7 #2\":3", "rack 7 #2:3"),
@@ -212,6 +218,10 @@ fn a_wrong_known_problem_names_its_line_and_cause() {
         ("leaf:3 bad cable", "unknown counter 'bad'"),
         ("leaf 3", "could be a port or part of the name"),
         ("leaf:255", "at most 254"),
+        ("leaf:3 until 01/02/2026", "write it as 2026-01-31"),
+        ("leaf:3 until 2026-02-30", "is not a date"),
+        ("leaf:3 until", "no date follows"),
+        ("gpu[1-999999]", "at most 100000 hosts"),
         ("leaf:", "is not a port number"),
         ("leaf:3 <->", "no node is named"),
         ("leaf:3 VL15Dropped <-> spine", "counters come last"),

@@ -2,11 +2,13 @@
 
 mod counter;
 mod coverage;
+mod hostlist;
 mod ids;
 mod increase;
 mod link;
 mod node;
 mod origin;
+mod panel;
 mod port;
 mod problem;
 mod reading;
@@ -22,8 +24,9 @@ pub use increase::{Increase, Increases};
 pub use link::{Abilities, Link, PhysicalState, PortState, Speed, Width};
 pub use node::{Description, Node, NodeKind};
 pub use origin::{PortName, ScanOrigin};
+pub use panel::managed_host_name;
 pub use port::{Port, PortScope, Read};
 pub use problem::{Problem, ProblemKind};
 pub use reading::{Capabilities, Counters, ReadTime, Reading};
 pub use scan::{Manager, Scan, Source};
-pub use selector::Selector;
+pub use selector::{PortSelector, Selector};

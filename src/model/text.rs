@@ -45,6 +45,13 @@ pub fn port_list(ascending: &[u8]) -> String {
     format!("{noun} {}", runs.collect::<Vec<_>>().join(","))
 }
 
+/// The start of a list, such as `a, b, c, d, e and 7 more`, safe for a terminal.
+pub fn first_few(items: &[String]) -> String {
+    let (first, rest) = items.split_at(items.len().min(5));
+    let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+    format!("{}{more}", printable(&first.join(", ")))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -10,11 +10,11 @@ use crate::check::{Checked, CheckedPort, Finding};
 use crate::model::text::printable;
 use crate::model::{Counter, PortId, Scan};
 
-/// The counters follow, then their deltas, then [`ORIGIN_COLUMNS`].
+/// The counters follow, then their deltas, then [`LAST_COLUMNS`].
 const COLUMNS: &str = "guid,type,name,description,port,port_guid,lid,state,width,speed,\
     peer_guid,peer_name,peer_port,read,severity,findings,exceeded,saturated,delta_seconds";
 
-const ORIGIN_COLUMNS: [&str; 3] = ["origin_host", "origin_device", "origin_port"];
+const LAST_COLUMNS: [&str; 4] = ["origin_host", "origin_device", "origin_port", "label"];
 
 /// What makes a spreadsheet take a cell for a formula, in ASCII and in full width.
 const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
@@ -28,7 +28,7 @@ pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
     let totals = Counter::ALL.iter().map(Counter::to_string);
     let deltas = Counter::ALL.iter().map(|counter| format!("{counter}_delta"));
     let header = COLUMNS.split(',').map(str::to_owned).chain(totals).chain(deltas);
-    writer.write_record(header.chain(ORIGIN_COLUMNS.map(str::to_owned))).map_err(io_error)?;
+    writer.write_record(header.chain(LAST_COLUMNS.map(str::to_owned))).map_err(io_error)?;
     for port in checked.ports() {
         let findings = findings.get(&port.id()).map_or(&[][..], Vec::as_slice);
         writer.write_record(row(&checked.scan, port, findings)).map_err(io_error)?;
@@ -74,6 +74,7 @@ fn row(scan: &Scan, port: CheckedPort, findings: &[&Finding]) -> Vec<String> {
     let origin =
         origin.map(|it| [inert(&it.host), inert(&it.port.device), it.port.number.to_string()]);
     row.extend(origin.unwrap_or_default());
+    row.push(field(node.panel_label(port.number)));
     row
 }
 

@@ -94,6 +94,7 @@ pub struct Hex(#[serde(with = "hex")] pub Vec<u8>);
 #[derive(Default, Serialize, Deserialize)]
 pub struct PortRecord {
     pub port: PortNumber,
+    pub label: Option<String>,
     pub guid: Guid,
     pub lid: Option<u16>,
     pub subnet: Option<u8>,

@@ -146,7 +146,9 @@ fn node(node: &Node, ports: impl Iterator<Item = PortRecord>) -> NodeRecord<Port
         vendor_id: node.vendor_id,
         device_id: node.device_id,
         port_count: Some(PortNumber(node.port_count)),
-        ports: ports.collect(),
+        ports: ports
+            .map(|port| PortRecord { label: node.panel_label(port.port), ..port })
+            .collect(),
         _unknown: UnknownFields,
     }
 }

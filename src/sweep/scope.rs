@@ -3,10 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use super::Error;
-use crate::model::text::{count, printable};
+use crate::model::text::{count, first_few, printable};
 use crate::model::{
-    Coverage, Guid, Node, NodeKind, Port, PortId, PortScope, PortState, Problem, ProblemKind, Scan,
-    Selection, Selector,
+    Coverage, Guid, Node, NodeKind, Port, PortId, PortScope, PortSelector, PortState, Problem,
+    ProblemKind, Scan, Selection, Selector,
 };
 use crate::wire::Route;
 
@@ -42,7 +42,7 @@ impl Scope {
             nodes.clone().filter(|node| self.allows(node) && selector.matches_node(node)).any(
                 |node| {
                     let mut linked = node.ports.iter().filter(|port| port.peer.is_some());
-                    linked.any(|port| selector.port.is_none_or(|it| it == port.number))
+                    linked.any(|port| selector.allows_port(node, port.number))
                 },
             )
         };
@@ -143,7 +143,7 @@ impl Scope {
             };
             for node in named() {
                 let ports = node.ports_in_scope();
-                for port in ports.filter(|port| selector.port.is_none_or(|it| it == port.number)) {
+                for port in ports.filter(|port| selector.allows_port(node, port.number)) {
                     targets.insert(node.port_id(port), PortScope::In);
                     if let Some((far, scope)) =
                         port.peer.zip(far_scope).filter(|_| self.allows(node))
@@ -155,6 +155,13 @@ impl Scope {
                         unlinked.push(node.port_id(port));
                     }
                 }
+            }
+            let absent = selector.hosts_not_among(&scan.nodes);
+            if is_found && !cut_short && !absent.is_empty() {
+                // The rest is still worth reading, but status 0 would vouch for these hosts too.
+                let (hosts, names) = (count(absent.len(), "host"), first_few(&absent));
+                let message = format!("no node was found for {hosts} of '{selector}': {names}");
+                scan.problems.push(Problem::of_scan(ProblemKind::Details, message));
             }
             match unlinked[..] {
                 [] if is_found => {}
@@ -174,7 +181,7 @@ impl Scope {
 
     /// Whatever was not discovered could be in scope, unless the user named what is.
     fn drop_problems_elsewhere(&self, scan: &mut Scan) {
-        let is_open_ended = !self.has_targets() || self.only.iter().any(Selector::is_glob);
+        let is_open_ended = !self.has_targets() || self.only.iter().any(Selector::is_open_ended);
         let (mut problems, mut gaps) = (std::mem::take(&mut scan.problems), 0);
         problems.retain(|&Problem { node, port, kind, .. }| {
             let in_scope = match (node.and_then(|guid| scan.node(guid)), port) {
@@ -204,19 +211,33 @@ fn excluded(target: &str, node: &Node) -> Error {
 
 fn why_unmatched(selector: &Selector, scan: &Scan) -> String {
     if let Some(node) = scan.nodes.iter().find(|node| selector.matches_node(node)) {
-        return match selector.port.filter(|&port| node.port(port).is_none()) {
-            Some(port) if node.is_switch() => {
-                format!("{} has no port {port}; its last is {}", node.label(), node.port_count)
+        return match &selector.port {
+            Some(PortSelector::Number(port)) if node.port(*port).is_none() => {
+                match node.is_switch() {
+                    true => format!(
+                        "{} has no port {port}; its last is {}",
+                        node.label(),
+                        node.port_count
+                    ),
+                    false => format!("{} has no port {port} with a link", node.label()),
+                }
             }
-            Some(port) => format!("{} has no port {port} with a link", node.label()),
-            None => format!("'{selector}' was not in the scope of that scan"),
+            Some(PortSelector::Label(label))
+                if !node.ports.iter().any(|it| node.has_panel_label(it.number, label)) =>
+            {
+                format!(
+                    "{} has no port that is known by the label {label}; give its number",
+                    node.label()
+                )
+            }
+            _ => format!("'{selector}' was not in the scope of that scan"),
         };
     }
     let typed = selector.to_string().to_lowercase();
     let likeness = |name: &str| strsim::jaro_winkler(&typed, &name.to_lowercase());
     let names = scan.nodes.iter().map(Node::name).filter(|_| typed.len() <= 128);
     let nearest = names.map(|name| (likeness(&name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
-    match nearest.filter(|(likeness, _)| *likeness > 0.8 && !selector.is_guid()) {
+    match nearest.filter(|(likeness, _)| *likeness > 0.8 && !selector.is_address()) {
         Some((_, name)) => {
             format!("no node matches '{selector}'; the nearest name is '{}'", printable(&name))
         }

@@ -11,6 +11,7 @@ mod html;
 mod library;
 mod manual;
 mod monitor;
+mod names;
 mod released;
 pub mod support;
 mod trace;

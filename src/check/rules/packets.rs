@@ -229,7 +229,7 @@ pub fn waiting<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a>
     };
     let last = context.traces.last_waiting(at);
     let receiver =
-        last.port.peer.map_or("the far end".into(), |it| context.checked.node_label(it.node));
+        last.port.peer.map_or("the far end".into(), |it| context.checked.node_name(it.node));
     let cause = if last.id() == at.id() {
         format!("More data is sent than {receiver} takes.")
     } else {

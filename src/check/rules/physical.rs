@@ -119,7 +119,8 @@ fn noun(counter: Counter) -> &'static str {
 }
 
 fn advice(cable: &Cable, at: &End, is_serious: bool) -> (String, &'static str) {
-    let sender = cable.opposite(at).map_or("the far end".into(), |far| far.node.label());
+    let sender =
+        cable.opposite(at).map_or("the far end".into(), |far| far.port.nodes.name(far.node));
     if !is_serious {
         return ("No more than a healthy link shows.".into(), "Nothing, unless it grows.");
     }

@@ -122,8 +122,10 @@ impl Builder<'_> {
             return NodeRow(guid.to_string(), guid.to_string(), "unknown".into(), String::new());
         };
         let kind = if node.is_aggregation_node() { "sharp".into() } else { node.kind.to_string() };
-        let description = node.alias.as_ref().map(|_| printable(&node.description.text()).into());
-        NodeRow(node.label(), guid.to_string(), kind, description.unwrap_or_default())
+        let (name, description) = (self.checked.node_name(guid), node.description.text());
+        let description = printable(description.trim_matches(' '));
+        let description = (!name.starts_with(&*description)).then(|| description.into_owned());
+        NodeRow(name, guid.to_string(), kind, description.unwrap_or_default())
     }
 
     fn port(&mut self, port: CheckedPort) -> PortRow {

@@ -5,7 +5,7 @@ use std::io;
 use anstyle::{AnsiColor, Style};
 
 use super::page::{BOLD, FAINT, Page};
-use super::{Report, names, traffic};
+use super::{Report, address_and_link, traffic};
 use crate::check::{CheckedPort, Finding, Kind, Severity};
 use crate::model::units::grouped;
 
@@ -55,7 +55,7 @@ pub fn render<'a>(
 /// Names the findings that were only counted, if this is the last chance to do so.
 fn one_line_each(report: &Report, findings: &[&Finding], page: &mut Page) -> io::Result<()> {
     findings.iter().filter(|_| report.options.names_every_cable).try_for_each(|finding| {
-        let text = format!("{}: {}", report.names.place(finding), finding.summary);
+        let text = format!("{}: {}", report.checked.place(finding), finding.summary);
         page.entry((FAINT, ""), Style::new(), &text)
     })
 }
@@ -71,15 +71,11 @@ fn badge(finding: &Finding) -> (Style, &'static str) {
 
 fn full(report: &Report, finding: &Finding, page: &mut Page) -> io::Result<()> {
     page.gap();
-    page.entry(badge(finding), BOLD, &report.names.place(finding))?;
+    page.entry(badge(finding), BOLD, &report.checked.place(finding))?;
     page.entry((FAINT, ""), Style::new(), &format!("{}: {}", finding.kind, finding.summary))?;
     section("  seen", &finding.evidence, page)?;
     if report.options.report_port {
-        section(
-            "  link",
-            &per_end(report, finding, |it| Some(names::address_and_link(&it))),
-            page,
-        )?;
+        section("  link", &per_end(report, finding, |it| Some(address_and_link(&it))), page)?;
     }
     if report.options.data {
         section("  data", &per_end(report, finding, traffic::both_ways), page)?;
@@ -116,8 +112,10 @@ fn brief(report: &Report, group: &[&Finding], page: &mut Page) -> io::Result<()>
         1 => String::new(),
         size => format!(" ({}), worst", grouped(size as u64)),
     };
-    let place =
-        worst.ends.first().map_or_else(|| report.names.place(worst), |&it| report.names.port(it));
+    let place = worst
+        .ends
+        .first()
+        .map_or_else(|| report.checked.place(worst), |&it| report.checked.label(it));
     let text = format!("{}{size} at {place}: {}", worst.kind, worst.summary);
     page.entry(badge(worst), Style::new(), &text)
 }

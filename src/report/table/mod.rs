@@ -1,7 +1,6 @@
 //! The report for a terminal: ranked findings, or a table of ports, and then one summary line.
 
 mod findings;
-mod names;
 mod page;
 mod ports;
 #[cfg(test)]
@@ -13,11 +12,11 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::check::{Checked, Finding, Severity, Verdict};
+use crate::check::{Checked, Finding, Severity, Verdict, link_text};
 use crate::model::Counter::{FecCorrectedBlocks, FecUncorrectableBlocks, TransmitData};
+use crate::model::Port;
 use crate::model::text::count;
 use crate::model::units::grouped;
-use names::Names;
 use page::Page;
 
 /// What to show, and on what kind of terminal.
@@ -46,11 +45,10 @@ pub struct Options {
 struct Report<'a> {
     checked: &'a Checked,
     options: &'a Options,
-    names: Names<'a>,
 }
 
 pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::Result<()> {
-    let report = Report { checked, options, names: Names::new(checked) };
+    let report = Report { checked, options };
     let mut page = Page::new(out, options);
     if checked.scan.simulated {
         page.line(page::FAINT, "Simulated fabric: none of this is real hardware.")?;
@@ -104,14 +102,14 @@ pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::
 fn scrolled_away(report: &Report) -> Option<String> {
     let [worst, _, third, ..] = &report.checked.findings[..] else { return None };
     (report.options.width.is_some() && third.severity > Severity::Info)
-        .then(|| format!("{} on {}, at the top", worst.kind, report.names.place(worst)))
+        .then(|| format!("{} on {}, at the top", worst.kind, report.checked.place(worst)))
 }
 
 fn busiest_port(report: &Report) -> Option<String> {
     let (port, _) = (report.checked.ports())
         .filter_map(|port| Some((port, port.bits_per_second(TransmitData)?)))
         .max_by(|a, b| a.1.total_cmp(&b.1))?;
-    let name = report.names.port(port.id());
+    let name = report.checked.label(port.id());
     Some(format!("busiest is {name}, sending {}", traffic::rate(port, TransmitData)?))
 }
 
@@ -130,7 +128,12 @@ fn fec_totals(report: &Report) -> Option<String> {
         count(ports.count(), "port")
     );
     if corrected > 0 {
-        text += &format!("; {} corrected most", report.names.port(worst.id()));
+        text += &format!("; {} corrected most", report.checked.label(worst.id()));
     }
     Some(text)
+}
+
+/// What `--report-port` adds: `0x0000000000200003 LID 7, active, 4x HDR`.
+fn address_and_link(port: &Port) -> String {
+    format!("{} LID {}, {}", port.guid, port.lid, link_text(&port.link))
 }

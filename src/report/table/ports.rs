@@ -5,7 +5,7 @@ use std::io;
 use comfy_table::{Attribute, Cell, CellAlignment, Color, ColumnConstraint, Table, Width};
 
 use super::page::Page;
-use super::{Report, names, traffic};
+use super::{Report, address_and_link, traffic};
 use crate::check::{CheckedPort, value_text};
 use crate::model::units::percent;
 use crate::model::{Counter, CounterSet, Read};
@@ -71,16 +71,16 @@ fn notable(report: &Report, port: CheckedPort) -> CounterSet {
 }
 
 fn add_errors(report: &Report, port: CheckedPort, table: &mut Table) {
-    let Report { checked, options, names } = report;
-    let near = names.port(port.id());
-    let far = port.peer.map_or("(no link)".into(), |peer| format!("<-> {}", names.port(peer)));
+    let Report { checked, options } = report;
+    let near = checked.label(port.id());
+    let far = port.peer.map_or("(no link)".into(), |peer| format!("<-> {}", checked.label(peer)));
     // Between the two ends is the best place to wrap.
     let room = options.width.map_or(usize::MAX, |width| width.saturating_sub(BESIDE_NAMES).into());
     let place = [&*near, &far].join(if near.len() + far.len() < room { " " } else { "\n" });
     let state = if port.read == Read::Failed { "could not be read" } else { "" };
     table.add_row([Cell::new(place).add_attribute(Attribute::Bold), Cell::new(state)]);
     if options.report_port {
-        table.add_row([format!("  {}", names::address_and_link(&port))]);
+        table.add_row([format!("  {}", address_and_link(&port))]);
     }
 
     // The details say why the counters beside them rose.
@@ -119,10 +119,10 @@ fn add_traffic(report: &Report, port: CheckedPort, table: &mut Table) {
     {
         let totals =
             [data, packets].map(|it| traffic::total(port, it).unwrap_or("not read".into()));
-        let place = [report.names.port(port.id()), way.into()];
+        let place = [report.checked.label(port.id()), way.into()];
         table.add_row(place.into_iter().chain(totals).chain(traffic::rate(port, data)));
     }
     if report.options.report_port {
-        table.add_row([format!("  {}", names::address_and_link(&port))]);
+        table.add_row([format!("  {}", address_and_link(&port))]);
     }
 }

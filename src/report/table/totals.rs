@@ -23,7 +23,7 @@ pub fn render(report: &Report, page: &mut Page) -> io::Result<()> {
     page.gap();
     page.line(BOLD, "Error totals before clearing:")?;
     ports.iter().try_for_each(|(node, port, totals)| {
-        let name = report.names.port(node.port_id(port));
+        let name = report.checked.label(node.port_id(port));
         page.entry((FAINT, ""), Style::new(), &format!("{name}: {totals}"))
     })
 }

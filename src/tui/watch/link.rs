@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
 use crate::check::{Checked, CheckedPort, Finding, Severity};
-use crate::model::{Counter, Node, PortId, PortState, Read};
+use crate::model::{Counter, PortId, PortState, Read, Selector};
 use crate::tui::widgets::Trend;
 
 /// What links can be ranked by.
@@ -73,8 +73,8 @@ impl RowEnd {
 
     /// Returns the errors of this round, or `None` if they are not known.
     fn update(&mut self, checked: &Arc<Checked>) -> Option<u64> {
-        if let Some(name) = checked.node(self.id.node).map(Node::label) {
-            self.name = name;
+        if checked.node(self.id.node).is_some() {
+            self.name = checked.node_name(self.id.node);
         }
         self.checked = Some(Arc::clone(checked));
         let mut sum = 0_u64;
@@ -205,6 +205,14 @@ impl Link {
                 self.found_earlier.map_or(Condition::Finding as fn(_) -> _, |_| Condition::Earlier);
             self.findings.first().map_or(Condition::Fine, |finding| when(finding.severity))
         }
+    }
+
+    /// Whether it picks one of the ends.
+    pub fn is_picked_by(&self, selector: &Selector) -> bool {
+        self.ends.iter().any(|end| {
+            let node = end.checked.as_ref().and_then(|checked| checked.node(end.id.node));
+            node.is_some_and(|node| selector.matches_port(node, end.id.port))
+        })
     }
 
     /// Whether each word, in lower case, is part of an end's `name:port`, its GUID or a finding's kind.

@@ -136,9 +136,11 @@ impl State {
     fn arrange(&mut self) {
         let filter = self.filter.to_lowercase();
         let words: Vec<&str> = filter.split_whitespace().collect();
+        let selector = self.filter.parse().ok();
+        let is_picked = |link: &Link| selector.as_ref().is_some_and(|it| link.is_picked_by(it));
         let links = self.board().links.iter();
         let mut rows: Vec<_> = links
-            .filter(|(_, link)| words.is_empty() || link.matches(&words))
+            .filter(|(_, link)| words.is_empty() || link.matches(&words) || is_picked(link))
             .map(|(&key, link)| (self.weights(link), link, key))
             .collect();
         rows.sort_by(|a, b| {

@@ -1,0 +1,59 @@
+//! Names nodes and ports for people: as short as can be, and so that no two can be confused.
+
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashSet;
+
+use crate::history::Cabling;
+use crate::model::text::printable;
+use crate::model::{Guid, Node, PortNumber, Scan, managed_host_name};
+
+/// The nodes of a scan, and those that are gone.
+#[derive(Clone, Debug)]
+pub struct Nodes {
+    scan: Arc<Scan>,
+    /// What the scan's links are compared with.
+    pub references: Vec<Arc<Cabling>>,
+    /// Names that several nodes have, as those left at their factory description do.
+    shared: OnceLock<FxHashSet<String>>,
+}
+
+impl Nodes {
+    pub fn new(scan: Arc<Scan>, references: Vec<Arc<Cabling>>) -> Self {
+        Self { scan, references, shared: OnceLock::new() }
+    }
+
+    pub fn get(&self, guid: Guid) -> Option<&Node> {
+        self.scan.node(guid).or_else(|| self.references.iter().find_map(|it| it.node(guid)))
+    }
+
+    /// Each node once.
+    pub fn iter(&self) -> impl Iterator<Item = &Node> {
+        let earlier = self.references.iter().flat_map(|it| it.nodes());
+        let is_first = |node: &&Node| self.get(node.guid).is_some_and(|it| std::ptr::eq(it, *node));
+        self.scan.nodes.iter().chain(earlier.filter(is_first))
+    }
+
+    /// A managed switch's host name, else the whole name, and the GUID too if that is not unique.
+    pub fn name(&self, node: &Node) -> String {
+        let shared = self.shared.get_or_init(|| {
+            let mut seen = FxHashSet::default();
+            self.iter().flat_map(names_of).filter_map(|name| seen.replace(name)).collect()
+        });
+        let unique = names_of(node).find(|name| !shared.contains(name));
+        unique.unwrap_or_else(|| format!("{} ({})", node.label(), node.guid))
+    }
+
+    /// Such as `leaf1 port 27 (1/14/1)`, with the label on the front panel.
+    pub fn port_name(&self, node: &Node, port: PortNumber) -> String {
+        let label = node.panel_label(port).filter(|label| *label != port.to_string());
+        let label = label.map(|label| format!(" ({label})")).unwrap_or_default();
+        format!("{} port {port}{label}", self.name(node))
+    }
+}
+
+/// The shorter first, each safe for a terminal.
+fn names_of(node: &Node) -> impl Iterator<Item = String> {
+    let host = managed_host_name(&node.name()).map(|host| printable(host).into_owned());
+    host.into_iter().chain([node.label()])
+}

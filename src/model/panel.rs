@@ -1,0 +1,100 @@
+//! What the chassis of a switch says: its host name, and the labels on its front panel.
+
+use super::{Node, PortNumber};
+
+const QUANTUM: u16 = 0xD2F0;
+const QUANTUM_2: u16 = 0xD2F2;
+const QUANTUM_3: u16 = 0xD2F4;
+const QUANTUM_3_CABLED_PORTS: u8 = 144;
+
+/// The host name in a managed switch's description: `leaf1` in `MF0;leaf1:MQM9700/U1`.
+pub fn managed_host_name(description: &str) -> Option<&str> {
+    let (host, _) = description.trim().strip_prefix("MF0;")?.split_once(':')?;
+    Some(host).filter(|host| !host.is_empty())
+}
+
+/// Whether text has the form of a label that is more than a number: `17/2`, `1/17/2` or `sw9p1`.
+pub fn is_label(text: &str) -> bool {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
+    match text.strip_prefix("sw").and_then(|rest| rest.split_once('p')) {
+        Some((cage, port)) => is_number(cage) && is_number(port),
+        None => text.contains('/') && text.split('/').all(is_number),
+    }
+}
+
+impl Node {
+    /// The label of a port on the front panel, for the switches whose numbering is known.
+    pub fn panel_label(&self, PortNumber(number): PortNumber) -> Option<String> {
+        // Each pair of port numbers shares a cage, or with split cables a port of one.
+        let pair = |number: u8| (number.div_ceil(2), 2 - number % 2);
+        let (outer, half) = pair(number);
+        // The last port leads to the chip's own aggregation node.
+        let is_cabled = (1..self.port_count).contains(&number);
+        match (self.device_id, self.port_count) {
+            (QUANTUM | QUANTUM_2, _) if !is_cabled || self.is_director_chip() => None,
+            (QUANTUM, 41) => Some(number.to_string()),
+            (QUANTUM, 81) => Some(format!("{outer}/{half}")),
+            (QUANTUM_2, 65) => Some(format!("1/{outer}/{half}")),
+            (QUANTUM_2, 129) => Some(format!("1/{}/{}/{half}", pair(outer).0, pair(outer).1)),
+            (QUANTUM_3, QUANTUM_3_CABLED_PORTS..)
+                if (1..=QUANTUM_3_CABLED_PORTS).contains(&number) =>
+            {
+                Some(format!("sw{outer}p{half}"))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether a port has this label. The `1/` that starts every label of a QM9700 may be left out.
+    pub fn has_panel_label(&self, port: PortNumber, text: &str) -> bool {
+        self.panel_label(port).is_some_and(|label| {
+            label == text || self.device_id == QUANTUM_2 && label.strip_prefix("1/") == Some(text)
+        })
+    }
+
+    /// A chip of a director switch names its slot, as in `MF0;core:MCS8500/L03/U1`.
+    fn is_director_chip(&self) -> bool {
+        let description = self.description.text();
+        managed_host_name(&description).is_some() && description.matches('/').count() > 1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Description, Guid, NodeKind};
+
+    fn switch(device_id: u16, port_count: u8) -> Node {
+        Node { device_id, ..Node::new(Guid(1), NodeKind::Switch, port_count) }
+    }
+
+    #[test]
+    fn each_model_has_its_own_labels() {
+        for (device, port_count, number, label) in [
+            (QUANTUM, 41, 27, Some("27")),
+            (QUANTUM, 41, 41, None),
+            (QUANTUM, 81, 27, Some("14/1")),
+            (QUANTUM_2, 65, 27, Some("1/14/1")),
+            (QUANTUM_2, 65, 64, Some("1/32/2")),
+            (QUANTUM_2, 65, 65, None),
+            (QUANTUM_2, 65, 0, None),
+            (QUANTUM_2, 129, 27, Some("1/7/2/1")),
+            (QUANTUM_2, 129, 2, Some("1/1/1/2")),
+            (QUANTUM_2, 36, 2, None),
+            (QUANTUM_3, 146, 144, Some("sw72p2")),
+            (QUANTUM_3, 146, 145, None),
+            (0xC738, 36, 1, None),
+        ] {
+            assert_eq!(
+                switch(device, port_count).panel_label(PortNumber(number)).as_deref(),
+                label
+            );
+        }
+    }
+
+    #[test]
+    fn the_chips_of_a_director_have_no_labels() {
+        let description = Description::new(b"MF0;core:MCS8500/L03/U1");
+        assert_eq!(Node { description, ..switch(QUANTUM, 81) }.panel_label(PortNumber(3)), None);
+    }
+}
