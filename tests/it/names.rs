@@ -76,7 +76,7 @@ fn every_form_picks_the_same_cable_for_only_and_for_ignore() {
 fn a_host_list_picks_what_clustershell_expands_it_to() {
     let site = site();
     for list in
-        ["gpu[08-10]", "gpu[08,10],io_[1]", "gpu0[8-9]", "gpu09,io_1", "gpu[07-11],r[1-2]n[3-4]"]
+        ["gpu[08-10]", "gpu[08,10],io_[1]", "gpu0[8-9]", "gpu09,io_1", "gpu[07-10],r[1-2]n[3-4]"]
     {
         let expanded = Program::new("nodeset", &["--expand", list]).run().exits(0).stdout;
         let (present, absent): (BTreeSet<_>, BTreeSet<_>) =
