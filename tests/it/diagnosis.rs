@@ -25,11 +25,11 @@ fn serious(report: &Value) -> Vec<String> {
 }
 
 /// What reboots of a quarter of `medium`'s hosts leave on their switch ports, and waiting on its uplinks.
-fn add_noise(lab: &Lab) {
+fn add_noise(lab: &Lab, most_falls: u64) {
     for leaf in 0..64 {
         let name = format!("leaf{leaf:03}");
         for port in (1..=32).step_by(4) {
-            let reboots = 1 + (leaf + u64::from(port)) % 40;
+            let reboots = 1 + (leaf + u64::from(port)) % most_falls;
             lab.inject(&name, port, "LinkDownedCounter", reboots);
             lab.inject(&name, port, "PortXmitDiscards", 90 * reboots);
             lab.inject(&name, port, "PortRcvSwitchRelayErrors", 7 * reboots);
@@ -44,14 +44,15 @@ fn one_bad_cable_comes_first_among_noise_that_alone_is_clean() {
     let lab = Lab::wide(&topology::medium());
     let scan =
         |args: &[&str]| lab.ibsweep(&[&["--format=json", "-t", "10000"], args].concat()).run();
-    add_noise(&lab);
+    add_noise(&lab, 40);
     let noise = scan(&["--save", "noise.json"]).exits(0).json();
     assert_eq!(
         headings(&noise).iter().filter(|it| it.starts_with("info link-downed")).count(),
         512
     );
 
-    add_noise(&lab);
+    // Only seconds have passed, which is time for one reboot.
+    add_noise(&lab, 3);
     lab.inject("spine007", 42, "SymbolErrorCounter", 48_000);
     lab.inject("spine007", 42, "PortRcvErrors", 700);
     lab.inject("leaf003", 40, "PortRcvRemotePhysicalErrors", 90);

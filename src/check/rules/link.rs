@@ -2,8 +2,8 @@
 
 use super::{
     BURST_PER_LINK_DOWN, BURSTS_IN_A_LIFETIME, Cable, Context, DAY_IN_SECONDS, Diagnosis, End,
-    Evidence, FALLS_IN_A_RESTART, Kind, LIFETIME_LINK_DOWNS, REPEATED_LINK_DOWNS, Severity,
-    counted, most, packets, physical,
+    Evidence, FALLS_IN_A_RESTART, Kind, LIFETIME_LINK_DOWNS, REPEATED_LINK_DOWNS,
+    SECONDS_PER_RESTART, Severity, counted, most, packets, physical,
 };
 use crate::check::evidence::link_text;
 use crate::model::Counter::{LinkDowned, SymbolErrors};
@@ -43,9 +43,13 @@ fn reason(cable: &Cable, end: &End, context: &Context) -> Reason {
     // Loading a driver or booting a switch can itself take the link down once.
     let came_up_once = |end: &End| end.restarted() && end.count(LinkDowned) <= 1;
     let faces_host = end.node.is_switch() && !far.node.is_switch();
-    // A host may reboot any number of times between two scans. A switch does not.
+    // A host may reboot many times between two scans. A switch does not.
     let is_many = end.is_fresh() && here > FALLS_IN_A_RESTART;
     let joins_switches = end.node.is_switch() && far.node.is_switch();
+    let restarts = end.span(LinkDowned).map(|span| 1 + span.as_secs() / SECONDS_PER_RESTART);
+    if restarts.is_some_and(|restarts| here > restarts.saturating_mul(FALLS_IN_A_RESTART)) {
+        return Reason::Flapping;
+    }
     if (came_up_once(end) || came_up_once(&far)) && !(is_many && joins_switches) {
         return Reason::Restart;
     }

@@ -50,6 +50,8 @@ const CRITICAL_TOTAL: u64 = 1000;
 const ALLOWED_RECOVERIES_PER_SECOND: f64 = 5.0 / 60.0;
 /// Link-downs that one restart accounts for: power, firmware and driver.
 const FALLS_IN_A_RESTART: u64 = 3;
+/// A host is taken to restart once in this time at most, beyond the first restart.
+const SECONDS_PER_RESTART: u64 = 30 * 60;
 /// Damaged packets that one error upstream accounts for, since other origins may add to them.
 const DAMAGE_PER_ERROR: u64 = 100;
 /// Symbol errors that one link-down in the same interval accounts for.
@@ -61,8 +63,8 @@ const REPEATED_LINK_DOWNS: u64 = 2;
 const DAY_IN_SECONDS: u64 = 86_400;
 /// Cornelis flags more link-downs than this in a lifetime.
 const LIFETIME_LINK_DOWNS: u64 = 3;
-/// UFM's default limit for PortXmitDiscards.
-const CRITICAL_DISCARDS: u64 = 200;
+/// UFM's default limit for PortXmitDiscards. UFM names no time for it, so the hour is our choice.
+const DISCARDS_PER_HOUR: u64 = 200;
 /// The share of time spent waiting from which congestion is mentioned.
 const NOTABLE_WAITING: f64 = 0.01;
 

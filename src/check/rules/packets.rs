@@ -1,8 +1,8 @@
 //! Rules about sound packets that were dropped or held up.
 
 use super::{
-    CRITICAL_DISCARDS, Cable, Context, Diagnosis, End, Evidence, Kind, NOTABLE_WAITING, Severity,
-    counted, most,
+    Cable, Context, DISCARDS_PER_HOUR, Diagnosis, ERRORS_FOR_A_RATE, End, Evidence, Kind,
+    NOTABLE_WAITING, Severity, counted, most,
 };
 use crate::model::Counter::{self, *};
 use crate::model::units::{percent, span};
@@ -125,7 +125,8 @@ pub fn discarded<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
     Some(Diagnosis {
         severity: match why {
             Discards::Inactive => Severity::Info,
-            Discards::Stalled if at.is_fresh() && count > CRITICAL_DISCARDS => Severity::Critical,
+            _ if is_rare(&at, count) => Severity::Info,
+            Discards::Stalled if at.is_fresh() && count > DISCARDS_PER_HOUR => Severity::Critical,
             Discards::Stalled | Discards::Unexplained => Severity::Warning,
         },
         kind: Kind::Discards,
@@ -138,6 +139,14 @@ pub fn discarded<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
         cause: cause.into(),
         action: action.into(),
         weight: count as f64,
+    })
+}
+
+/// Whether new discards are too few to act on. A total has no rate, and so is never rare.
+fn is_rare(end: &End, count: u64) -> bool {
+    end.span(TransmitDiscards).is_some_and(|span| {
+        let allowed = DISCARDS_PER_HOUR as f64 * span.as_secs_f64() / 3600.0;
+        count < ERRORS_FOR_A_RATE || count as f64 <= allowed
     })
 }
 
