@@ -24,8 +24,8 @@ UNLINK, RELINK = 'Unlink "node00000 mlx5_0"[1]', 'ReLink "node00000 mlx5_0"[1]'
 NODES, PORTS = 38, 80
 # The management classes of discovery, of subnet administration and of performance agents.
 DIRECTED, SA, PMA = "0x81", "0x03", "0x04"
-# Only a case that fails waits this long.
-PATIENCE_SECONDS = 120
+# Only a case that fails waits this long. A busy host slows the guest's clock too.
+PATIENCE_SECONDS = 60
 ERRORS = {
     ("leaf001", 3): {"SymbolErrorCounter": 65535, "PortRcvErrors": 12},
     ("spine001", 2): {"LinkDownedCounter": 7, "PortXmitDiscards": 300},
@@ -320,6 +320,12 @@ class LocalFaults(Case):
     def test_a_port_that_falls_while_counters_are_read(self) -> None:
         self.assert_the_fall_is_named(PMA, 300)
 
+    def test_a_dead_manager_whose_host_is_up(self) -> None:
+        # That host's kernel refuses requests in the manager's place, which is no sign of life.
+        fabric("sm", "stop")
+        run = scan()
+        self.assertTrue(run.json()["manager_missing"], run)
+
     def test_a_port_in_init(self) -> None:
         fabric("sm", "stop")
         fabric("console", UNLINK, RELINK)
@@ -366,7 +372,11 @@ class Exporter:
             page = self.get("/metrics")
             return all(f"\nibsweep_{name} {value}\n" in page for name, value in wanted.items())
 
-        wait_for(f"the metrics {wanted}", reached, self.log.read_text)
+        def context() -> str:
+            lines = self.get("/metrics").splitlines()
+            return "\n".join([self.log.read_text(), *(it for it in lines if re.match(r"ibsweep_\w+ ", it))])
+
+        wait_for(f"the metrics {wanted}", reached, context)
 
     def wait_for_a_whole_scan(self) -> None:
         self.wait_for(up=1, subnet_manager_up=1, scan_problems=0)
@@ -394,7 +404,7 @@ class Serve(Serving):
         process.kill()
         self.assertEqual(process.wait(), 0, self.log.read_text())
 
-    def test_it_outlasts_the_manager_the_port_and_the_adapter(self) -> None:
+    def test_it_outlasts_the_manager(self) -> None:
         self.will_damage_the_subnet()
         exporter = self.serve()
         exporter.wait_for_a_whole_scan()
@@ -402,6 +412,11 @@ class Serve(Serving):
         fabric("sm", "stop")
         exporter.wait_for(up=1, subnet_manager_up=0)
         fabric("sm", "start")
+        exporter.wait_for_a_whole_scan()
+
+    def test_it_outlasts_the_port_and_the_adapter(self) -> None:
+        self.will_damage_the_subnet()
+        exporter = self.serve()
         exporter.wait_for_a_whole_scan()
 
         fabric("console", UNLINK)
@@ -464,7 +479,7 @@ class Unit(Serving):
 
     def test_root_that_a_device_policy_refuses_is_not_told_to_be_root(self) -> None:
         exporter = self.start("DeviceAllow=\n")
-        wait_for("a message about the device", lambda: "umad0" in self.log.read_text(), self.log.read_text)
+        wait_for("a message about the device", lambda: "cannot open sim0" in self.log.read_text(), self.log.read_text)
         exporter.wait_for(up=0)
         self.assertNotRegex(self.log.read_text(), r"(?i)run (it |ibsweep )?as root|sudo")
 
