@@ -32,7 +32,7 @@ QEMU = "qemu-system-x86_64"
 PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"
 
 # The command runs as a service, so that it can try others.
-# None of the host's enabled services and mounts may start in the guest, and /tmp must keep its files.
+# None of the host's enabled services and mounts may start in the guest, and nothing may clean away temporary files.
 START = """
 fabric up
 mount -t tmpfs units /etc/systemd/system
