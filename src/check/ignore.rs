@@ -1,5 +1,6 @@
 //! Known problems, which are counted but do not affect the verdict.
 
+use std::cmp::Reverse;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -8,6 +9,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use super::{Checked, CheckedPort};
 use crate::model::text::{count, first_few};
@@ -73,8 +75,16 @@ impl KnownProblems {
         let (rules, expired): (Vec<_>, Vec<_>) =
             rules.iter().cloned().partition(|rule| rule.until.is_none_or(|last| today <= last));
         let (mut texts, mut by_text, mut others) = (Vec::new(), Vec::new(), Vec::new());
+        let mut uses = FxHashMap::<String, usize>::default();
+        for text in rules.iter().flat_map(IgnoreRule::ends).flat_map(Selector::required_texts) {
+            *uses.entry(text).or_default() += 1;
+        }
+        // A text that many rules share, such as `node`, would make them all candidates.
+        let rarest = |selector: &Selector| {
+            selector.required_texts().into_iter().min_by_key(|it| (uses[it], Reverse(it.len())))
+        };
         for (index, rule) in rules.iter().enumerate() {
-            for (end, text) in rule.ends().map(Selector::required_text).enumerate() {
+            for (end, text) in rule.ends().map(rarest).enumerate() {
                 if text.is_some() { &mut by_text } else { &mut others }.push((index, end));
                 texts.extend(text);
             }

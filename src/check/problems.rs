@@ -1,9 +1,10 @@
 //! The problems as people read them, with each cause named once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Checked;
 use crate::model::text::{count, port_list, printable};
+use crate::model::{PortId, Read};
 
 impl Checked {
     /// A line for each cause, safe for a terminal.
@@ -12,19 +13,24 @@ impl Checked {
     /// counted. The ports of a node that have the same problem share a line.
     pub fn problem_lines(&self) -> Vec<String> {
         let of_scan = self.problems.iter().filter(|problem| problem.node.is_none());
-        let mut causes: BTreeMap<&str, usize> = of_scan.map(|it| (&*it.message, 0)).collect();
+        let mut causes = BTreeMap::from_iter(of_scan.map(|it| (&*it.message, BTreeSet::new())));
         let mut of_nodes = BTreeMap::<_, Vec<u8>>::new();
         for problem in &self.problems {
             let Some(node) = problem.node else { continue };
             let port = problem.port.map(|port| port.0);
             match causes.get_mut(&*problem.message) {
-                Some(ports) => *ports += port.iter().len(),
+                Some(unread) => {
+                    let id = problem.port.map(|port| PortId { node, port });
+                    unread.extend(
+                        id.filter(|&id| self.port(id).is_some_and(|it| it.read == Read::Failed)),
+                    );
+                }
                 None => of_nodes.entry((node, &problem.message)).or_default().extend(port),
             }
         }
-        let causes = causes.into_iter().map(|(message, ports)| match ports {
+        let causes = causes.into_iter().map(|(message, unread)| match unread.len() {
             0 => printable(message).into_owned(),
-            _ => format!("{} affected: {}", count(ports, "port"), printable(message)),
+            ports => format!("{} affected: {}", count(ports, "port"), printable(message)),
         });
         let of_nodes = of_nodes.into_iter().map(|((node, message), mut ports)| {
             ports.dedup();

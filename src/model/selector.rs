@@ -93,11 +93,11 @@ impl Selector {
         self.text.contains(['*', '?']) || matches!(self.other_meaning, Some(Meaning::Hosts(_)))
     }
 
-    /// Text that is part of the name or the description of every node that it matches.
-    pub fn required_text(&self) -> Option<String> {
+    /// Texts that are all part of the name or the description of every node that it matches.
+    pub fn required_texts(&self) -> Vec<String> {
         let pattern = self.pattern.pattern();
-        let longest = pattern.split(['*', '?']).max_by_key(|part| part.len())?;
-        (self.other_meaning.is_none() && !longest.is_empty()).then(|| longest.to_owned())
+        let parts = pattern.split(['*', '?']).filter(|part| !part.is_empty());
+        parts.filter(|_| self.other_meaning.is_none()).map(str::to_owned).collect()
     }
 
     /// The hosts of its host list that none of the `nodes` belongs to, in order.

@@ -15,7 +15,7 @@ use crate::engine::{Failure, Request, RetryPolicy};
 use crate::model::units::span;
 use crate::model::{Lid, Manager};
 use crate::transport::Address;
-use crate::wire::{Query, path_service_levels};
+use crate::wire::{Query, Status, path_service_levels};
 
 /// The wait for the table, in timeouts.
 const TABLE_TIMEOUTS: u32 = 20;
@@ -93,6 +93,9 @@ impl Paths {
         if self.step.take() == Some(Step::Table) {
             return self.take_table(response, is_silent, options, now);
         }
+        // Where no manager runs, the kernel of its host refuses the request in its place.
+        let is_silent =
+            is_silent || matches!(response, Ok(reply) if reply.status == Status::UNSUPPORTED);
         debug!(is_silent, "asked the subnet administrator for a sign of life");
         if is_silent || self.manager == Manager::Missing {
             // A manager that has stopped or come back may answer otherwise than before.

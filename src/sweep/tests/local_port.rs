@@ -28,7 +28,9 @@ fn a_link_that_falls_at_any_moment_is_the_only_cause() {
             (Manager::Answers, &[][..]),
             "at try {number}"
         );
-        incomplete += usize::from(scan.ports().any(|(_, port)| port.read == Read::Failed));
+        let unread = scan.ports().filter(|(_, port)| port.read == Read::Failed).count();
+        assert_eq!(causes(&scan)[0].starts_with(&format!("{unread} port")), unread > 0);
+        incomplete += usize::from(unread > 0);
     }
     assert!(incomplete > 30, "{incomplete}");
 }

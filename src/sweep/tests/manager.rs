@@ -53,3 +53,14 @@ fn a_manager_that_dies_and_returns_is_noticed_by_the_next_reread() {
         );
     }
 }
+
+#[test]
+fn a_refusal_by_the_host_of_a_dead_manager_is_no_sign_of_life() {
+    let Tree { lab, .. } = filled_tree();
+    lab.lose(asks_for_paths);
+    lab.intercept(|_, seen| asks_the_manager(seen).then_some(Fate::Status(Status::UNSUPPORTED)));
+    let scan = scan(&lab);
+    assert_exact(&lab, &scan);
+    assert_eq!(scan.manager, Manager::Missing);
+    assert!(scan.duration < Duration::from_secs(1), "{:?}", scan.duration);
+}

@@ -87,8 +87,9 @@ impl Attachment {
                 heard.then(|| fabric.list_paths(self.local, mad, prefix, port))?
             }
             Query::SaClassPortInfo => {
-                let heard = node.manages && fabric.listens(at, *address);
-                heard.then(|| reply(mad, Ok([])).to_vec())?
+                // Linux refuses a Get for which no program has registered, and drops a GetTable.
+                let answer = if node.manages { Ok([]) } else { Err(Status::UNSUPPORTED) };
+                fabric.listens(at, *address).then(|| reply(mad, answer).to_vec())?
             }
             _ => fabric.perform(now, at, *address, mad, query)?.to_vec(),
         };
