@@ -17,6 +17,8 @@ use crate::model::{Counter, CounterSet, PortId, Scan};
 use crate::schema;
 use crate::sweep::{Clearing, PortCleared, Sweeper};
 
+const STOPPED_EARLY: &str = "nothing was cleared, since the run was stopped early";
+
 /// What became of a report that met no error.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[must_use]
@@ -78,7 +80,7 @@ impl Run<'_> {
             // A pipe has had its one document already.
             Ok(self.clear(checked, sweeper, what, save.filter(|path| path.is_file())))
         } else if what.any() {
-            self.reporter.warn("nothing was cleared, since the run was stopped early");
+            self.reporter.warn(STOPPED_EARLY);
             Ok(Verdict::Incomplete)
         } else {
             Ok(checked.verdict)
@@ -117,7 +119,15 @@ impl Run<'_> {
             }
             self.reporter.late_errors(checked, id, rises)
         });
-        self.reporter.cleared(&checked.scan, &results);
+        // The signal may have come while the scan was being saved.
+        let is_untouched =
+            |it: &PortCleared| (it.cleared | it.maybe_cleared).is_empty() && it.failure.is_some();
+        if !results.is_empty() && results.iter().all(is_untouched) && !sweeper.pause(Duration::ZERO)
+        {
+            self.reporter.warn(STOPPED_EARLY);
+        } else {
+            self.reporter.cleared(&checked.scan, &results);
+        }
         let mut is_complete = results.iter().all(|result| result.failure.is_none());
         if let Some(path) = save {
             let history = Arc::make_mut(&mut checked.history);
