@@ -1,5 +1,7 @@
 //! How much of a subnet a scan was asked to cover.
 
+use std::collections::BTreeSet;
+
 use super::{Guid, Node, NodeKind, PortNumber, Selector};
 
 /// Which ports a scan was asked for.
@@ -22,6 +24,9 @@ pub struct Selection {
     /// The GUID of a target, or of one of its ports.
     pub guid: Option<Guid>,
     pub only: Vec<Selector>,
+    pub hosts: Vec<Selector>,
+    /// The switches on the paths between `hosts`. A link that one of them has lost may have been on a path.
+    pub path_switches: BTreeSet<Guid>,
     /// Whether every node was discovered before the scan was narrowed.
     pub found_all_nodes: bool,
 }
@@ -34,8 +39,15 @@ impl Selection {
             let picks = |it: &Selector| {
                 it.matches_port(node, port) || it.port.is_some() && it.matches_port(far.0, far.1)
             };
+            let is_on_path = match node.is_switch() {
+                true => far.0.is_switch() && self.path_switches.contains(&node.guid),
+                false => self.hosts.iter().any(|host| host.matches_node(node)),
+            };
+            let is_untargeted = self.only.is_empty() && self.hosts.is_empty();
             (self.kinds.is_empty() || self.kinds.contains(&node.kind))
-                && (self.guid.map_or(self.only.is_empty(), has_guid) || self.only.iter().any(picks))
+                && (self.guid.map_or(is_untargeted, has_guid)
+                    || self.only.iter().any(picks)
+                    || is_on_path)
         })
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use super::link::coded;
-use super::text::printable;
+use super::text::{is_plain_word, printable};
 use super::{Guid, Port, PortId, PortNumber};
 
 coded! {
@@ -93,6 +93,17 @@ impl Node {
         let described =
             self.description.bytes().trim_ascii() == b"Mellanox Technologies Aggregation Node";
         self.kind == NodeKind::Adapter && (self.device_id == 0xCF09 || described)
+    }
+
+    /// The host of an adapter, which by convention is the first word of its name.
+    ///
+    /// A factory name tells of no host. Nor does a word that a shell or a host list would misread.
+    pub fn host_name(&self) -> Option<String> {
+        let name = self.name();
+        let word = name.split_whitespace().next()?;
+        let is_factory_name = name.contains("Mellanox Technologies") || word == "localhost";
+        let is_host = self.kind == NodeKind::Adapter && !self.is_aggregation_node();
+        (is_host && !is_factory_name && is_plain_word(word)).then(|| word.to_owned())
     }
 
     pub fn port(&self, number: PortNumber) -> Option<&Port> {

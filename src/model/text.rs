@@ -24,6 +24,12 @@ pub fn is_unsafe(character: char) -> bool {
         || matches!(character, '\u{061C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Whether text can stand in a shell command or a host list as it is, and cannot be taken for a flag.
+pub fn is_plain_word(text: &str) -> bool {
+    text.starts_with(|it: char| it.is_ascii_alphanumeric())
+        && text.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
+}
+
 /// `1 port`, `2,048 ports`.
 pub fn count(number: usize, noun: &str) -> String {
     let ending = match (number, noun.ends_with("ch")) {

@@ -84,7 +84,7 @@ impl Sweeper {
         self.pass_over_shared_subnets();
         let routed = self.follow_route(&mut builder)?;
         let scope = &self.options.scope;
-        let target = scope.port_guid.or(routed).filter(|_| scope.only.is_empty());
+        let target = scope.port_guid.or(routed).filter(|_| !scope.has_names());
         let parts = self.each(|subnet, options, tell| subnet.discover(options, target, tell));
         for (part, subnet) in parts.into_iter().zip(&self.subnets) {
             builder.add(part, subnet.is_distinct);

@@ -6,7 +6,7 @@ use super::Error;
 use crate::model::text::{count, first_few, printable};
 use crate::model::{
     Coverage, Guid, Node, NodeKind, Port, PortId, PortScope, PortSelector, PortState, Problem,
-    ProblemKind, Scan, Selection, Selector,
+    ProblemKind, Scan, Selection, Selector, links_between,
 };
 use crate::wire::Route;
 
@@ -19,6 +19,8 @@ pub struct Scope {
     /// The node at the end of this route.
     pub route: Option<Route>,
     pub only: Vec<Selector>,
+    /// These hosts' cables, and the switch links on the shortest paths between them.
+    pub hosts: Vec<Selector>,
     /// Those of `only` that may match nothing, since a comparison will tell of their links.
     pub may_be_gone: Vec<Selector>,
     /// Whether the far ends of the cables of a node in `only` are read and judged too.
@@ -54,7 +56,12 @@ impl Scope {
     }
 
     pub(super) fn has_targets(&self) -> bool {
-        self.port_guid.is_some() || self.route.is_some() || !self.only.is_empty()
+        self.port_guid.is_some() || self.route.is_some() || self.has_names()
+    }
+
+    /// Whether any target goes by name, so that it takes a whole discovery to find them all.
+    pub(super) fn has_names(&self) -> bool {
+        !self.only.is_empty() || !self.hosts.is_empty()
     }
 
     /// Whether a node can be read before discovery is over, and an unknown target has been ruled out.
@@ -74,9 +81,13 @@ impl Scope {
         }
         let guid = self.port_guid.or(routed);
         // Discovery ends as soon as it has found a lone target.
-        let ended_early = cut_short || guid.is_some() && self.only.is_empty();
+        let ended_early = cut_short || guid.is_some() && !self.has_names();
         let found_all_nodes = !ended_early && scan.found_all_nodes();
-        let targets = self.targets(scan, routed, cut_short)?;
+        let mut targets = self.targets(scan, routed, cut_short)?;
+        let on_paths = self.ports_on_paths(scan, cut_short)?;
+        targets.extend(on_paths.iter().map(|&id| (id, PortScope::In)));
+        let is_switch = |guid: &Guid| scan.node(*guid).is_some_and(Node::is_switch);
+        let path_switches = on_paths.iter().map(|id| id.node).filter(is_switch).collect();
         let untargeted = if self.has_targets() { PortScope::Out } else { PortScope::In };
         let mut unread_ends = 0;
         for node in &mut scan.nodes {
@@ -95,8 +106,15 @@ impl Scope {
                 count(unread_ends, "cable")
             ));
         }
-        let (kinds, only) = (self.kinds.clone(), self.only.clone());
-        scan.coverage = Coverage::Selected(Selection { kinds, guid, only, found_all_nodes });
+        let Self { kinds, only, hosts, .. } = self.clone();
+        scan.coverage = Coverage::Selected(Selection {
+            kinds,
+            guid,
+            only,
+            hosts,
+            path_switches,
+            found_all_nodes,
+        });
         let found_targets = !self.has_targets() || !targets.is_empty();
         if scan.ports().next().is_none() && found_targets && !cut_short {
             scan.warn("no port is in scope: the nodes found are of other types".to_owned());
@@ -156,12 +174,8 @@ impl Scope {
                     }
                 }
             }
-            let absent = selector.hosts_not_among(&scan.nodes);
-            if is_found && !cut_short && !absent.is_empty() {
-                // The rest is still worth reading, but status 0 would vouch for these hosts too.
-                let (hosts, names) = (count(absent.len(), "host"), first_few(&absent));
-                let message = format!("no node was found for {hosts} of '{selector}': {names}");
-                scan.problems.push(Problem::of_scan(ProblemKind::Details, message));
+            if is_found && !cut_short {
+                report_absent_hosts(selector, scan);
             }
             match unlinked[..] {
                 [] if is_found => {}
@@ -179,9 +193,41 @@ impl Scope {
         Ok(targets)
     }
 
+    /// Both ends of the cables of `hosts`, and of the links between them.
+    fn ports_on_paths(&self, scan: &mut Scan, cut_short: bool) -> Result<Vec<PortId>, Error> {
+        let Some(first) = self.hosts.first() else { return Ok(Vec::new()) };
+        let is_named = |node: &&Node| self.hosts.iter().any(|host| host.matches_node(node));
+        let adapters =
+            Vec::from_iter(scan.nodes.iter().filter(|it| !it.is_switch()).filter(is_named));
+        if adapters.is_empty() && !cut_short {
+            return Err(unknown(scan, format!("no host matches '{first}'")));
+        }
+        let own = adapters.iter().flat_map(|node| node.ports.iter().map(|port| node.port_id(port)));
+        let near = own.chain(links_between(scan, &adapters));
+        let ends = near.flat_map(|id| [Some(id), scan.port(id).and_then(|(_, port)| port.peer)]);
+        let ends = ends.flatten().collect();
+        let has_match = |host: &&Selector| adapters.iter().any(|node| host.matches_node(node));
+        let (found, absent): (Vec<_>, Vec<_>) = self.hosts.iter().partition(has_match);
+        if !cut_short {
+            found.into_iter().for_each(|host| report_absent_hosts(host, scan));
+            absent
+                .into_iter()
+                .for_each(|host| unchecked(scan, format!("no host matches '{host}'")));
+        }
+        if scan.coverage == Coverage::Partial {
+            unchecked(
+                scan,
+                "that scan has only part of the subnet, so paths may be missing".into(),
+            );
+        }
+        Ok(ends)
+    }
+
     /// Whatever was not discovered could be in scope, unless the user named what is.
     fn drop_problems_elsewhere(&self, scan: &mut Scan) {
-        let is_open_ended = !self.has_targets() || self.only.iter().any(Selector::is_open_ended);
+        let is_open_ended = !self.has_targets()
+            || !self.hosts.is_empty()
+            || self.only.iter().any(Selector::is_open_ended);
         let (mut problems, mut gaps) = (std::mem::take(&mut scan.problems), 0);
         problems.retain(|&Problem { node, port, kind, .. }| {
             let in_scope = match (node.and_then(|guid| scan.node(guid)), port) {
@@ -200,6 +246,19 @@ impl Scope {
                 .push(format!("discovery met {gaps} outside the scope; a whole scan names them"));
         }
     }
+}
+
+/// The other hosts of a list are still worth reading, but status 0 would vouch for these too.
+fn report_absent_hosts(list: &Selector, scan: &mut Scan) {
+    let absent = list.hosts_not_among(&scan.nodes);
+    if !absent.is_empty() {
+        let (hosts, names) = (count(absent.len(), "host"), first_few(&absent));
+        unchecked(scan, format!("no node was found for {hosts} of '{list}': {names}"));
+    }
+}
+
+fn unchecked(scan: &mut Scan, message: String) {
+    scan.problems.push(Problem::of_scan(ProblemKind::Details, message));
 }
 
 fn excluded(target: &str, node: &Node) -> Error {

@@ -125,3 +125,30 @@ fn the_demo_shows_each_main_kind_of_finding() {
         assert!(found.iter().any(|heading| heading.contains(kind)), "no {kind} in {found:#?}");
     }
 }
+
+#[test]
+fn the_report_on_a_job_leads_with_congestion_and_tells_of_a_lost_path() {
+    let lab = Lab::wide(&topology::small());
+    lab.ibsweep(&["--save", "before.json"]).run().exits(0);
+    let job = |hosts| lab.ibsweep(&["--since", "before.json", "--hosts", hosts]).run();
+    let run = job("node[00000,00010]").exits(0);
+    assert!(run.stdout.starts_with("waiting   no congestion was found on the "), "{run}");
+
+    lab.inject("leaf001", 3, "PortXmitWait", 900_000_000_000);
+    lab.inject("leaf002", 1, "SymbolErrorCounter", 5000);
+    let run = job("node[00000,00010]").exits(0);
+    assert!(
+        run.stdout.starts_with("waiting   leaf001 port 3 <-> node00010 mlx5_0 port 1: "),
+        "{run}"
+    );
+
+    lab.console("Unlink \"leaf001\"[9]");
+    let run = job("node[00000,00010]").exits(1);
+    assert!(run.stdout.contains("link-missing") && run.stdout.contains("leaf001 port 9"), "{run}");
+    job("node[00000-00001]").exits(0);
+
+    let run =
+        ibsweep(&["show", "before.json", "--hosts", "node[00000,00099]"]).dir(lab.dir()).run();
+    assert!(run.exits(3).stderr.contains("node00099"));
+    assert!(job("leaf001").exits(2).stderr.contains("no host matches 'leaf001'"));
+}

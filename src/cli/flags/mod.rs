@@ -92,10 +92,17 @@ impl FabricFlags {
 pub struct ScopeFlags {
     /// These nodes, or one cable; repeatable
     ///
-    /// NODE is a name, the first word of one, a glob or a GUID. Both ends of each cable are
-    /// judged. With PORT, -k clears both ends; without, only those on NODE.
+    /// NODE is a name, the first word of one, a glob, a host list, a GUID or lid=N. PORT is a
+    /// number or a front-panel label. Both ends of each cable are judged. With PORT, -k clears
+    /// both ends; without, only those on NODE.
     #[arg(long, value_name = "NODE[:PORT]")]
     pub only: Vec<Selector>,
+    /// A job's hosts and the paths between them
+    ///
+    /// LIST is a Slurm host list. The cables of its hosts are read, and every switch link on a
+    /// shortest path between two of them. With --interval, congestion comes first.
+    #[arg(long, value_name = "LIST", value_parser = hosts)]
+    pub hosts: Vec<Selector>,
     /// Switches; adds up with --ca and --router
     #[arg(long)]
     pub switch: bool,
@@ -175,6 +182,11 @@ fn severities() -> impl TypedValueParser<Value = Severity> {
     PossibleValuesParser::new(Severity::ALL.map(Severity::name)).try_map(|name| {
         Severity::ALL.into_iter().find(|severity| severity.name() == name).ok_or("no such severity")
     })
+}
+
+fn hosts(text: &str) -> Result<Selector, String> {
+    let hosts = text.parse::<Selector>().map_err(|error| error.to_string())?;
+    hosts.port.is_none().then_some(hosts).ok_or("it takes no port; use --only for one cable".into())
 }
 
 /// The shape of a report.

@@ -35,6 +35,7 @@ pub fn scope(flags: &ScopeFlags) -> Scope {
         kinds: kinds.into_iter().filter_map(|(wanted, kind)| wanted.then_some(kind)).collect(),
         port_guid: flags.port_guid,
         only: flags.only.clone(),
+        hosts: flags.hosts.clone(),
         ..Scope::default()
     }
 }

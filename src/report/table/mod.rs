@@ -12,12 +12,15 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::check::{Checked, Finding, Severity, Verdict, link_text};
+use crate::check::{Checked, Finding, Kind, Severity, Verdict, link_text};
 use crate::model::Counter::{FecCorrectedBlocks, FecUncorrectableBlocks, TransmitData};
-use crate::model::Port;
 use crate::model::text::count;
 use crate::model::units::grouped;
+use crate::model::{Coverage, Port};
 use page::Page;
+
+/// How many congested links lead the report on a job.
+const CONGESTED_LINKS: usize = 5;
 
 /// What to show, and on what kind of terminal.
 #[derive(Clone, Copy, Debug, Default)]
@@ -52,6 +55,12 @@ pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::
     let mut page = Page::new(out, options);
     if checked.scan.simulated {
         page.line(page::FAINT, "Simulated fabric: none of this is real hardware.")?;
+        page.gap();
+    }
+    if let Some(text) = congestion_on_paths(checked) {
+        text.iter().try_for_each(|line| {
+            page.entry((Style::new().bold(), "waiting"), Style::new(), line)
+        })?;
         page.gap();
     }
     if options.counters {
@@ -96,6 +105,28 @@ pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::
         Verdict::Clean | Verdict::Incomplete => AnsiColor::Yellow,
     };
     page.line(colour.on_default().bold(), &checked.summary())
+}
+
+/// Whoever asks about a job's hosts over an interval wants to know first whether packets wait.
+fn congestion_on_paths(checked: &Checked) -> Option<Vec<String>> {
+    let is_job = matches!(&checked.scan.coverage, Coverage::Selected(it) if !it.hosts.is_empty());
+    checked.span.filter(|_| is_job)?;
+    let congested = checked.findings.iter().filter(|finding| finding.kind == Kind::Congestion);
+    let line = |finding: &Finding| format!("{}: {}", checked.place(finding), finding.summary);
+    let mut lines = Vec::from_iter(congested.clone().take(CONGESTED_LINKS).map(line));
+    if let Some(more @ 1..) = congested.count().checked_sub(CONGESTED_LINKS) {
+        lines.push(format!("and {}, which --all lists", count(more, "more link")));
+    } else if lines.is_empty() {
+        let measured = checked.ports().filter(|port| port.waiting_share().is_some()).count();
+        lines.push(match measured {
+            0 => "no port on these paths gives PortXmitWait, so congestion is not known".to_owned(),
+            _ => format!(
+                "no congestion was found on the {} that measure it",
+                count(measured, "port")
+            ),
+        });
+    }
+    Some(lines)
 }
 
 /// On a terminal, the first finding of several has left the screen by the time the report ends.

@@ -188,3 +188,35 @@ fn a_target_that_its_type_rules_out_is_an_error() {
         assert!(error.contains("is of type switch"), "{error}");
     }
 }
+
+/// The cables that a scan of these hosts reads, each as the names of its two nodes.
+fn cables_of_job(lab: &Lab, hosts: &str) -> (Vec<String>, Scan) {
+    let scope = Scope { hosts: vec![hosts.parse().unwrap()], ..Scope::default() };
+    let scan = scan_with(lab, Options { scope, ..Options::default() });
+    let mut cables = Vec::from_iter(scan.links().map(|(node, port)| {
+        let (far_node, far) = scan.peer(port).unwrap();
+        assert!(port.reading().is_some() && far.reading().is_some());
+        let mut names = [node, far_node].map(|it| it.label().replace(" mlx5_0", ""));
+        names.sort();
+        names.join("-")
+    }));
+    cables.sort();
+    (cables, scan)
+}
+
+#[test]
+fn a_job_has_its_hosts_cables_and_every_shortest_path_between_them() {
+    let Tree { lab, leaves, hosts, .. } = filled_tree();
+    assert_eq!(cables_of_job(&lab, "host[0-1]").0, ["host0-leaf0", "host1-leaf0"]);
+    let across = "host0-leaf0 host8-leaf2 leaf0-spine0 leaf0-spine1 leaf2-spine0 leaf2-spine1";
+    assert_eq!(cables_of_job(&lab, "host[0,8]").0.join(" "), across);
+
+    // Two adapters of one host need no path.
+    lab.with(|fabric| fabric.node_mut(hosts[4]).description = b"host0 mlx5_1".to_vec());
+    assert_eq!(cables_of_job(&lab, "host0").0, ["host0 mlx5_1-leaf1", "host0-leaf0"]);
+
+    lab.with(|fabric| fabric.unplug(leaves[2].port(5)));
+    let (cables, scan) = cables_of_job(&lab, "host[8-9],host1");
+    assert_eq!(cables.join(" "), "host1-leaf0 host8-leaf2 leaf0-spine0 leaf2-spine0");
+    assert_one_cause(&scan, "no node was found for 1 host of 'host[8-9],host1': host9");
+}

@@ -1,0 +1,79 @@
+//! The cables that traffic between some hosts may cross.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Guid, Node, PortId, PortState, Scan};
+
+/// The switches of a scan, by their place in its list of nodes, and the active links between them.
+struct Graph<'a> {
+    scan: &'a Scan,
+    /// For each node, the switches that it leads to, each with the port that leads there.
+    links: Vec<Vec<(usize, PortId)>>,
+}
+
+/// One end of each switch link on any shortest path between two hosts, since adaptive routing may
+/// use any of them. An adapter that names no host counts as a host of its own.
+pub fn links_between(scan: &Scan, adapters: &[&Node]) -> FxHashSet<PortId> {
+    let graph = Graph::new(scan);
+    let mut hosts_at = FxHashMap::<usize, FxHashSet<String>>::default();
+    for adapter in adapters {
+        let host = adapter.host_name().unwrap_or_else(|| adapter.guid.to_string());
+        for (leaf, _) in graph.links_of(adapter) {
+            hosts_at.entry(leaf).or_default().insert(host.clone());
+        }
+    }
+    let mut found = FxHashSet::default();
+    for (&start, own) in &hosts_at {
+        // A host does not reach itself through the fabric.
+        let is_goal =
+            |leaf| hosts_at.get(&leaf).is_some_and(|hosts| hosts.len() > 1 || hosts != own);
+        graph.add_shortest_paths(start, is_goal, &mut found);
+    }
+    found
+}
+
+impl<'a> Graph<'a> {
+    fn new(scan: &'a Scan) -> Self {
+        let mut graph = Self { scan, links: Vec::new() };
+        graph.links = scan.nodes.iter().map(|node| graph.links_of(node).collect()).collect();
+        graph
+    }
+
+    fn links_of(&self, node: &Node) -> impl Iterator<Item = (usize, PortId)> {
+        let switch =
+            |guid: Guid| self.scan.node_index(guid).filter(|&it| self.scan.nodes[it].is_switch());
+        let active = node.ports.iter().filter(|port| port.link.state == PortState::Active);
+        active.filter_map(move |port| Some((switch(port.peer?.node)?, node.port_id(port))))
+    }
+
+    fn add_shortest_paths(
+        &self,
+        start: usize,
+        is_goal: impl Fn(usize) -> bool,
+        found: &mut FxHashSet<PortId>,
+    ) {
+        let (mut hops, mut order) = (vec![usize::MAX; self.links.len()], vec![start]);
+        hops[start] = 0;
+        let mut next = 0;
+        while let Some(&near) = order.get(next) {
+            for &(far, _) in &self.links[near] {
+                if hops[far] == usize::MAX {
+                    hops[far] = hops[near] + 1;
+                    order.push(far);
+                }
+            }
+            next += 1;
+        }
+        // From the farthest switch back, so that it is known of each link whether it leads to a goal.
+        let mut leads_on = vec![false; self.links.len()];
+        for &near in order.iter().rev() {
+            leads_on[near] = is_goal(near);
+            for &(far, port) in &self.links[near] {
+                if hops[far] == hops[near] + 1 && leads_on[far] {
+                    leads_on[near] = true;
+                    found.insert(port);
+                }
+            }
+        }
+    }
+}
