@@ -1,14 +1,16 @@
 //! A scan with its increases, link changes and findings: what every report is made from.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::ignore::KnownProblems;
 use super::names::Nodes;
 use super::policy::Limits;
-use super::{CheckedPort, Finding, Policy, Severity, Verdict};
+use super::{CheckedPort, Finding, Incident, Policy, Severity, Verdict};
 use crate::history::{History, LinkChange};
-use crate::model::{Guid, Increases, Node, Port, PortId, Problem, Scan};
+use crate::model::text::port_list;
+use crate::model::{Guid, Increases, Node, Port, PortId, Problem, Scan, Selector};
 
 /// A scan that has been judged.
 #[derive(Clone, Debug)]
@@ -21,6 +23,12 @@ pub struct Checked {
     pub findings: Vec<Finding>,
     /// Findings that the policy lists as known problems, worst first.
     pub ignored: Vec<Finding>,
+    /// Findings of earlier runs that are in scope and still stand, and are not in `findings`.
+    pub open: Vec<Finding>,
+    /// Findings of earlier runs that this one closed.
+    pub resolved: Vec<Finding>,
+    /// `findings` and `open`, grouped by cause. Worst first.
+    pub incidents: Vec<Incident>,
     /// The scan's problems, and then what the policy asks for and the scan cannot show.
     pub problems: Vec<Problem>,
     /// The scan's warnings, and then those of the check.
@@ -32,6 +40,8 @@ pub struct Checked {
     pub span: Option<Duration>,
     /// What is remembered after this scan, and saved with it. The pipeline fills it in.
     pub history: Arc<History>,
+    /// Whether every finding that matters is new, so that saying so of each would be noise.
+    pub(super) has_only_news: bool,
     pub(super) limits: Limits,
     pub(super) nodes: Nodes,
     pub(super) known_problems: KnownProblems,
@@ -56,6 +66,47 @@ impl Checked {
     /// Every port in scope, and the far ends that were read with them.
     pub fn judged_ports(&self) -> impl Iterator<Item = CheckedPort<'_>> + Clone {
         self.scan.all_ports().filter(|(_, port)| port.is_judged()).map(|place| self.view(place))
+    }
+
+    /// The findings of this run, and then the open ones.
+    pub fn standing(&self) -> impl Iterator<Item = &Finding> + Clone {
+        self.findings.iter().chain(&self.open)
+    }
+
+    /// The nodes of the scan, and those that are gone.
+    pub fn known_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter()
+    }
+
+    /// A port as it is, or else as it was last seen.
+    pub fn last_known(&self, id: PortId) -> Option<(&Node, &Port)> {
+        self.nodes.place(id)
+    }
+
+    /// Whether a selector picks either end of a finding's cable.
+    pub fn picks(&self, selector: &Selector, finding: &Finding) -> bool {
+        let picks = |end: &PortId| Some(selector.matches_port(self.node(end.node)?, end.port));
+        finding.ends.iter().any(|end| picks(end) == Some(true))
+    }
+
+    /// The hosts on the cables of these findings, each once and in order.
+    pub fn hosts<'a>(&self, findings: impl IntoIterator<Item = &'a Finding>) -> Vec<String> {
+        let ends = findings.into_iter().flat_map(|finding| &finding.ends);
+        let hosts = ends.filter_map(|end| self.node(end.node)?.host_name());
+        BTreeSet::from_iter(hosts).into_iter().collect()
+    }
+
+    /// The other ends of those cables, node by node, such as `leaf1 ports 1-16`.
+    pub fn ports_by_node<'a>(&self, findings: impl Iterator<Item = &'a Finding>) -> Vec<String> {
+        let mut ports = BTreeMap::<_, BTreeSet<_>>::new();
+        let is_implied = |node: &Node| node.host_name().is_some() || node.is_aggregation_node();
+        for end in findings.flat_map(|finding| &finding.ends) {
+            if !self.node(end.node).is_some_and(is_implied) {
+                ports.entry(self.node_name(end.node)).or_default().insert(end.port.0);
+            }
+        }
+        let line = |(name, ports)| format!("{name} {}", port_list(&Vec::from_iter(ports)));
+        ports.into_iter().map(line).collect()
     }
 
     /// A node of the scan, or one that is gone.

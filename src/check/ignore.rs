@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Checked, CheckedPort};
 use crate::model::text::{count, first_few};
-use crate::model::{CounterSet, Node, PortNumber, Selector};
+use crate::model::{CounterSet, Finding, Node, PortNumber, Selector};
 
 /// One known problem.
 #[derive(Clone, Debug, PartialEq)]
@@ -148,6 +148,19 @@ impl Checked {
     pub(super) fn known_problem(&self, port: CheckedPort) -> Option<KnownProblem> {
         let far = port.peer.and_then(|peer| Some((self.node(peer.node)?, peer.port)));
         self.known_problems.of_cable([Some((port.node, port.number)), far])
+    }
+
+    /// The comment of the rules that cover all of a finding, which need not be of this scan.
+    pub(super) fn reason_to_ignore(&self, finding: &Finding) -> Option<String> {
+        let is_within = |counters: CounterSet| {
+            !finding.counters.is_empty() && (finding.counters - counters).is_empty()
+        };
+        let place = |index: usize| {
+            finding.ends.get(index).and_then(|end| Some((self.node(end.node)?, end.port)))
+        };
+        let known = self.known_problems.of_cable([place(0), place(1)]);
+        let comment = known.filter(|it| it.counters.is_none_or(is_within)).map(|it| it.comment);
+        comment.or_else(|| is_within(self.policy.suppressed).then(String::new))
     }
 
     /// The counters that the policy lists as known problems of this port's cable.

@@ -1,14 +1,16 @@
 //! Judges a scan: increases, link changes, findings and the verdict. Nothing here touches the outside.
 //!
 //! `rules` diagnoses each cable, `topology` words the link changes, and `unchecked` names what was
-//! asked for and cannot be told from the scan.
+//! asked for and cannot be told from the scan. `memory` then compares the findings with those of
+//! earlier runs, and `incident` groups them by cause.
 
 mod cable;
 mod checked;
 mod evidence;
-mod finding;
 mod ignore;
+mod incident;
 mod late;
+mod memory;
 mod names;
 mod policy;
 mod port;
@@ -19,6 +21,7 @@ mod summary;
 pub mod tests;
 mod topology;
 mod unchecked;
+mod verdict;
 
 use std::cmp::Ordering;
 use std::sync::Arc;
@@ -27,36 +30,54 @@ use rayon::prelude::*;
 
 pub use checked::Checked;
 pub use evidence::{link_text, value_text};
-pub use finding::{Finding, Kind, Severity, Verdict};
 pub use ignore::IgnoreRule;
-pub use policy::{Limit, Policy};
+pub use incident::Incident;
+pub use policy::{Alert, Limit, Policy};
 pub use port::CheckedPort;
+pub use verdict::Verdict;
 
-use crate::history::{Cabling, Reference, compare_links};
-use crate::model::{CounterSet, Increases, Read, Scan};
+use crate::history::{Cabling, FindingLog, Reference, Reported, compare_links};
+use crate::model::{CounterSet, Increases, Scan};
+pub use crate::model::{Finding, Kind, Severity};
 use cable::Cable;
 use ignore::KnownProblems;
 use names::Nodes;
 use policy::Limits;
 
-/// Judges `scan` by these increases, or by its totals where it has none, and compares its links
-/// with the expected ones and with `earlier`.
+/// What a scan is compared with.
+pub struct Earlier<'a> {
+    pub cabling: &'a Arc<Cabling>,
+    pub findings: &'a FindingLog,
+    /// True if these were saved with the scan itself, which is now only being looked at again.
+    pub is_own: bool,
+}
+
+/// Judges `scan` by these increases, or by its totals where it has none, and compares it with the
+/// expected links and with `earlier`. Also returns the findings that are to be remembered.
 pub fn check(
     scan: Arc<Scan>,
     increases: Increases,
-    earlier: &Arc<Cabling>,
+    earlier: &Earlier,
     policy: &Policy,
-) -> Checked {
-    let references: Vec<_> = (policy.expected.iter().chain([earlier]))
+    reported: Reported,
+) -> (Checked, FindingLog) {
+    let mut references: Vec<_> = (policy.expected.iter().chain([earlier.cabling]))
         .filter(|cabling| cabling.nodes().next().is_some())
         .cloned()
         .collect();
-    let nodes = if references.is_empty() { &[][..] } else { &scan.nodes };
+    let needs_links = !references.is_empty() || !earlier.findings.open.is_empty();
+    let nodes = if needs_links { &scan.nodes } else { &[][..] };
     let now = Cabling::new(Reference::Baseline, nodes, scan.found_all_nodes());
+    let link_changes = references.iter().flat_map(|it| compare_links(it, &scan, &now)).collect();
+    references.push(Arc::clone(&earlier.findings.ends));
     let mut checked = Checked {
-        link_changes: references.iter().flat_map(|it| compare_links(it, &scan, &now)).collect(),
+        link_changes,
         findings: Vec::new(),
         ignored: Vec::new(),
+        open: Vec::new(),
+        resolved: Vec::new(),
+        incidents: Vec::new(),
+        has_only_news: true,
         problems: scan.problems.clone(),
         warnings: scan.warnings.clone(),
         verdict: Verdict::Clean,
@@ -79,13 +100,15 @@ pub fn check(
         .flat_map_iter(|place| diagnose(checked.view(place), &context))
         .collect();
     findings.extend(rules::missing_manager(scan));
-    topology::add_findings(&checked, &now, &mut findings);
+    topology::add_findings(&checked, &now, earlier.findings, &mut findings);
     findings.par_sort_unstable_by(worst_first);
     checked.ignored =
         findings.extract_if(.., |finding| finding.ignored_because.is_some()).collect();
     checked.findings = findings;
-    checked.verdict = verdict(&checked);
-    checked
+    let log = memory::recall(&mut checked, earlier, &now, reported);
+    checked.incidents = incident::group(&checked);
+    checked.verdict = verdict::verdict(&checked);
+    (checked, log)
 }
 
 /// The findings of one cable, known problems included.
@@ -110,19 +133,8 @@ fn diagnose(port: CheckedPort, context: &rules::Context) -> Vec<Finding> {
 
 /// One scan cannot date a total, so within a kind what is known to be new comes first.
 fn worst_first(a: &Finding, b: &Finding) -> Ordering {
-    (b.severity, a.kind, b.fresh)
-        .cmp(&(a.severity, b.kind, a.fresh))
+    (b.severity, a.kind, a.is_lifetime)
+        .cmp(&(a.severity, b.kind, b.is_lifetime))
         .then(b.weight.total_cmp(&a.weight))
         .then_with(|| (&a.ends, &a.summary).cmp(&(&b.ends, &b.summary)))
-}
-
-fn verdict(checked: &Checked) -> Verdict {
-    let mut ports = checked.scan.all_ports().filter(|(_, port)| port.is_judged());
-    if !checked.problems.is_empty() || ports.any(|(_, port)| port.read == Read::Failed) {
-        Verdict::Incomplete
-    } else if checked.findings.iter().any(|finding| finding.severity >= checked.policy.fail_on) {
-        Verdict::Findings
-    } else {
-        Verdict::Clean
-    }
 }

@@ -2,29 +2,35 @@
 
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::history::Cabling;
 use crate::model::text::printable;
-use crate::model::{Guid, Node, PortNumber, Scan, managed_host_name};
+use crate::model::{Guid, Node, Port, PortId, PortNumber, Scan, managed_host_name};
 
 /// The nodes of a scan, and those that are gone.
 #[derive(Clone, Debug)]
 pub struct Nodes {
     scan: Arc<Scan>,
-    /// What the scan's links are compared with.
+    /// What the scan's links are compared with, and the ends of the remembered findings.
     pub references: Vec<Arc<Cabling>>,
     /// Names that several nodes have, as those left at their factory description do.
     shared: OnceLock<FxHashSet<String>>,
+    /// The adapters of each host that are in the scan.
+    hosts: OnceLock<FxHashMap<String, Vec<Guid>>>,
 }
 
 impl Nodes {
     pub fn new(scan: Arc<Scan>, references: Vec<Arc<Cabling>>) -> Self {
-        Self { scan, references, shared: OnceLock::new() }
+        Self { scan, references, shared: OnceLock::new(), hosts: OnceLock::new() }
     }
 
     pub fn get(&self, guid: Guid) -> Option<&Node> {
         self.scan.node(guid).or_else(|| self.references.iter().find_map(|it| it.node(guid)))
+    }
+
+    pub fn place(&self, id: PortId) -> Option<(&Node, &Port)> {
+        self.scan.port(id).or_else(|| self.references.iter().find_map(|it| it.place(id)))
     }
 
     /// Each node once.
@@ -32,6 +38,21 @@ impl Nodes {
         let earlier = self.references.iter().flat_map(|it| it.nodes());
         let is_first = |node: &&Node| self.get(node.guid).is_some_and(|it| std::ptr::eq(it, *node));
         self.scan.nodes.iter().chain(earlier.filter(is_first))
+    }
+
+    /// The adapters in the scan that belong to the same host as this one, which may be gone.
+    pub fn adapters_beside(&self, adapter: Guid) -> &[Guid] {
+        let hosts = self.hosts.get_or_init(|| {
+            let mut hosts = FxHashMap::<_, Vec<_>>::default();
+            for (host, guid) in
+                self.scan.nodes.iter().filter_map(|it| Some((it.host_name()?, it.guid)))
+            {
+                hosts.entry(host).or_default().push(guid);
+            }
+            hosts
+        });
+        let host = self.get(adapter).and_then(Node::host_name);
+        host.and_then(|host| hosts.get(&host)).map_or(&[], Vec::as_slice)
     }
 
     /// A managed switch's host name, else the whole name, and the GUID too if that is not unique.

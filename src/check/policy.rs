@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::{IgnoreRule, Severity};
 use crate::history::Cabling;
 use crate::model::units::{grouped, span};
-use crate::model::{Counter, CounterSet};
+use crate::model::{Counter, CounterSet, Selector};
 
 /// The most that a counter may show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +56,18 @@ impl fmt::Display for Limit {
     }
 }
 
+/// Which findings at or above [`Policy::fail_on`] make the verdict `Findings`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Alert {
+    /// Those that this run found.
+    #[default]
+    Found,
+    /// Those that are new, worse or resolved.
+    Changes,
+    /// Those that this run found, and the open ones.
+    Open,
+}
+
 /// How a scan is judged. The default suits a production fabric.
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -69,19 +81,27 @@ pub struct Policy {
     pub expected: Option<Arc<Cabling>>,
     /// The least severity that makes the verdict `Findings`.
     pub fail_on: Severity,
+    pub alert: Alert,
+    /// The cables whose open findings are closed.
+    pub accept: Vec<Selector>,
     /// The counters whose limit is 0 unless the user sets another.
     pub zero_by_default: CounterSet,
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        let (limits, suppressed, ignore, expected, fail_on) = Default::default();
+        let (limits, suppressed, ignore, expected, fail_on, alert, accept) = Default::default();
         let zero_by_default = CounterSet::ERROR_EVENTS;
-        Self { limits, suppressed, ignore, expected, fail_on, zero_by_default }
+        Self { limits, suppressed, ignore, expected, fail_on, alert, accept, zero_by_default }
     }
 }
 
 impl Policy {
+    /// The least severity that is shown in full, and that stays open.
+    pub fn least_notable(&self) -> Severity {
+        self.fail_on.min(Severity::Warning)
+    }
+
     /// The limit in force: the user's, else the default, if there is one.
     pub fn limit(&self, counter: Counter) -> Option<Limit> {
         self.own_limit(counter)

@@ -3,7 +3,7 @@
 use super::{Checked, Severity, Verdict};
 use crate::model::Read;
 use crate::model::text::count;
-use crate::model::units::{grouped, span};
+use crate::model::units::{grouped, span, utc};
 
 impl Checked {
     /// The whole line.
@@ -15,11 +15,19 @@ impl Checked {
 
     /// The verdict for people. It is `clean` only if counters were read and nothing needs a look.
     pub fn headline(&self) -> &'static str {
+        let worst = self.worst_severity();
         match self.verdict {
-            Verdict::Clean if self.count(Severity::Warning) > 0 => "nothing critical",
+            Verdict::Findings if worst < Some(self.policy.fail_on) => "resolved",
+            Verdict::Clean if worst >= Some(self.policy.fail_on) => "still open",
+            Verdict::Clean if worst >= Some(Severity::Warning) => "nothing critical",
             Verdict::Clean if !self.scan.has_counters() => "no counters checked",
             verdict => verdict.name(),
         }
+    }
+
+    /// Of the findings of this run and the open ones.
+    pub fn worst_severity(&self) -> Option<Severity> {
+        self.incidents.first().map(|incident| incident.severity)
     }
 
     /// The findings by severity and what was looked at, as two sentences.
@@ -30,7 +38,7 @@ impl Checked {
     /// Such as `2026-01-31 08:00:00 UTC`. A topology that came through a pipe may have none.
     pub fn time(&self) -> Option<String> {
         let started = Some(self.scan.started).filter(|time| time.as_second() != 0)?;
-        Some(started.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())
+        Some(utc(started))
     }
 
     /// A sentence on the active ports of the same host whose subnets were not scanned, if any.
@@ -59,12 +67,15 @@ impl Checked {
             parts.push(count(self.problem_lines().len(), "problem"));
         }
         parts.extend(self.counts_in_words().map(|(_, words)| words));
-        if self.findings.is_empty() {
+        if self.standing().next().is_none() {
             parts.push("no findings".to_owned());
         }
-        if !self.ignored.is_empty() {
-            parts.push(format!("{} ignored", grouped(self.ignored.len() as u64)));
-        }
+        let lists =
+            [(&self.open, "open"), (&self.resolved, "resolved"), (&self.ignored, "ignored")];
+        let lists = lists.into_iter().filter(|(findings, _)| !findings.is_empty());
+        parts.extend(
+            lists.map(|(findings, name)| format!("{} {name}", grouped(findings.len() as u64))),
+        );
         parts.join(", ")
     }
 

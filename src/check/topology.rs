@@ -1,34 +1,74 @@
-//! Words the link changes as findings: links that are missing, unexpected or slower.
+//! Words the link changes as findings: links that are missing, unexpected or slower, and adapters
+//! that were replaced.
 
 use rustc_hash::FxHashMap;
 
 use super::evidence::link_text;
 use super::{Checked, Finding, Kind, Severity};
-use crate::history::{Cabling, ChangeKind, LinkChange, Reference};
-use crate::model::{CounterSet, Node, Port, PortId};
+use crate::history::{Cabling, ChangeKind, FindingLog, LinkChange, Reference};
+use crate::model::text::count;
+use crate::model::{Node, Port, PortId};
 
 /// Adds a finding for each change, or a line of evidence if its cable has one of that kind already.
 ///
 /// `now` is the cabling of the checked scan.
-pub fn add_findings(checked: &Checked, now: &Cabling, findings: &mut Vec<Finding>) {
+pub fn add_findings(
+    checked: &Checked,
+    now: &Cabling,
+    earlier: &FindingLog,
+    findings: &mut Vec<Finding>,
+) {
+    let words = Wording { checked, now };
+    // An adapter may be away for many runs before its successor appears.
+    let gone = checked.link_changes.iter().filter(|it| it.kind == ChangeKind::Gone);
+    let missing = earlier.open.iter().filter(|finding| finding.kind == Kind::LinkMissing);
+    let lost = gone.map(|it| it.ends).chain(missing.filter_map(|it| it.ends[..].try_into().ok()));
+    let predecessors: FxHashMap<_, _> = lost
+        .filter_map(|ends| successor(checked, now, ends))
+        .map(|[old, new]| (new, old))
+        .collect();
     let mut changed = FxHashMap::default();
     for change in &checked.link_changes {
-        let is_expected = change.before.reference == Reference::Expected;
-        let comparison = Comparison { checked, old: &change.before, new: now, is_expected };
-        if let Some(finding) = comparison.describe(change) {
-            changed.entry(key(&finding)).or_insert(finding);
+        let replaced = change.ends.iter().find_map(|end| predecessors.get_key_value(end));
+        let finding = match (change.kind, replaced) {
+            (ChangeKind::Gone, _) => match successor(checked, now, change.ends) {
+                Some([old, new]) => words.replaced(old, new),
+                None => Some(words.missing(change.ends)),
+            },
+            (ChangeKind::New, Some((&new, &old))) => words.replaced(old, new),
+            (ChangeKind::New, None) => Some(words.unexpected(change)),
+            _ => words.slowed(change),
+        };
+        if let Some(mut finding) = finding {
+            finding.ignored_because = checked.reason_to_ignore(&finding);
+            changed.entry(finding.key()).or_insert(finding);
         }
     }
     for finding in findings.iter_mut() {
-        finding.evidence.extend(changed.remove(&key(finding)).map(|change| change.summary));
+        if let Some(change) = changed.remove(&finding.key()) {
+            finding.former_bits_per_second = change.former_bits_per_second;
+            finding.evidence.push(change.summary);
+        }
     }
     findings.extend(changed.into_values());
 }
 
-/// The same for both directions of a cable.
-fn key(finding: &Finding) -> (Kind, [Option<PortId>; 2]) {
-    let ends = finding.ends.iter().copied();
-    (finding.kind, [ends.clone().min(), ends.max()])
+/// For a missing link, its adapter's port and the port of another adapter that has taken both its
+/// name and its place.
+pub fn successor(checked: &Checked, now: &Cabling, [a, b]: [PortId; 2]) -> Option<[PortId; 2]> {
+    [(a, b), (b, a)].into_iter().find_map(|(switch, old)| {
+        let new = now.peer(switch).filter(|new| new.port == old.port)?;
+        let (before, after) = (checked.node(old.node)?, now.node(new.node)?);
+        let is_gone = !before.is_switch() && now.node(old.node).is_none();
+        // The node-name map goes by GUID, so it has no name yet for the new adapter.
+        let is_namesake = before.description == after.description || before.name() == after.name();
+        (is_gone && before.kind == after.kind && is_namesake).then_some([old, new])
+    })
+}
+
+/// The finding for a link that `now` is proven to lack.
+pub fn missing(checked: &Checked, now: &Cabling, ends: [PortId; 2]) -> Finding {
+    Wording { checked, now }.missing(ends)
 }
 
 /// An end of the link that leads somewhere else in this cabling, and where to.
@@ -36,27 +76,12 @@ fn detour(cabling: &Cabling, ends: [PortId; 2]) -> Option<(PortId, PortId)> {
     ends.into_iter().find_map(|end| Some((end, cabling.peer(end)?)))
 }
 
-struct Comparison<'a> {
+struct Wording<'a> {
     checked: &'a Checked,
-    old: &'a Cabling,
-    new: &'a Cabling,
-    /// Whether `old` is how it should be, rather than how it was.
-    is_expected: bool,
+    now: &'a Cabling,
 }
 
-impl Comparison<'_> {
-    fn describe(&self, change: &LinkChange) -> Option<Finding> {
-        let (finding, cabling) = match change.kind {
-            ChangeKind::Gone => (self.missing(change.ends), self.old),
-            ChangeKind::New => (self.unexpected(change.ends), self.new),
-            _ => (self.slowed(change)?, self.old),
-        };
-        let places = change.ends.map(|end| Some((cabling.node(end.node)?, end.port)));
-        let known = self.checked.known_problems.of_cable(places);
-        let ignored_because = known.filter(|it| it.counters.is_none()).map(|it| it.comment);
-        Some(Finding { ignored_because, ..finding })
-    }
-
+impl Wording<'_> {
     fn name(&self, id: PortId) -> String {
         self.checked.node_name(id.node)
     }
@@ -73,12 +98,12 @@ impl Comparison<'_> {
         summary: String,
         [cause, action]: [&str; 2],
     ) -> Finding {
-        let state = |end| match self.new.port(end) {
+        let state = |end| match self.now.port(end) {
             Some(Port { peer: Some(peer), .. }) if !ends.contains(peer) => {
                 format!("leads to {}", self.checked.label(*peer))
             }
             Some(port) => link_text(&port.link),
-            None if self.new.node(end.node).is_some() => "no link".to_owned(),
+            None if self.now.node(end.node).is_some() => "no link".to_owned(),
             None => "not found".to_owned(),
         };
         let [cause, action] = if self.is_internal(ends) {
@@ -87,29 +112,24 @@ impl Comparison<'_> {
             [cause, action]
         };
         Finding {
-            severity,
-            kind,
-            ends: ends.into(),
             summary,
             evidence: ends.map(|end| format!("{}: {}", self.checked.label(end), state(end))).into(),
             cause: cause.into(),
             action: action.into(),
-            counters: CounterSet::EMPTY,
-            ignored_because: None,
-            fresh: true,
             weight: ends.iter().filter(|&&end| self.checked.is_switch(end)).count() as f64,
+            ..Finding::new(severity, kind, ends.into())
         }
     }
 
     fn missing(&self, mut ends: [PortId; 2]) -> Finding {
         // What is still there comes first, since that is where to go and look.
-        ends.sort_by_key(|&end| (self.new.port(end).is_none(), !self.checked.is_switch(end)));
+        ends.sort_by_key(|&end| (self.now.port(end).is_none(), !self.checked.is_switch(end)));
         let [near, far] = ends;
-        let is_gone = |end: PortId| self.new.lacks_node(end.node);
+        let is_gone = |end: PortId| self.now.lacks_node(end.node);
         let lost_switch =
             self.checked.is_switch(far) && (self.checked.is_switch(near) || is_gone(far));
         let severity = if lost_switch { Severity::Critical } else { Severity::Warning };
-        let (summary, advice) = if let Some((end, now)) = detour(self.new, ends) {
+        let (summary, advice) = if let Some((end, now)) = detour(self.now, ends) {
             (
                 format!(
                     "moved: {} now leads to {}",
@@ -132,6 +152,17 @@ impl Comparison<'_> {
                 [
                     "The switch is off or hung, or every link to it is down.",
                     "Check the switch's power and console.",
+                ],
+            )
+        } else if let (true, others @ 1..) =
+            (is_gone(far), self.checked.nodes.adapters_beside(far.node).len())
+        {
+            let others = count(others, "other adapter");
+            (
+                format!("{} is gone, though its host is up with {others}", self.name(far)),
+                [
+                    "The cable is out or dead, or this adapter has failed.",
+                    "Reseat both plugs, then swap the cable. If the host no longer lists the adapter, check its PCI slot.",
                 ],
             )
         } else if is_gone(far) {
@@ -161,18 +192,30 @@ impl Comparison<'_> {
         finding
     }
 
-    fn unexpected(&self, mut ends: [PortId; 2]) -> Finding {
-        ends.sort_by_key(|&end| (self.old.port(end).is_none(), !self.checked.is_switch(end)));
+    fn replaced(&self, old: PortId, new: PortId) -> Option<Finding> {
+        let summary = format!("the adapter was replaced: it was {}, and is {}", old.node, new.node);
+        let advice = [
+            "Another adapter has the same name and the same place.",
+            "Update whatever lists the old GUID, such as the node-name map or the expected topology.",
+        ];
+        let ends = [self.now.peer(new)?, new];
+        Some(self.finding((Severity::Info, Kind::AdapterReplaced), ends, summary, advice))
+    }
+
+    fn unexpected(&self, change: &LinkChange) -> Finding {
+        let (old, mut ends) = (&*change.before, change.ends);
+        let is_expected = old.reference == Reference::Expected;
+        ends.sort_by_key(|&end| (old.port(end).is_none(), !self.checked.is_switch(end)));
         let far = ends[1];
-        let summary = if let Some((end, before)) = detour(self.old, ends) {
-            let verb = if self.is_expected { "should lead" } else { "led" };
+        let summary = if let Some((end, before)) = detour(old, ends) {
+            let verb = if is_expected { "should lead" } else { "led" };
             format!("moved: {} {verb} to {}", self.checked.label(end), self.checked.label(before))
-        } else if self.old.lacks_node(far.node) {
+        } else if old.lacks_node(far.node) {
             format!("{} has appeared", self.name(far))
         } else {
             "the link has appeared".to_owned()
         };
-        let (severity, advice) = if self.is_expected {
+        let (severity, advice) = if is_expected {
             (
                 Severity::Warning,
                 [
@@ -190,8 +233,9 @@ impl Comparison<'_> {
     fn slowed(&self, change: &LinkChange) -> Option<Finding> {
         let ChangeKind::Rate { before, now } = change.kind else { return None };
         let (ends, lost) = (change.ends, change.lost_bits_per_second()?);
+        let former_bits_per_second = before.data_bits_per_second();
         let (before, now) = (before.rate_name()?, now.rate_name()?);
-        let summary = if self.is_expected {
+        let summary = if change.before.reference == Reference::Expected {
             format!("runs at {now}; {before} is expected")
         } else {
             format!("slowed down from {before} to {now}")
@@ -201,6 +245,6 @@ impl Comparison<'_> {
             "Reseat both plugs and reset the port. If it stays slow, swap the cable.",
         ];
         let finding = self.finding((Severity::Warning, Kind::LinkDegraded), ends, summary, advice);
-        Some(Finding { weight: lost, ..finding })
+        Some(Finding { weight: lost, former_bits_per_second, ..finding })
     }
 }

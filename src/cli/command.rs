@@ -10,7 +10,7 @@ use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::flags::{PolicyFlags, ReportFlags};
 use super::tips::with_tip;
-use super::{console, doctor, host, saved, scan, serve, watch};
+use super::{check, console, doctor, host, link, saved, scan, serve, watch};
 
 pub const BAD_FLAG: u8 = 2;
 
@@ -49,6 +49,10 @@ pub enum Command {
     Show(Box<saved::ShowArgs>),
     /// Report what changed between two saved scans
     Diff(Box<saved::DiffArgs>),
+    /// Say whether this host is fit for jobs, for Slurm
+    Check(check::Args),
+    /// Print the work order for one cable
+    Link(Box<link::Args>),
     /// Watch the subnet live in the terminal
     Watch(Box<watch::Args>),
     /// Serve Prometheus metrics and the HTML report

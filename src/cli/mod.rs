@@ -1,5 +1,6 @@
 //! The command line. Flags are resolved once, before any MAD is sent, and each command has a file.
 
+mod check;
 pub(crate) mod clearing;
 pub(crate) mod command;
 pub(crate) mod console;
@@ -7,6 +8,7 @@ pub(crate) mod dialect;
 mod doctor;
 pub(crate) mod flags;
 mod host;
+mod link;
 mod manual;
 pub(crate) mod output;
 mod progress;
@@ -53,6 +55,8 @@ fn run(command: Command, dialect: &dyn Dialect) -> anyhow::Result<ExitCode> {
         Command::Scan(args) => scan::run(&args, dialect),
         Command::Show(args) => saved::show(&args, dialect),
         Command::Diff(args) => saved::diff(&args, dialect),
+        Command::Check(args) => Ok(check::run(&args)),
+        Command::Link(args) => link::run(&args),
         Command::Watch(args) => watch::run(*args),
         Command::Serve(args) => serve::run(*args),
         Command::Host(args) => host::run(*args),

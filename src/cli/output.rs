@@ -15,7 +15,7 @@ use crate::files;
 use crate::model::text::count;
 use crate::model::{Counter, PortId, Scan};
 use crate::pipeline::{Delivery, Reporter};
-use crate::report::{csv, html, prometheus, table};
+use crate::report::{csv, hosts, html, prometheus, table};
 use crate::schema::{self, Layout};
 use crate::sweep::{Clearing, PortCleared};
 
@@ -127,6 +127,10 @@ impl<'a> Output<'a> {
             Some(Format::Csv) => csv::render(checked, out),
             Some(Format::Prometheus) => prometheus::render(checked, out),
             Some(Format::Html) => html::render(checked, out),
+            Some(Format::Hosts) => {
+                hosts::unnamed(checked).iter().for_each(|warning| self.warn(warning));
+                hosts::render(checked, out)
+            }
             _ => table::render(checked, &self.table_options(), out),
         }
     }
@@ -148,13 +152,18 @@ impl<'a> Output<'a> {
     }
 
     pub fn tell_problems(&self, checked: &Checked) {
-        checked.warnings.iter().for_each(|warning| self.warn(warning));
-        if !checked.problems.is_empty() {
-            // A log keeps every line. On a terminal they would push the report off the screen.
-            let whole = self.flags.errors || self.is_verbose() || !io::stderr().is_terminal();
-            let lines = checked.problem_lines();
-            let heading = format!("incomplete, with {}:", count(lines.len(), "problem"));
-            console::say_list(heading, lines.into_iter(), whole);
-        }
+        // A log keeps every line. On a terminal they would push the report off the screen.
+        let whole = self.flags.errors || self.is_verbose() || !io::stderr().is_terminal();
+        tell_problems(checked, self.dialect, whole);
+    }
+}
+
+/// Writes the warnings and the problems to stderr. Unless `whole`, a long list is cut short.
+pub fn tell_problems(checked: &Checked, dialect: &dyn Dialect, whole: bool) {
+    checked.warnings.iter().for_each(|warning| dialect.warn(warning));
+    if !checked.problems.is_empty() {
+        let lines = checked.problem_lines();
+        let heading = format!("incomplete, with {}:", count(lines.len(), "problem"));
+        console::say_list(heading, lines.into_iter(), whole);
     }
 }

@@ -1,5 +1,6 @@
 //! What `watch` and `serve` share on the command line.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use super::flags::{FabricFlags, LOCAL_PORT, PolicyFlags, ScopeFlags, parse_secon
 use super::settings::{self, Fabric};
 use super::{console, signals};
 use crate::files::paths;
-use crate::pipeline::monitor::{Monitor, Periods, Round};
+use crate::pipeline::monitor::{Monitor, Periods, Round, Store};
 
 pub const ROUNDS: &str = "Rounds";
 
@@ -24,6 +25,11 @@ pub struct RoundFlags {
     #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = parse_seconds)]
     #[arg(help_heading = ROUNDS)]
     rediscover: Duration,
+    /// Keep the history in this file, across restarts
+    ///
+    /// It is read at the start, and written when a finding changes, once a minute, and at the end.
+    #[arg(long, value_name = "FILE", help_heading = ROUNDS)]
+    save: Option<PathBuf>,
     #[command(flatten)]
     scope: ScopeFlags,
     #[command(flatten)]
@@ -43,18 +49,23 @@ impl RoundFlags {
             "--load-cache is for a single scan: watch and serve keep their own topology up to date"
         );
         let inputs = self.policy.files().into_iter().chain(self.fabric.files());
-        paths::check_target(
-            self.fabric.local.trace(),
-            &Vec::from_iter(inputs.chain([self.scope.file()])),
-        )?;
+        let (mut others, save) = (Vec::from_iter(inputs), ("--save", self.save.as_deref()));
+        others.push(self.scope.file());
+        paths::check_target(save, &others)?;
+        others.push(save);
+        paths::check_target(self.fabric.local.trace(), &others)?;
         console::start_logging(self.debug);
         let pipeline = settings::pipeline(&self.policy, &self.scope, &Native)?;
-        let fabric = Fabric::resolve(&self.fabric, &self.scope, &Native)?;
+        let fabric = Fabric::resolve(&self.fabric, settings::scope(&self.scope), &Native)?;
         let stop = signals::stop_flag();
         let flag = Arc::clone(&stop);
         let open = move || fabric.open(true, Arc::clone(&flag));
         let periods = Periods { interval, rediscovery: self.rediscover };
-        Ok(Monitor::new(Box::new(open), pipeline, periods, stop))
+        let monitor = Monitor::new(Box::new(open), pipeline, periods, stop);
+        match self.save.clone() {
+            Some(path) => monitor.with_store(Store::new(path, self.fabric.demo)),
+            None => Ok(monitor),
+        }
     }
 }
 

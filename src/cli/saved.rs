@@ -2,16 +2,20 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
+use jiff::Timestamp;
 
 use super::dialect::Dialect;
-use super::flags::{HISTORY, PolicyFlags, REPORT, ReportFlags, ScopeFlags};
+use super::flags::{AlertFlag, HISTORY, PolicyFlags, REPORT, ReportFlags, ScopeFlags, parse_age};
 use super::output::Output;
 use super::settings;
+use crate::check::Alert;
 use crate::files::paths;
 use crate::import;
+use crate::model::{Problem, ProblemKind, Scan};
 use crate::pipeline::{Delivery, Reporter};
 
 const SHOW_EXAMPLES: &str = "\
@@ -31,6 +35,9 @@ pub struct ShowArgs {
     /// Judge the increase since this earlier scan, as diff does
     #[arg(long, value_name = "FILE", help_heading = HISTORY)]
     since: Option<PathBuf>,
+    /// Give status 3 if the scan is older, as 90s, 2h or 1d
+    #[arg(long, value_name = "AGE", value_parser = parse_age, help_heading = HISTORY)]
+    max_age: Option<Duration>,
     #[command(flatten)]
     pub view: View,
 }
@@ -53,6 +60,8 @@ pub struct View {
     #[command(flatten)]
     pub policy: PolicyFlags,
     #[command(flatten)]
+    alert: AlertFlag,
+    #[command(flatten)]
     pub report: ReportFlags,
     /// With --format legacy, add the saved detail counters
     #[arg(long, help_heading = REPORT)]
@@ -60,19 +69,27 @@ pub struct View {
 }
 
 pub fn show(args: &ShowArgs, dialect: &dyn Dialect) -> Result<ExitCode> {
-    report(args.since.as_deref(), &args.scan, &args.view, dialect)
+    report(args.since.as_deref(), &args.scan, args.max_age, &args.view, dialect)
 }
 
 pub fn diff(args: &DiffArgs, dialect: &dyn Dialect) -> Result<ExitCode> {
-    report(Some(&args.old), &args.new, &args.view, dialect)
+    report(Some(&args.old), &args.new, None, &args.view, dialect)
 }
 
-fn report(old: Option<&Path>, new: &Path, view: &View, dialect: &dyn Dialect) -> Result<ExitCode> {
+fn report(
+    old: Option<&Path>,
+    new: &Path,
+    max_age: Option<Duration>,
+    view: &View,
+    dialect: &dyn Dialect,
+) -> Result<ExitCode> {
     let mut inputs = vec![("the scan", Some(new)), ("the earlier scan", old)];
     inputs.extend(view.policy.files());
     inputs.push(view.scope.file());
     paths::check_target(view.report.file(), &inputs)?;
     let mut pipeline = settings::pipeline(&view.policy, &view.scope, dialect)?;
+    let needs_none = view.alert.alert == Some(Alert::Open);
+    pipeline.policy.alert = settings::alert(&view.alert, old.is_some() || needs_none, dialect)?;
 
     let (earlier, saved) = rayon::join(|| old.map(import::load).transpose(), || import::load(new));
     let (earlier, saved) = (earlier?, saved?);
@@ -84,7 +101,10 @@ fn report(old: Option<&Path>, new: &Path, view: &View, dialect: &dyn Dialect) ->
         earlier.passed_over.iter().for_each(|warning| dialect.warn(warning));
         pipeline.resume(earlier);
     }
-    let mut checked = pipeline.check(pipeline.narrow(saved, dialect.scope(&view.scope))?);
+    let mut saved = pipeline.narrow(saved, dialect.scope(&view.scope))?;
+    let stale = max_age.and_then(|it| Scan::staleness(saved.scan.started, it, Timestamp::now()));
+    saved.scan.problems.extend(stale.map(|why| Problem::of_scan(ProblemKind::Details, why)));
+    let mut checked = pipeline.check(saved);
     (pipeline.require_span(checked.span.is_some())).map_err(|error| {
         anyhow!("{error}\nCompare two saved scans, with 'ibsweep diff OLD NEW'.")
     })?;

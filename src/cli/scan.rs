@@ -10,13 +10,15 @@ use anyhow::{Result, anyhow, bail};
 use super::clearing::ClearFlags;
 use super::dialect::Dialect;
 use super::flags::{
-    FabricFlags, HISTORY, LOCAL_PORT, PolicyFlags, ReportFlags, ScopeFlags, parse_seconds,
+    AlertFlag, FabricFlags, HISTORY, LOCAL_PORT, PolicyFlags, ReportFlags, ScopeFlags,
+    parse_seconds,
 };
 use super::output::Output;
 use super::progress::Progress;
 use super::settings::{self, Fabric};
 use super::{console, signals};
 use crate::files::paths;
+use crate::model::Selector;
 use crate::model::text::count;
 use crate::model::units::span;
 use crate::pipeline::{Files, Run};
@@ -41,6 +43,15 @@ pub struct Args {
     #[arg(long, value_name = "FILE", help_heading = HISTORY)]
     save: Option<PathBuf>,
     #[command(flatten)]
+    alert: AlertFlag,
+    /// Close the open findings of these cables
+    ///
+    /// For cables that are mended, or gone on purpose. It needs --save, and takes that file for
+    /// --since if there is no other. Repeatable.
+    #[arg(long, value_name = "NODE[:PORT]", help_heading = HISTORY)]
+    #[arg(requires = "save", conflicts_with = "interval")]
+    accept: Vec<Selector>,
+    #[command(flatten)]
     pub report: ReportFlags,
     #[command(flatten)]
     clear: ClearFlags,
@@ -56,17 +67,21 @@ pub struct Args {
 pub fn run(args: &Args, dialect: &dyn Dialect) -> Result<ExitCode> {
     args.check_files()?;
     console::start_logging(args.report.debug);
-    let pipeline = settings::pipeline(&args.policy, &args.scope, dialect)?;
-    (pipeline.require_span(args.since.is_some() || args.interval.is_some()))
+    // Saving without the history would close every open finding, not only those that were named.
+    let since = args.since.as_deref().or(args.save.as_deref().filter(|_| !args.accept.is_empty()));
+    let mut pipeline = settings::pipeline(&args.policy, &args.scope, dialect)?;
+    pipeline.policy.alert = settings::alert(&args.alert, since.is_some(), dialect)?;
+    pipeline.policy.accept.clone_from(&args.accept);
+    (pipeline.require_span(since.is_some() || args.interval.is_some()))
         .map_err(|error| anyhow!("{error}\nAdd --interval SECONDS or --since FILE."))?;
     if args.deadline.zip(args.interval).is_some_and(|(deadline, interval)| deadline <= interval) {
         bail!("--deadline must be longer than --interval, or there is no second reading");
     }
-    let mut fabric = Fabric::resolve(&args.fabric, &args.scope, dialect)?;
+    let mut fabric = Fabric::resolve(&args.fabric, dialect.scope(&args.scope), dialect)?;
     if args.report.debug > 0 {
         console::say(format_args!("{}, names {}", fabric.describe(), pipeline.names.len()));
     }
-    let files = Files { since: args.since.as_deref(), save: args.save.as_deref() };
+    let files = Files { since, save: args.save.as_deref() };
     let mut output = Output::new(&args.report, dialect);
     (output.clearing, output.moves_baseline) = (args.clear.for_real(), files.move_baseline());
 

@@ -45,13 +45,18 @@ impl Cabling {
     pub fn recorded(changes: &[LinkChange]) -> Self {
         let mut recorded = Self::new(Reference::Recorded, &[], false);
         for change in changes.iter().filter(|change| change.is_loss()) {
-            for (node, port) in change.ends.iter().filter_map(|&end| change.before.place(end)) {
-                if recorded.port(node.port_id(port)).is_none() {
-                    recorded.insert(node, port);
-                }
-            }
+            recorded.add_ports(change.ends.iter().filter_map(|&end| change.before.place(end)));
         }
         recorded
+    }
+
+    /// Adds those of these ports that it lacks.
+    pub fn add_ports<'a>(&mut self, ports: impl Iterator<Item = (&'a Node, &'a Port)>) {
+        for (node, port) in ports {
+            if self.port(node.port_id(port)).is_none() {
+                self.insert(node, port);
+            }
+        }
     }
 
     pub fn rename(&mut self, names: &HashMap<Guid, String>) {
@@ -75,10 +80,13 @@ impl Cabling {
         self.node(id.node).zip(self.port(id))
     }
 
+    pub fn ports(&self) -> impl Iterator<Item = (&Node, &Port)> {
+        self.nodes().flat_map(|node| node.ports.iter().map(move |port| (node, port)))
+    }
+
     /// Every link once, as its two ends.
     pub fn links(&self) -> impl Iterator<Item = [PortId; 2]> {
-        let ports = self.nodes().flat_map(|node| node.ports.iter().map(move |port| (node, port)));
-        let links = ports.filter_map(|(node, port)| Some([node.port_id(port), port.peer?]));
+        let links = self.ports().filter_map(|(node, port)| Some([node.port_id(port), port.peer?]));
         links.filter(|&[near, far]| near <= far || self.peer(far) != Some(near))
     }
 
@@ -141,6 +149,7 @@ impl Cabling {
         }
         let is_linked = |node: &Node| node.ports.iter().any(|port| port.peer.is_some());
         next.nodes.retain(|&guid, node| is_linked(node) || scan.node(guid).is_some());
+        next.former_peers.retain(|id, _| next.nodes.contains_key(&id.node));
         next
     }
 

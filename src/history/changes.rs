@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Cabling, Reference};
-use crate::model::{Coverage, Link, Port, PortId, Scan};
+use crate::model::{Coverage, Guid, Link, Node, Port, PortId, Scan};
 
 /// What became of a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,24 +52,38 @@ impl LinkChange {
     }
 }
 
+/// Whether a cable is in the scope of `scan`, or would be if it were there. `node` knows its nodes.
+///
+/// `None` if the scan is a file that does not say what it was asked for.
+pub fn is_wanted<'a>(
+    scan: &Scan,
+    ends: &[PortId],
+    node: impl Fn(Guid) -> Option<&'a Node>,
+) -> Option<bool> {
+    let is_near = |&end: &PortId| {
+        let far = |port| scan.peer(port).is_some_and(|(_, far)| far.in_scope());
+        scan.port(end).is_some_and(|(_, port)| port.in_scope() || far(port))
+    };
+    let place = |end: Option<&PortId>| end.and_then(|end| Some((node(end.node)?, end.port)));
+    match &scan.coverage {
+        Coverage::Whole => Some(true),
+        _ if ends.is_empty() || ends.iter().any(is_near) => Some(true),
+        Coverage::Selected(selection) => {
+            let places = place(ends.first()).zip(place(ends.last()));
+            Some(places.is_some_and(|(a, b)| selection.includes([a, b])))
+        }
+        Coverage::Partial => None,
+    }
+}
+
 /// How the links in the scope of `scan` differ from `before`, in the order of their ends.
 ///
 /// `now` is the cabling of that scan.
 pub fn compare_links(before: &Arc<Cabling>, scan: &Scan, now: &Cabling) -> Vec<LinkChange> {
     let is_recorded = before.reference == Reference::Recorded;
     let in_scope = |end| now.port(end).is_some_and(Port::in_scope);
-    // Whether a link that is not there would be in scope if it were.
-    let is_wanted = |ends: [PortId; 2]| {
-        let is_near = |&end: &PortId| in_scope(end) || now.peer(end).is_some_and(in_scope);
-        let places = ends.map(|end| Some((before.node(end.node)?, end.port)));
-        match (&scan.coverage, places) {
-            (Coverage::Whole, _) => true,
-            _ if ends.iter().any(is_near) => true,
-            (Coverage::Selected(selection), [Some(a), Some(b)]) => selection.includes([a, b]),
-            (Coverage::Selected(_), _) => false,
-            (Coverage::Partial, _) => is_recorded,
-        }
-    };
+    let is_wanted =
+        |ends: [PortId; 2]| is_wanted(scan, &ends, |guid| before.node(guid)).unwrap_or(is_recorded);
     let mut changes = Vec::new();
     let mut add = |kind, ends| changes.push(LinkChange { kind, ends, before: Arc::clone(before) });
     for ends in before.links().filter(|&ends| now.link(ends).is_none() && is_wanted(ends)) {

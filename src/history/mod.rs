@@ -1,4 +1,5 @@
-//! What is remembered from one scan to the next: each port's last reading, and where it led.
+//! What is remembered from one scan to the next: each port's last reading, where it led, and
+//! the findings.
 //!
 //! [`History::advance`] is the one rule by which that changes. Whatever a run did not both see and
 //! report is kept for a later run.
@@ -6,6 +7,7 @@
 mod baseline;
 mod cabling;
 mod changes;
+mod findings;
 #[cfg(test)]
 mod tests;
 
@@ -17,7 +19,8 @@ use rustc_hash::FxHashMap;
 
 pub use baseline::Baseline;
 pub use cabling::{Cabling, Reference};
-pub use changes::{ChangeKind, LinkChange, compare_links};
+pub use changes::{ChangeKind, LinkChange, compare_links, is_wanted};
+pub use findings::{FindingLog, RETENTION};
 
 use crate::model::{Counter, CounterSet, Guid, Increases, PortId, Scan};
 
@@ -38,6 +41,7 @@ impl Reported {
 pub struct History {
     pub cabling: Arc<Cabling>,
     pub baselines: FxHashMap<PortId, Baseline>,
+    pub findings: Arc<FindingLog>,
 }
 
 impl History {
@@ -50,7 +54,11 @@ impl History {
             Some((node.port_id(port), Baseline::new(Arc::clone(port.reading()?))))
         });
         let baselines = read.chain(carried.baselines.clone()).collect();
-        Self { cabling: cabling.into(), baselines }
+        let mut findings = Arc::clone(&carried.findings);
+        if !names.is_empty() {
+            Arc::make_mut(&mut Arc::make_mut(&mut findings).ends).rename(names);
+        }
+        Self { cabling: cabling.into(), baselines, findings }
     }
 
     /// The increase of every port of `scan` that has a baseline here.
@@ -69,12 +77,13 @@ impl History {
         ports.collect()
     }
 
-    /// The history after a run that found these increases and link changes in `scan`.
+    /// The history after a run that found these increases, link changes and findings in `scan`.
     pub fn advance(
         &self,
         scan: &Scan,
         increases: &Increases,
         changes: &[LinkChange],
+        findings: Arc<FindingLog>,
         reported: Reported,
     ) -> Self {
         let mut baselines = self.baselines.clone();
@@ -83,7 +92,12 @@ impl History {
             let earlier = self.baselines.get(&id).zip(increases.get(&id).map(Box::as_ref));
             baselines.insert(id, Baseline::after(reading, earlier, reported.counters));
         }
-        Self { cabling: self.cabling.advance(scan, changes, reported.cables).into(), baselines }
+        let cabling = Arc::new(self.cabling.advance(scan, changes, reported.cables));
+        baselines.retain(|id, baseline| {
+            let age = scan.started.duration_since(baseline.reading.at.wall);
+            age < RETENTION || cabling.node(id.node).is_some() || scan.node(id.node).is_some()
+        });
+        Self { cabling, baselines, findings }
     }
 
     /// Notes which counters of a port were cleared after `scan` read it, and which may have been.

@@ -5,7 +5,9 @@
 
 pub mod doctor;
 mod ethtool;
+pub mod fitness;
 pub mod groups;
+mod inventory;
 pub mod lines;
 pub mod merge;
 pub mod roce;

@@ -1,5 +1,7 @@
 //! Slurm's host lists, such as `gpu[01-18,20],login1`.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 /// The most hosts that one list may name.
 pub const MOST_HOSTS: u64 = 100_000;
 
@@ -15,6 +17,37 @@ pub fn expand(text: &str) -> Result<Vec<String>, TooManyHosts> {
         Some(_) => Err(TooManyHosts),
         None => Ok(Vec::new()),
     }
+}
+
+/// The shortest list that names these hosts by ranges of their final numbers.
+pub fn fold(hosts: &[String]) -> String {
+    let mut stems = BTreeMap::<_, BTreeSet<_>>::new();
+    for host in hosts {
+        let (stem, digits) =
+            host.split_at(host.trim_end_matches(|it: char| it.is_ascii_digit()).len());
+        match digits.parse::<u32>() {
+            Ok(number) => stems.entry((stem, true)).or_default().insert((digits.len(), number)),
+            Err(_) => stems.entry((host, false)).or_default().insert((0, 0)),
+        };
+    }
+    let spelt = |&(width, number): &(usize, u32)| format!("{number:0width$}");
+    // `9` is followed by `10`, and `09` by `10` too, but neither by `010`.
+    let follows = |&(width, number): &(usize, u32), next: &(usize, u32)| {
+        number.checked_add(1).is_some_and(|after| spelt(&(width, after)) == spelt(next))
+    };
+    let lists = stems.into_iter().map(|((stem, is_numbered), numbers)| {
+        let numbers = Vec::from_iter(numbers);
+        let ranges = numbers.chunk_by(follows).map(|run| match run {
+            [first, .., last] => format!("{}-{}", spelt(first), spelt(last)),
+            _ => spelt(&run[0]),
+        });
+        match (is_numbered, &numbers[..]) {
+            (false, _) => stem.to_owned(),
+            (true, [only]) => format!("{stem}{}", spelt(only)),
+            (true, _) => format!("{stem}[{}]", ranges.collect::<Vec<_>>().join(",")),
+        }
+    });
+    lists.collect::<Vec<_>>().join(",")
 }
 
 /// The crate knows no underscore, and stops silently at what it cannot read. So a letter that is
@@ -46,6 +79,18 @@ fn size(text: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn hosts_are_folded_by_their_final_numbers() {
+        for (hosts, list) in [
+            ("", ""),
+            ("gpu01 gpu02 gpu03 gpu20 login", "gpu[01-03,20],login"),
+            ("n10 n8 n9 n009 n010", "n[8-10,009-010]"),
+            ("r1n1 r1n2 r2n1 a1b x99999999999", "a1b,r1n[1-2],r2n1,x99999999999"),
+        ] {
+            assert_eq!(fold(&Vec::from_iter(hosts.split_whitespace().map(String::from))), list);
+        }
+    }
 
     #[test]
     fn a_list_is_expanded_unless_it_is_huge_or_no_list() {

@@ -2,7 +2,8 @@
 
 mod counter;
 mod coverage;
-mod hostlist;
+mod finding;
+pub mod hostlist;
 mod ids;
 mod increase;
 mod link;
@@ -20,13 +21,14 @@ pub mod units;
 
 pub use counter::{Counter, CounterSet, Field, Group, Unit};
 pub use coverage::{Coverage, Selection};
+pub use finding::{Closure, Finding, FindingKey, Kind, Severity, Status};
 pub use ids::{Guid, Lid, PortId, PortNumber};
 pub use increase::{Increase, Increases};
 pub use link::{Abilities, Link, PhysicalState, PortState, Speed, Width};
 pub use node::{Description, Node, NodeKind};
 pub use origin::{PortName, ScanOrigin};
 pub use panel::managed_host_name;
-pub use paths::links_between;
+pub use paths::{hops_from, links_between};
 pub use port::{Port, PortScope, Read};
 pub use problem::{Problem, ProblemKind};
 pub use reading::{Capabilities, Counters, ReadTime, Reading};

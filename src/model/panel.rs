@@ -1,6 +1,6 @@
 //! What the chassis of a switch says: its host name, and the labels on its front panel.
 
-use super::{Node, PortNumber};
+use super::{Guid, Node, Port, PortNumber};
 
 const QUANTUM: u16 = 0xD2F0;
 const QUANTUM_2: u16 = 0xD2F2;
@@ -52,6 +52,38 @@ impl Node {
         })
     }
 
+    /// The ports whose labels say that they share a cage, and so a module, with this one.
+    pub fn ports_in_cage_of(&self, port: PortNumber) -> impl Iterator<Item = &Port> {
+        let cage = |port| {
+            let label = self.module_label(port)?;
+            Some(label.split_once('/')?.0.to_owned())
+        };
+        let own = cage(port);
+        self.ports
+            .iter()
+            .filter(move |it| it.number != port && own.is_some() && cage(it.number) == own)
+    }
+
+    /// A label as NVIDIA's `mlxlink` takes it: the cage, then the port within it.
+    pub fn module_label(&self, port: PortNumber) -> Option<String> {
+        let label = self.panel_label(port)?;
+        Some(match self.device_id {
+            QUANTUM_2 => label.strip_prefix("1/")?.to_owned(),
+            _ => label.trim_start_matches("sw").replace('p', "/"),
+        })
+    }
+
+    /// The same for all chips of one switch.
+    pub fn chassis(&self) -> Guid {
+        if self.system_guid == Guid(0) { self.guid } else { self.system_guid }
+    }
+
+    /// Whether this chip is one plane of a multi-plane (XDR) switch.
+    pub fn is_plane(&self) -> bool {
+        self.is_switch()
+            && (self.device_id == QUANTUM_3 || self.port_count >= QUANTUM_3_CABLED_PORTS)
+    }
+
     /// A chip of a director switch names its slot, as in `MF0;core:MCS8500/L03/U1`.
     fn is_director_chip(&self) -> bool {
         let description = self.description.text();
@@ -62,7 +94,7 @@ impl Node {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Description, Guid, NodeKind};
+    use crate::model::{Description, NodeKind};
 
     fn switch(device_id: u16, port_count: u8) -> Node {
         Node { device_id, ..Node::new(Guid(1), NodeKind::Switch, port_count) }

@@ -1,4 +1,4 @@
-//! The cables that traffic between some hosts may cross.
+//! Shortest paths: how far away each switch is, and which cables traffic between hosts may cross.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -32,6 +32,13 @@ pub fn links_between(scan: &Scan, adapters: &[&Node]) -> FxHashSet<PortId> {
     found
 }
 
+/// How many links lie between a node and each switch that it can reach.
+pub fn hops_from(scan: &Scan, node: &Node) -> FxHashMap<Guid, usize> {
+    let Some(start) = scan.node_index(node.guid) else { return FxHashMap::default() };
+    let (hops, reached) = Graph::new(scan).search(start);
+    reached.into_iter().map(|index| (scan.nodes[index].guid, hops[index])).collect()
+}
+
 impl<'a> Graph<'a> {
     fn new(scan: &'a Scan) -> Self {
         let mut graph = Self { scan, links: Vec::new() };
@@ -46,12 +53,8 @@ impl<'a> Graph<'a> {
         active.filter_map(move |port| Some((switch(port.peer?.node)?, node.port_id(port))))
     }
 
-    fn add_shortest_paths(
-        &self,
-        start: usize,
-        is_goal: impl Fn(usize) -> bool,
-        found: &mut FxHashSet<PortId>,
-    ) {
+    /// The distance of every node, and those that can be reached, nearest first.
+    fn search(&self, start: usize) -> (Vec<usize>, Vec<usize>) {
         let (mut hops, mut order) = (vec![usize::MAX; self.links.len()], vec![start]);
         hops[start] = 0;
         let mut next = 0;
@@ -64,6 +67,16 @@ impl<'a> Graph<'a> {
             }
             next += 1;
         }
+        (hops, order)
+    }
+
+    fn add_shortest_paths(
+        &self,
+        start: usize,
+        is_goal: impl Fn(usize) -> bool,
+        found: &mut FxHashSet<PortId>,
+    ) {
+        let (hops, order) = self.search(start);
         // From the farthest switch back, so that it is known of each link whether it leads to a goal.
         let mut leads_on = vec![false; self.links.len()];
         for &near in order.iter().rev() {

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::text::printable;
+use super::units::span;
 use super::{
     CounterSet, Coverage, Guid, Node, Port, PortId, PortName, Problem, ProblemKind, ScanOrigin,
 };
@@ -188,6 +189,16 @@ impl Scan {
 
     pub fn has_counters(&self) -> bool {
         self.ports().any(|(_, port)| port.reading().is_some())
+    }
+
+    /// Why the scan is too old to go by, if it is. One that is from the future is no better.
+    pub fn staleness(taken: Timestamp, max_age: Duration, now: Timestamp) -> Option<String> {
+        let age = now.duration_since(taken);
+        let (length, limit) = (span(age.unsigned_abs()), span(max_age));
+        (age.unsigned_abs() > max_age).then(|| match age.is_negative() {
+            false => format!("the scan is {length} old, and at most {limit} is allowed"),
+            true => format!("the scan is dated {length} ahead of this host's clock"),
+        })
     }
 
     pub fn was_stopped(&self) -> bool {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 /// `1,234,567`.
 pub fn grouped(value: u64) -> String {
     match value / 1000 {
@@ -41,6 +43,11 @@ pub fn span(duration: Duration) -> String {
         seconds @ ..172_800.0 => format!("{:.1} h", seconds / 3600.0),
         seconds => format!("{:.1} d", seconds / 86_400.0),
     }
+}
+
+/// `2026-01-31 08:00:00 UTC`.
+pub fn utc(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
 }
 
 #[cfg(test)]

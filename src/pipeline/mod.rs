@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub use commit::{Delivery, Reporter};
 pub use run::{Files, Run};
 
-use crate::check::{Checked, Policy, check};
+use crate::check::{Alert, Checked, Earlier, Policy, check};
 use crate::history::{History, Reported};
 use crate::model::{Counter, Guid, Scan};
 use crate::schema::SavedScan;
@@ -28,7 +28,7 @@ pub struct NoSpan(Counter);
 
 /// How scans are read and judged, and what is remembered of the earlier ones.
 pub struct Pipeline {
-    policy: Policy,
+    pub policy: Policy,
     pub names: HashMap<Guid, String>,
     reported: Reported,
     /// `None` if scans are judged on their own.
@@ -62,7 +62,7 @@ impl Pipeline {
         options.limited = self.policy.limited();
         options.ticks |= self.history.is_some();
         options.names.clone_from(&self.names);
-        self.extend(&mut options.scope);
+        self.extend(&mut options.scope, &SavedScan::default());
         match known {
             Some(known) => sweeper.reread(known),
             None => sweeper.scan(),
@@ -77,7 +77,9 @@ impl Pipeline {
     ) -> Result<SavedScan, sweep::Error> {
         saved.scan.rename(&self.names);
         Arc::make_mut(&mut saved.changed_links).rename(&self.names);
-        self.extend(&mut scope);
+        let findings = Arc::make_mut(&mut Arc::make_mut(&mut saved.carried).findings);
+        Arc::make_mut(&mut findings.ends).rename(&self.names);
+        self.extend(&mut scope, &saved);
         scope.apply(&mut saved.scan).map(|()| saved)
     }
 
@@ -85,21 +87,30 @@ impl Pipeline {
     pub fn check(&self, saved: SavedScan) -> Checked {
         let SavedScan { scan, increases, changed_links, carried, passed_over } = saved;
         let scan = Arc::new(scan);
-        let mut checked = match &self.history {
-            None => check(scan, increases, &changed_links, &self.policy),
+        let (increases, earlier) = match &self.history {
+            None => {
+                let findings = &carried.findings;
+                (increases, Earlier { cabling: &changed_links, findings, is_own: true })
+            }
             Some(history) => {
-                let increases = history.increases(&scan);
-                check(scan, increases, &history.cabling, &self.policy)
+                let History { cabling, findings, .. } = &**history;
+                (history.increases(&scan), Earlier { cabling, findings, is_own: false })
             }
         };
+        let (mut checked, findings) = check(scan, increases, &earlier, &self.policy, self.reported);
         checked.warnings.extend(passed_over);
-        checked.history = self.history.as_ref().map_or(Arc::clone(&carried), |history| {
-            let Checked { scan, increases, link_changes, .. } = &checked;
-            let mut next = history.advance(scan, increases, link_changes, self.reported);
-            for (&id, noted) in carried.baselines.iter().filter(|(id, it)| it.is_in(scan, **id)) {
-                next.note_clearing(scan, id, [noted.cleared, noted.maybe_cleared]);
+        let (Checked { scan, increases, link_changes, .. }, findings) = (&checked, findings.into());
+        checked.history = Arc::new(match &self.history {
+            None => History { findings, ..Arc::unwrap_or_clone(carried) },
+            Some(history) => {
+                let mut next =
+                    history.advance(scan, increases, link_changes, findings, self.reported);
+                let own = carried.baselines.iter().filter(|(id, it)| it.is_in(scan, **id));
+                for (&id, noted) in own {
+                    next.note_clearing(scan, id, [noted.cleared, noted.maybe_cleared]);
+                }
+                next
             }
-            next.into()
         });
         checked
     }
@@ -110,10 +121,15 @@ impl Pipeline {
     }
 
     /// Widens a scope to whole cables, those that are gone included, if the report can tell of them.
-    fn extend(&self, scope: &mut Scope) {
+    fn extend(&self, scope: &mut Scope, saved: &SavedScan) {
         scope.far_ends = self.reported.cables;
         let earlier = self.history.iter().map(|history| &history.cabling);
-        let cablings = self.policy.expected.iter().chain(earlier).filter(|_| self.reported.cables);
+        // An open finding stands for a node that is gone only where it affects the status.
+        let counts_open = self.policy.alert != Alert::Found || !self.policy.accept.is_empty();
+        let findings = &self.history.as_ref().unwrap_or(&saved.carried).findings;
+        let cablings = (self.policy.expected.iter().chain(earlier))
+            .chain(counts_open.then_some(&findings.ends))
+            .filter(|_| self.reported.cables);
         scope.allow_gone(cablings.flat_map(|cabling| cabling.nodes()));
     }
 }

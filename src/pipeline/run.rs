@@ -10,7 +10,7 @@ use super::{Pipeline, Reporter};
 use crate::check::Checked;
 use crate::files::{self, paths};
 use crate::import;
-use crate::model::{Problem, ProblemKind, Scan};
+use crate::model::{Closure, Problem, ProblemKind, Scan};
 use crate::schema::SavedScan;
 use crate::sweep::Sweeper;
 
@@ -46,20 +46,11 @@ impl<'a> Run<'a> {
         keep_waiting: impl FnMut() -> bool,
     ) -> Result<Self> {
         let lock = files.save.map(|path| files::lock(path, keep_waiting)).transpose()?.flatten();
-        match files.since.map(|path| (path.display(), import::load(path))) {
+        match files.since.map(|path| (path, import::load(path))) {
             None => {}
             Some((path, Ok(earlier))) => {
-                let has_counters =
-                    earlier.scan.has_counters() || !earlier.carried.baselines.is_empty();
-                match (earlier.scan.simulated, is_simulated) {
-                    (true, false) if has_counters => {
-                        bail!("{path} was saved from --demo, not from a real fabric")
-                    }
-                    (false, true) if has_counters => {
-                        bail!("{path} was saved from a real fabric, not from --demo")
-                    }
-                    _ => {}
-                }
+                earlier.require_same_fabric(path, is_simulated)?;
+                let (has_counters, path) = (earlier.has_baselines(), path.display());
                 // A scan that read nothing must not stop every later run from cron.
                 (pipeline.require_span(has_counters || !earlier.scan.problems.is_empty()))
                     .map_err(|error| anyhow!("{error}, but {path} has no counters"))?;
@@ -67,6 +58,7 @@ impl<'a> Run<'a> {
                 pipeline.resume(&earlier);
             }
             Some((path, Err(error))) if error.is_not_found() => {
+                let path = path.display();
                 if !files.move_baseline() {
                     bail!("{error}\nTo start it and keep it up to date, add --save {path}");
                 }
@@ -115,6 +107,16 @@ impl<'a> Run<'a> {
             }
         }
         let mut checked = self.pipeline.check(saved);
+        for selector in &checked.policy.accept {
+            let accepted = Some((Closure::Accepted, checked.scan.started));
+            let mut closed =
+                checked.history.findings.past.iter().filter(|it| it.closed == accepted);
+            if !checked.known_nodes().any(|node| selector.matches_node(node)) {
+                bail!("--accept: no node matches '{selector}', so nothing was saved");
+            } else if !closed.any(|it| checked.picks(selector, it)) {
+                self.reporter.warn(&format!("--accept: '{selector}' has no open finding"));
+            }
+        }
         checked.verdict = self.reporter.verdict(&checked);
         Ok(checked)
     }

@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use rustc_hash::FxHashSet;
+
 use crate::check::{Checked, CheckedPort, Severity};
 use crate::history::Cabling;
 use crate::model::text::printable;
@@ -25,6 +27,7 @@ pub fn render_with(checked: &Checked, known: &Cabling, out: &mut dyn Write) -> i
     let labelled =
         |port| Labelled { labels: Labels::of_link(checked, known, CheckedPort::id(&port)), port };
     let ports: Vec<Labelled> = checked.ports().map(labelled).collect();
+    incident_metrics(checked, &ports, &mut metrics)?;
     link_metrics(&ports, &mut metrics)?;
     counter_metrics(&ports, &mut metrics)
 }
@@ -60,6 +63,11 @@ fn finding_metrics(checked: &Checked, known: &Cabling, metrics: &mut Metrics) ->
     let counts = Severity::ALL
         .map(|severity| (Labels::default().with("severity", severity), checked.count(severity)));
     metrics.family("findings", "Findings of each severity", counts)?;
+    let open = Severity::ALL.map(|severity| {
+        let count = checked.open.iter().filter(|finding| finding.severity == severity).count();
+        (Labels::default().with("severity", severity), count)
+    });
+    metrics.family("open_findings", "Findings of earlier scans that still stand", open)?;
     metrics.single(
         "ignored_findings",
         "Findings listed as known problems",
@@ -69,15 +77,52 @@ fn finding_metrics(checked: &Checked, known: &Cabling, metrics: &mut Metrics) ->
     let mut places = BTreeMap::<Labels, usize>::new();
     for finding in &checked.findings {
         // Not the end that is worse off, which can change from one scan to the next.
-        let end = match finding.ends[..] {
-            [near, far, ..] => Some(checked.switch_first([near, far])[0]),
-            _ => finding.ends.first().copied(),
+        let labels = match finding.ends[..] {
+            [a, b, ..] => {
+                let [near, far] = checked.switch_first([a, b]);
+                Labels::of_ends(checked, near, Some((far, checked.node_label(far.node))))
+            }
+            [end] => Labels::of_link(checked, known, end),
+            [] => Labels::default(),
         };
-        let labels = end.map(|end| Labels::of_link(checked, known, end)).unwrap_or_default();
         let labels = labels.with("severity", finding.severity).with("kind", finding.kind);
         *places.entry(labels).or_default() += 1;
     }
     metrics.family("link_findings", "Findings on this link", places)
+}
+
+fn incident_metrics(
+    checked: &Checked,
+    ports: &[Labelled],
+    metrics: &mut Metrics,
+) -> io::Result<()> {
+    let incidents = checked.incidents.iter().filter(|it| it.severity > Severity::Info);
+    let mut sizes = BTreeMap::<Labels, usize>::new();
+    for incident in incidents.clone() {
+        let labels = (Labels::default().with("severity", incident.severity))
+            .with("kind", incident.kind(checked))
+            .with("title", printable(&incident.title(checked)))
+            .with("hosts", incident.host_list(checked))
+            .with("action", printable(&incident.advice(checked).action))
+            .with("lifetime", incident.is_lifetime(checked));
+        *sizes.entry(labels).or_default() += incident.members(checked).len();
+    }
+    metrics.family("incident", "Findings, open ones included, that have this one cause", sizes)?;
+
+    let recent = incidents.filter(|incident| !incident.is_lifetime(checked));
+    let told: FxHashSet<_> =
+        recent.flat_map(|it| it.members(checked)).flat_map(|it| &it.ends).collect();
+    let accounted = ports.iter().filter_map(|Labelled { labels, port }| {
+        let is_known = !checked.ignored_counters(*port).is_empty();
+        let by =
+            if is_known { Some("ignore") } else { told.contains(&port.id()).then_some("incident") };
+        Some((labels.clone().with("by", by?), 1))
+    });
+    metrics.family(
+        "port_accounted",
+        "A port whose cable is a known problem or in an incident",
+        accounted,
+    )
 }
 
 fn link_metrics(ports: &[Labelled], metrics: &mut Metrics) -> io::Result<()> {
@@ -147,7 +192,11 @@ impl Labels {
         let scan = &checked.scan;
         let peer = scan.port(near).and_then(|(_, port)| port.peer);
         let far = peer.map(|id| (id, scan.node_label(id.node)));
-        let (guid, port, name) = (far.or_else(|| known.last_peer(near)))
+        Self::of_ends(checked, near, far.or_else(|| known.last_peer(near)))
+    }
+
+    fn of_ends(checked: &Checked, near: PortId, far: Option<(PortId, String)>) -> Self {
+        let (guid, port, name) = far
             .map(|(id, name)| (id.node.to_string(), id.port.to_string(), name))
             .unwrap_or_default();
         (Self::default().with("guid", near.node).with("port", near.port))

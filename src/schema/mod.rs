@@ -4,6 +4,7 @@
 //! (`docs/json.md`), so the records are kept apart from the model. Fields may be added; whatever an
 //! older release would misread needs a new version.
 
+mod findings;
 mod layout;
 mod read;
 mod records;
@@ -13,6 +14,7 @@ mod unknown;
 mod values;
 mod write;
 
+use std::path::Path;
 use std::sync::Arc;
 
 pub use layout::Layout;
@@ -37,6 +39,25 @@ pub struct SavedScan {
     pub carried: Arc<History>,
     /// A warning about what the file holds and this release does not know.
     pub passed_over: Option<String>,
+}
+
+impl SavedScan {
+    /// Whether there are readings for a later scan to be compared with.
+    pub fn has_baselines(&self) -> bool {
+        self.scan.has_counters() || !self.carried.baselines.is_empty()
+    }
+
+    /// Refuses to mix the readings of `--demo` with real ones. `path` is where it was loaded from.
+    pub fn require_same_fabric(&self, path: &Path, is_simulated: bool) -> anyhow::Result<()> {
+        let [was, is] = [self.scan.simulated, is_simulated]
+            .map(|it| if it { "--demo" } else { "a real fabric" });
+        let path = path.display();
+        anyhow::ensure!(
+            was == is || !self.has_baselines(),
+            "{path} was saved from {was}, not from {is}"
+        );
+        Ok(())
+    }
 }
 
 impl From<Scan> for SavedScan {

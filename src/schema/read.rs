@@ -1,10 +1,11 @@
-//! From the document to a scan. Findings and verdicts are left behind, to be worked out anew.
+//! From the document to a scan. Its findings go into the history, since a check works them out anew.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::findings::finding;
 use super::records::{
     AbilitiesRecord, Copies, Document, Masks, NodeRecord, OriginRecord, PortRecord, ProblemRecord,
     implied_copies,
@@ -13,11 +14,11 @@ use super::unknown::{pass_over, take_warning};
 use super::values::{ByCounter, Stream};
 use super::{FORMAT, SavedScan, VERSION};
 use crate::files::Fault;
-use crate::history::{Baseline, Cabling, History, Reference};
+use crate::history::{Baseline, Cabling, FindingLog, History, Reference};
 use crate::model::{
-    Capabilities, CounterSet, Counters, Coverage, Description, Increase, Increases, Lid, Link,
-    Manager, Node, NodeKind, PhysicalState, Port, PortId, PortName, PortScope, PortState, Problem,
-    ProblemKind, Read, Reading, Scan, ScanOrigin,
+    Capabilities, CounterSet, Counters, Coverage, Description, Finding, Increase, Increases, Lid,
+    Link, Manager, Node, NodeKind, PhysicalState, Port, PortId, PortName, PortScope, PortState,
+    Problem, ProblemKind, Read, Reading, Scan, ScanOrigin,
 };
 
 /// Stands for a missing `read_at` until the scan's start is known.
@@ -131,6 +132,20 @@ fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
     let is_whole = document.all_links_known == Some(true);
     history.cabling = cabling(Reference::Baseline, document.carried_links, is_whole)?;
     let changed_links = cabling(Reference::Recorded, document.changed_links, false)?;
+    let read = |records: Option<Stream<_>>| {
+        let records = records.into_iter().flat_map(Stream::items);
+        Vec::from_iter(records.filter_map(|it| finding(it, scan.started, &increases)))
+    };
+    let of_run = [document.findings, document.ignored].map(read).into_iter().flatten();
+    let others =
+        [document.open, document.carried_findings, document.past_findings, document.resolved];
+    let findings =
+        of_run.filter(Finding::is_remembered).chain(others.map(read).into_iter().flatten());
+    let (mut past, open): (Vec<_>, Vec<_>) = findings.partition(|it| it.closed.is_some());
+    past.sort_by_key(|finding| finding.closed.map(|(_, at)| at));
+    let mut ends = cabling(Reference::Baseline, document.former_ports, false)?;
+    Arc::make_mut(&mut ends).add_ports(changed_links.ports());
+    history.findings = FindingLog { open, past, ends }.into();
     Ok(SavedScan { scan, increases, changed_links, carried: history.into(), passed_over: None })
 }
 
@@ -236,7 +251,7 @@ impl TryFrom<PortRecord> for LoadedPort {
             guid: record.guid,
             lid: Lid(record.lid.unwrap_or(0)),
             link: link(&record),
-            peer: record.peer.flatten().map(|far| PortId { node: far.guid, port: far.port }),
+            peer: record.peer.flatten().map(PortId::from),
             subnet: record.subnet.unwrap_or(0),
             scope: if record.judged == Some(true) { PortScope::FarEnd } else { PortScope::In },
             read,

@@ -5,10 +5,9 @@ use serde_with::skip_serializing_none;
 
 use super::unknown::UnknownFields;
 use super::values::{ByCounter, Name, Seconds, Stream, Time};
-use crate::check::Kind;
 use crate::model::{
-    Abilities, Counter, CounterSet, Group, Guid, NodeKind, PhysicalState, PortId, PortName,
-    PortNumber, PortState, ProblemKind, Source, Speed, Width,
+    Abilities, Closure, Counter, CounterSet, Group, Guid, Kind, NodeKind, PhysicalState, PortId,
+    PortName, PortNumber, PortState, ProblemKind, Severity, Source, Speed, Status, Width,
 };
 
 /// `P` is a [`PortRecord`] for writing. For reading it is what one turns into, which is smaller.
@@ -40,6 +39,9 @@ pub struct Document<'a, P> {
     pub nodes: Stream<'a, NodeRecord<P>>,
     pub findings: Option<Stream<'a, FindingRecord>>,
     pub ignored: Option<Stream<'a, FindingRecord>>,
+    pub open: Option<Stream<'a, FindingRecord>>,
+    pub resolved: Option<Stream<'a, FindingRecord>>,
+    pub incidents: Option<Stream<'a, IncidentRecord>>,
     pub problems: Vec<ProblemRecord>,
     #[serde(default)]
     pub warnings: Vec<String>,
@@ -48,6 +50,9 @@ pub struct Document<'a, P> {
     pub carried: Option<Stream<'a, P>>,
     pub carried_links: Option<Vec<NodeRecord<P>>>,
     pub changed_links: Option<Vec<NodeRecord<P>>>,
+    pub carried_findings: Option<Stream<'a, FindingRecord>>,
+    pub past_findings: Option<Stream<'a, FindingRecord>>,
+    pub former_ports: Option<Vec<NodeRecord<P>>>,
     #[serde(flatten, skip_serializing)]
     pub _unknown: UnknownFields,
 }
@@ -143,6 +148,12 @@ impl From<PortId> for End {
     }
 }
 
+impl From<End> for PortId {
+    fn from(end: End) -> Self {
+        Self { node: end.guid, port: end.port }
+    }
+}
+
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Masks {
     pub mask: u16,
@@ -184,12 +195,11 @@ pub fn implied_copies(counter: Counter, value: u64, offered_wide: CounterSet) ->
     [narrow.then_some(value), wide.then_some(value)]
 }
 
-/// Findings are worked out anew, so they are read only to notice kinds and fields that are not known.
 #[skip_serializing_none]
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct FindingRecord {
-    pub severity: String,
+    pub severity: Option<Name<Severity>>,
     pub kind: Option<Name<Kind>>,
     pub ends: Vec<End>,
     pub summary: String,
@@ -198,6 +208,29 @@ pub struct FindingRecord {
     pub action: String,
     pub counters: CounterSet,
     pub comment: Option<String>,
+    pub status: Option<Name<Status>>,
+    pub first_seen: Option<Time<3>>,
+    pub last_seen: Option<Time<3>>,
+    pub lifetime: Option<bool>,
+    pub former_gbps: Option<f64>,
+    pub closed: Option<Name<Closure>>,
+    pub closed_at: Option<Time<3>>,
+    pub unreported: Option<bool>,
+    #[serde(flatten, skip_serializing)]
+    pub _unknown: UnknownFields,
+}
+
+/// Incidents are worked out anew, so they are read only to notice fields that are not known.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct IncidentRecord {
+    pub severity: String,
+    pub kind: String,
+    pub summary: String,
+    pub action: String,
+    pub findings: Vec<usize>,
+    pub open: Vec<usize>,
+    pub hosts: Vec<String>,
     #[serde(flatten, skip_serializing)]
     pub _unknown: UnknownFields,
 }

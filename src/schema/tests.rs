@@ -12,6 +12,7 @@ use proptest::sample::select;
 use serde_json::{Value, json};
 
 use super::{Layout, SavedScan, render, save};
+use crate::check::tests::story::{Story, port_id};
 use crate::check::{Checked, Policy};
 use crate::files::tests::{assert_refused, fixture, fixture_text, saved_elsewhere, seeded};
 use crate::history::{Baseline, Cabling, History, Reference, Reported};
@@ -105,6 +106,12 @@ fn version_1_scan() -> SavedScan {
     }
 }
 
+/// Findings are worded by the release that writes them, so they are compared on their own.
+fn without_findings(mut saved: SavedScan) -> SavedScan {
+    Arc::make_mut(&mut saved.carried).findings = Arc::default();
+    saved
+}
+
 /// The same, with these two readings and with all that the history can note of them.
 fn with_every_note(old: &Arc<Reading>, new: &Arc<Reading>) -> SavedScan {
     let noted = |reading: &Arc<Reading>| Baseline {
@@ -157,7 +164,10 @@ fn assert_kept(old: &Value, new: &Value, place: &str) {
 #[test]
 fn the_version_1_file_opens_whole() {
     for bytes in saved_elsewhere(&fixture_text("scan-v1.json")) {
-        assert_eq!(parse_scan(&bytes), Ok(version_1_scan()));
+        assert_eq!(parse_scan(&bytes).map(without_findings), Ok(version_1_scan()));
+        let open = &parse_scan(&bytes).unwrap().carried.findings.open;
+        assert_eq!((open[0].ends[0], open[0].is_lifetime), (id(0x20, 1), false));
+        assert_eq!(open[0].first_seen, version_1_scan().scan.started);
     }
 }
 
@@ -177,11 +187,34 @@ fn every_field_of_version_1_is_still_written() {
     }
 }
 
+/// Leaves findings that are present, open, carried, resolved and past, and a node that is gone.
+const EVENTFUL: &str = "rate leaf1:5 1x HDR\nrate leaf1:6 1x HDR\nlater 60
+    rate leaf1:5 4x HDR\nunplug leaf2:1\nunplug leaf2:2\nsupports node2:1 4x EDR\nlater 60
+    rate leaf1:6 4x HDR\nrate leaf1:2 4x EDR\nleaf1:1 SymbolErrorCounter=5000\nignore node4";
+
+#[test]
+fn remembered_findings_come_back_whole() {
+    let story = Story::of(EVENTFUL);
+    let (checked, loaded) = (story.check(), story.saved().carried);
+    let sorted = |findings: &[Finding]| {
+        let mut findings =
+            Vec::from_iter(findings.iter().map(|it| Finding { weight: 0.0, ..it.clone() }));
+        findings.sort_by_key(Finding::key);
+        findings
+    };
+    let (before, after) = (&checked.history.findings, &loaded.findings);
+    assert_eq!((before.open.len(), before.past.len(), checked.open.len()), (4, 2, 1));
+    assert_eq!(sorted(&after.open), sorted(&before.open));
+    assert_eq!(sorted(&after.past), sorted(&before.past));
+    assert_eq!(after.ends.node(port_id("node3:1").node).unwrap().label(), "node3");
+}
+
 #[test]
 fn every_field_is_in_the_manual() {
     let read = Arc::new(reading("2026-01-30T08:00:00Z", &[(SymbolErrors, Some(1), Some(2))]));
     let manual = include_str!("../../docs/json.md");
-    let text = document(&with_every_note(&read, &read), Layout::Lines);
+    let text = document(&with_every_note(&read, &read), Layout::Lines)
+        + &document(&Story::of(EVENTFUL).saved(), Layout::Lines);
     let keys = text.split("\":").filter_map(|before| Some(before.rsplit_once('"')?.1));
     for key in keys.filter(|key| key.starts_with(char::is_lowercase)) {
         assert!(manual.contains(&format!("`{key}`")), "docs/json.md lacks {key}");
@@ -245,19 +278,19 @@ fn a_damaged_file_names_its_line_and_cause() {
 #[test]
 fn what_a_later_release_adds_is_passed_over_with_a_warning() {
     for (from, to, named) in [
-        ("{\"port\"", "{\"phy\":[{}],\"port\"", "the field 'phy'"),
-        ("\"version\"", "\"open\":[],\"version\"", "the field 'open'"),
+        ("{\"port\"", "{\"new\":[{}],\"port\"", "the field 'new'"),
+        ("\"version\"", "\"new\":[],\"version\"", "the field 'new'"),
         ("\"PortRcvErrors\":4", "\"PortRcvErrors\":4,\"New\":1.5", "the counter 'New'"),
         ("\"reset\":[", "\"reset\":[\"New\",", "the counter 'New'"),
         ("\"speeds\":[", "\"speeds\":[\"GDR\",", "the speed 'GDR'"),
-        ("\"kind\":\"counters\"", "\"kind\":\"phy\"", "the kind of problem 'phy'"),
-        ("\"findings\":[", "\"findings\":[{\"kind\":\"module\"},", "the kind of finding 'module'"),
+        ("\"kind\":\"counters\"", "\"kind\":\"new\"", "the kind of problem 'new'"),
+        ("\"findings\":[", "\"findings\":[{\"kind\":\"new\"},", "the kind of finding 'new'"),
     ] {
         let mut saved =
             parse_scan(fixture_text("scan-v1.json").replace(from, to).as_bytes()).unwrap();
         let warning = saved.passed_over.take().expect(to);
         assert!(warning.ends_with(&format!("passed over: {named}")), "{warning}");
-        assert_eq!(saved, version_1_scan());
+        assert_eq!(without_findings(saved), version_1_scan());
     }
 }
 
@@ -276,7 +309,7 @@ fn a_port_out_of_scope_is_saved_only_if_something_refers_to_it() {
     let reload = |saved: &SavedScan| parse_scan(document(saved, Layout::Lines).as_bytes()).unwrap();
     assert_eq!(reload(&saved).scan.port(id(0x20, 3)), None);
     saved.scan.problems.insert(1, Problem::at_port(id(0x20, 3), ProblemKind::Discovery, "silent"));
-    assert_eq!(reload(&saved), saved);
+    assert_eq!(without_findings(reload(&saved)), saved);
 }
 
 #[test]
@@ -287,7 +320,7 @@ fn the_name_decides_on_gzip() {
         let path = dir.path().join(name);
         save(&checked, &path).unwrap();
         assert_eq!(std::fs::read(&path).unwrap()[0], first_byte);
-        assert_eq!(load(&path).unwrap(), version_1_scan());
+        assert_eq!(without_findings(load(&path).unwrap()), version_1_scan());
     }
 }
 
@@ -354,6 +387,6 @@ proptest! {
 
         let json = document(&saved, Layout::OneLine);
         prop_assert!(!json.trim_end().contains(is_unsafe));
-        prop_assert_eq!(parse_scan(json.as_bytes()), Ok(saved));
+        prop_assert_eq!(parse_scan(json.as_bytes()).map(without_findings), Ok(saved));
     }
 }

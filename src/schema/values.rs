@@ -11,11 +11,10 @@ use serde::de::{Error, IgnoredAny, IntoDeserializer, MapAccess, Unexpected, Visi
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::unknown::pass_over;
-use crate::check::Kind;
 use crate::files::quoted;
 use crate::model::{
-    Counter, CounterSet, Guid, NodeKind, PhysicalState, PortNumber, PortState, ProblemKind, Source,
-    Speed, Width,
+    Closure, Counter, CounterSet, Guid, Kind, NodeKind, PhysicalState, PortNumber, PortState,
+    ProblemKind, Severity, Source, Speed, Status, Width,
 };
 
 /// A string that is not copied unless it has escapes.
@@ -52,6 +51,9 @@ named! {
     Width, "width", Width::from_name, displayed;
     Speed, "speed", Speed::from_name, displayed;
     Kind, "kind of finding", |name| Kind::ALL.iter().copied().find(|it| it.name() == name), displayed;
+    Severity, "severity", Severity::from_name, displayed;
+    Status, "status", variant, Serialize::serialize;
+    Closure, "way to close a finding", variant, Serialize::serialize;
     ProblemKind, "kind of problem", variant, Serialize::serialize;
     Source, "source", variant, Serialize::serialize;
 }

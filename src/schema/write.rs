@@ -8,12 +8,13 @@ use flate2::write::GzEncoder;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
+use super::findings::{incident, records, unshown};
 use super::layout::{Layout, LineFormatter};
 use super::records::*;
 use super::unknown::UnknownFields;
 use super::values::{ByCounter, Name, Seconds, Stream, Time};
 use super::{FORMAT, VERSION};
-use crate::check::{Checked, CheckedPort, Finding};
+use crate::check::{Checked, CheckedPort};
 use crate::files;
 use crate::history::{Baseline, Cabling};
 use crate::model::Counter::{self, ReceiveData, TransmitData};
@@ -73,8 +74,11 @@ fn document(checked: &Checked) -> Document<'_, PortRecord> {
                 it.ports_in_scope().map(|port| checked_port(checked, checked.view((it, port)))),
             )
         })),
-        findings: Some(Stream::new(checked.findings.iter().map(finding))),
-        ignored: Some(Stream::new(checked.ignored.iter().map(finding))),
+        findings: Some(records(checked.findings.iter())),
+        ignored: Some(records(checked.ignored.iter())),
+        open: Some(records(checked.open.iter())),
+        resolved: Some(records(checked.resolved.iter())),
+        incidents: Some(Stream::new(checked.incidents.iter().map(|it| incident(checked, it)))),
         problems: checked.problems.iter().map(problem).collect(),
         warnings: checked.warnings.clone(),
         asked_for: Some(scan.asked_for),
@@ -82,6 +86,11 @@ fn document(checked: &Checked) -> Document<'_, PortRecord> {
         carried: Some(carried(checked)),
         carried_links: link_ends(&history.cabling, is_carried),
         changed_links: link_ends(&changed, |_, _| true),
+        carried_findings: unshown(checked, &history.findings.open),
+        past_findings: unshown(checked, &history.findings.past),
+        former_ports: link_ends(&history.findings.ends, |id, _| {
+            scan.port(id).is_none_or(|(_, port)| !port.in_scope())
+        }),
         _unknown: UnknownFields,
     }
 }
@@ -230,33 +239,6 @@ fn copies(counters: &Counters, wanted: CounterSet) -> Option<ByCounter<Copies>> 
 
 fn unless_empty(counters: CounterSet) -> Option<CounterSet> {
     Some(counters).filter(|counters| !counters.is_empty())
-}
-
-fn finding(finding: &Finding) -> FindingRecord {
-    let Finding {
-        severity,
-        kind,
-        ends,
-        summary,
-        evidence,
-        cause,
-        action,
-        counters,
-        ignored_because,
-        ..
-    } = finding.clone();
-    FindingRecord {
-        severity: severity.to_string(),
-        kind: Some(kind.into()),
-        ends: ends.into_iter().map(End::from).collect(),
-        summary,
-        evidence,
-        cause,
-        action,
-        counters,
-        comment: ignored_because,
-        _unknown: UnknownFields,
-    }
 }
 
 fn origin(origin: &ScanOrigin) -> OriginRecord {

@@ -91,17 +91,10 @@ impl<'a> Context<'a> {
 /// A subnet goes on carrying data without its manager, but cannot route round the next fault.
 pub fn missing_manager(scan: &Scan) -> Option<Finding> {
     (scan.manager == Manager::Missing).then(|| Finding {
-        severity: Severity::Warning,
-        kind: Kind::SubnetManager,
-        ends: Vec::new(),
         summary: "no subnet manager answers, so a link that goes down will not come back".into(),
-        evidence: Vec::new(),
         cause: "The subnet manager has stopped or hung, or its host is cut off.".into(),
         action: "Start the subnet manager; sminfo shows whether one runs.".into(),
-        counters: CounterSet::EMPTY,
-        ignored_because: None,
-        fresh: true,
-        weight: 0.0,
+        ..Finding::new(Severity::Warning, Kind::SubnetManager, Vec::new())
     })
 }
 
@@ -164,20 +157,17 @@ impl Diagnosis<'_> {
             Evidence::Counters(others) => counter_line(&end, self.counters | others, limits),
             Evidence::Lines(line) => format!("{}: {}", end.label(), line(&end)),
         };
+        let far = cable.opposite(&self.at).map(|far| far.id()).or(self.at.port.peer);
+        let ids = std::iter::once(self.at.id()).chain(far).collect();
         Finding {
-            severity: self.severity,
-            kind: self.kind,
-            ends: std::iter::once(self.at.id())
-                .chain(cable.opposite(&self.at).map(|far| far.id()).or(self.at.port.peer))
-                .collect(),
             evidence: ends.map(describe).collect(),
             summary: self.summary,
             cause: self.cause,
             action: self.action,
             counters: self.counters,
-            ignored_because: None,
-            fresh: self.at.is_fresh(),
+            is_lifetime: !self.at.is_fresh() && !self.counters.is_empty(),
             weight: self.weight,
+            ..Finding::new(self.severity, self.kind, ids)
         }
     }
 }

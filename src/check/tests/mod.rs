@@ -30,13 +30,32 @@ fn fits(line: &str, heading: &str, words: &str) -> bool {
         })
 }
 
+/// The heading and the words of each thing that a view lists.
+fn lines_of(checked: &Checked, view: &str) -> Vec<(String, String)> {
+    let line = |start: String, it| (start + &heading(checked, it), words(it));
+    match view {
+        "findings" => {
+            checked.findings.iter().chain(&checked.ignored).map(|it| line("".into(), it)).collect()
+        }
+        "history" => (checked.findings.iter().map(|it| line(format!("{} ", it.status), it)))
+            .chain(checked.open.iter().map(|it| line("open ".into(), it)))
+            .chain(checked.resolved.iter().map(|it| line(format!("{} ", it.closed.unwrap().0), it)))
+            .collect(),
+        "incidents" => Vec::from_iter(checked.incidents.iter().map(|it| {
+            let (kind, size) = (it.kind(checked), it.members(checked).len());
+            let words = [it.summary(checked), it.advice(checked).action, it.host_list(checked)];
+            (format!("{} {kind} {size}", it.severity), words.join(" | ") + " | ")
+        })),
+        _ => panic!("there is no view called {view}"),
+    }
+}
+
 /// Compares a check with `=> VERDICT` and the indented lines under it.
 fn compare(checked: &Checked, verdict: &str, lines: &[&str]) -> Result<(), String> {
     let (values, findings): (Vec<&str>, Vec<&str>) =
         lines.iter().map(|line| line.trim()).partition(|line| line.starts_with("value "));
-    let found: Vec<_> = (checked.findings.iter().chain(&checked.ignored))
-        .map(|finding| (heading(checked, finding), words(finding)))
-        .collect();
+    let (verdict, view) = verdict.split_once(", ").unwrap_or((verdict, "findings"));
+    let found = lines_of(checked, view);
     if checked.verdict.name() != verdict
         || found.len() != findings.len()
         || !findings.iter().zip(&found).all(|(line, (heading, words))| fits(line, heading, words))
@@ -92,7 +111,7 @@ macro_rules! case_files {
     )*};
 }
 
-case_files!(cables, links, packets, baselines, topology, scopes, policy);
+case_files!(cables, links, packets, baselines, topology, scopes, policy, memory, incidents);
 
 #[test]
 fn a_wrong_expectation_fails_its_case() {

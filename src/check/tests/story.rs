@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::check::{Checked, Policy, Severity};
+use crate::check::{Alert, Checked, Policy, Severity};
 use crate::config::{ignore, thresholds};
 use crate::history::{Cabling, Reference, Reported};
 use crate::import;
@@ -97,8 +97,13 @@ impl Story {
                 self.policy.ignore.extend(ignore::parse(&rule.join(" ")).unwrap());
             }
             ["fail-on", name] => {
-                self.policy.fail_on = *Severity::ALL.iter().find(|it| it.name() == name).unwrap();
+                self.policy.fail_on = Severity::from_name(name).unwrap();
             }
+            ["alert", "changes"] => self.policy.alert = Alert::Changes,
+            ["alert", "open"] => self.policy.alert = Alert::Open,
+            ["accept", cable] => self.policy.accept.push(cable.parse().unwrap()),
+            ["no-expect"] => self.policy.expected = None,
+            ["manager"] => self.scan.manager = Manager::Answers,
             ["reports", what] => self.reports_cables = what == "everything",
             ["scope", word] => match NodeKind::from_name(word) {
                 Some(kind) => self.scope.kinds.push(kind),
@@ -221,7 +226,7 @@ impl Story {
     /// Does what `--since F --save F` does, and moves the clock on.
     fn later(&mut self, time: Duration) {
         self.baseline = Some(self.saved());
-        self.scope = Scope::default();
+        (self.scope, self.policy.accept) = Default::default();
         self.scan.started += time;
         self.scan.problems.clear();
         self.scan.coverage = Coverage::Whole;

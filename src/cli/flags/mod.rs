@@ -11,9 +11,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, ValueEnum};
 
 pub use ordered::{InOrder, LocalSetting, Suppressed};
-pub use values::{parse_integer, parse_seconds};
+pub use values::{parse_age, parse_integer, parse_seconds};
 
-use crate::check::Severity;
+use crate::check::{Alert, Severity};
 use crate::files::paths::Named;
 use crate::model::{Guid, Selector};
 use crate::wire::Route;
@@ -179,9 +179,25 @@ impl PolicyFlags {
 }
 
 fn severities() -> impl TypedValueParser<Value = Severity> {
-    PossibleValuesParser::new(Severity::ALL.map(Severity::name)).try_map(|name| {
-        Severity::ALL.into_iter().find(|severity| severity.name() == name).ok_or("no such severity")
-    })
+    PossibleValuesParser::new(Severity::ALL.map(Severity::name))
+        .try_map(|name| Severity::from_name(&name).ok_or("no such severity"))
+}
+
+/// Which findings give status 1.
+#[derive(Args, Clone, Debug)]
+#[command(about = None, long_about = None, next_help_heading = HISTORY)]
+pub struct AlertFlag {
+    /// Status 1 for 'changes', or while any is 'open'
+    ///
+    /// With changes, only for a finding that is new, worse or resolved since the earlier scan. With
+    /// open, also for the findings of earlier runs that still stand.
+    #[arg(long, value_name = "WHEN", hide_possible_values = true, value_parser = alerts())]
+    pub alert: Option<Alert>,
+}
+
+fn alerts() -> impl TypedValueParser<Value = Alert> {
+    PossibleValuesParser::new(["changes", "open"])
+        .map(|name| if name == "open" { Alert::Open } else { Alert::Changes })
 }
 
 fn hosts(text: &str) -> Result<Selector, String> {
@@ -197,6 +213,7 @@ pub enum Format {
     Csv,
     Prometheus,
     Html,
+    Hosts,
     Legacy,
 }
 
@@ -204,9 +221,10 @@ pub enum Format {
 #[derive(Args, Clone, Debug)]
 #[command(about = None, long_about = None, next_help_heading = REPORT)]
 pub struct ReportFlags {
-    /// table, json, csv, prometheus, html or legacy
+    /// table, json, csv, prometheus, html, hosts, legacy
     ///
-    /// The default is table. With legacy, the output and the exit status are those of ibqueryerrors.
+    /// The default is table. With hosts, the one line is the host list of the hosts that have
+    /// findings. With legacy, the output and the exit status are those of ibqueryerrors.
     #[arg(long, hide_possible_values = true, ignore_case = true)]
     pub format: Option<Format>,
     /// Write the report to a file, atomically

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::{Span, SpanRelativeTo};
+
 use crate::model::Guid;
 
 /// The longest span that a flag takes: 30 days.
@@ -14,6 +16,14 @@ pub fn parse_seconds(text: &str) -> Result<Duration, String> {
         Ok(seconds @ MIN_SECONDS..=MAX_SECONDS) => Ok(Duration::from_secs_f64(seconds)),
         _ => Err(format!("give a number of seconds from {MIN_SECONDS} to {MAX_SECONDS}")),
     }
+}
+
+/// A length of time with its unit, such as `90s`, `2h` or `1d`.
+pub fn parse_age(text: &str) -> Result<Duration, &'static str> {
+    let day_of_24_hours = SpanRelativeTo::days_are_24_hours();
+    let age = text.trim().parse::<Span>().and_then(|span| span.to_duration(day_of_24_hours));
+    let age = age.ok().filter(|age| age.is_positive()).map(|age| age.unsigned_abs());
+    age.ok_or("give a length of time with its unit, such as 90s, 30min, 2h or 1d")
 }
 
 /// A whole number as C reads it: decimal, `0x` hex, or octal after a leading zero.
@@ -48,6 +58,16 @@ mod tests {
         assert_eq!(parse_seconds("2592000"), Ok(Duration::from_hours(720)));
         for text in ["", "0", "-1", "1e-9", "1e30", "inf", "NaN", "5s", "2592001"] {
             assert!(parse_seconds(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn ages_have_a_unit() {
+        let seconds =
+            ["90s", "30m", "30min", "1.5h", "1d"].map(|it| parse_age(it).unwrap().as_secs());
+        assert_eq!(seconds, [90, 1800, 1800, 5400, 86_400]);
+        for text in ["", "90", "0s", "-1h", "1y", "soon"] {
+            assert!(parse_age(text).is_err(), "{text}");
         }
     }
 

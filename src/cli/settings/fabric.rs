@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use super::Local;
 use crate::cli::dialect::Dialect;
-use crate::cli::flags::{FabricFlags, ScopeFlags};
+use crate::cli::flags::FabricFlags;
 use crate::import;
 use crate::model::Scan;
 use crate::sweep::{Details, MAX_SMP_WINDOW, Options, Scope, Sweeper};
@@ -27,7 +27,7 @@ pub struct Fabric {
 }
 
 impl Fabric {
-    pub fn resolve(flags: &FabricFlags, scope: &ScopeFlags, dialect: &dyn Dialect) -> Result<Self> {
+    pub fn resolve(flags: &FabricFlags, scope: Scope, dialect: &dyn Dialect) -> Result<Self> {
         if flags.load_cache.is_some() && flags.route.is_some() {
             bail!("-D cannot be used with --load-cache, which has no routes; use -G or --only");
         }
@@ -46,7 +46,7 @@ impl Fabric {
             skip_sl: flags.skip_sl,
             details: if flags.details { Details::WithErrors } else { dialect.usual_details() },
             fec: flags.fec,
-            scope: Scope { route: flags.route, ..dialect.scope(scope) },
+            scope: Scope { route: flags.route, ..scope },
             ..options
         };
         let cache = flags.load_cache.as_deref().map(import::cache::load).transpose()?;

@@ -4,14 +4,15 @@ mod fabric;
 mod local;
 mod policy;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 pub use fabric::Fabric;
 pub use local::Local;
 pub use policy::{expected, policy, suppressed, suppressible};
 
 use super::dialect::Dialect;
-use super::flags::{PolicyFlags, ScopeFlags};
+use super::flags::{AlertFlag, PolicyFlags, ScopeFlags};
+use crate::check::Alert;
 use crate::model::NodeKind;
 use crate::pipeline::Pipeline;
 use crate::sweep::Scope;
@@ -23,6 +24,20 @@ pub fn pipeline(
 ) -> Result<Pipeline> {
     let (policy, names) = (dialect.policy(policy)?, dialect.names(scope.node_name_map.as_deref())?);
     Ok(Pipeline::new(policy, names, dialect.reported()))
+}
+
+/// `--alert`, which only ibsweep's own status can follow.
+pub fn alert(flag: &AlertFlag, has_earlier: bool, dialect: &dyn Dialect) -> Result<Alert> {
+    let alert = flag.alert.unwrap_or_default();
+    ensure!(
+        alert == Alert::Found || dialect.reported().cables,
+        "--alert cannot be used as ibqueryerrors, whose report has no open findings"
+    );
+    ensure!(
+        alert == Alert::Found || has_earlier,
+        "this --alert needs an earlier scan; add --since FILE"
+    );
+    Ok(alert)
 }
 
 pub fn scope(flags: &ScopeFlags) -> Scope {

@@ -3,12 +3,14 @@
 use jiff::Timestamp;
 
 use super::*;
+use crate::check::Policy;
 use crate::check::tests::story::Story;
-use crate::check::{Policy, check};
+use crate::history::Reported;
 use crate::model::{
     Abilities, Capabilities, Description, Guid, Lid, Link, NodeKind, PhysicalState, PortId,
     PortNumber, PortState, Problem, ProblemKind, Read, Reading, Scan, Speed, Width,
 };
+use crate::pipeline::Pipeline;
 
 const SWITCH: Guid = Guid(0x20);
 const HOST: Guid = Guid(0x10);
@@ -42,7 +44,7 @@ fn scan() -> Scan {
 /// Stdout, stderr without the process ID, and the exit status.
 fn run(scan: Scan, options: &Options) -> (String, String, u8) {
     let policy = Policy { zero_by_default: ERRORS, ..Policy::default() };
-    let checked = check(scan.into(), Default::default(), &Default::default(), &policy);
+    let checked = Pipeline::new(policy, Default::default(), Reported::ALL).check(scan.into());
     let mut out = Vec::new();
     render(&checked, options, &mut out).unwrap();
     let id = format!("[{}]", std::process::id());

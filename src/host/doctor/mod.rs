@@ -2,17 +2,16 @@
 //!
 //! The port is chosen and opened by the same code as for a scan, and then tried with real requests.
 
-mod inventory;
 mod probe;
 mod report;
 #[cfg(test)]
 mod tests;
 #[cfg(feature = "verbs")]
-mod verbs;
+pub(super) mod verbs;
 
 use std::path::Path;
 
-use inventory::Entry;
+use super::inventory::{self, Entry};
 pub use report::render;
 
 use crate::model::PortName;

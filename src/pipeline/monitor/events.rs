@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::check::{Checked, CheckedPort};
 use crate::history::{ChangeKind, LinkChange};
 use crate::model::text::printable;
-use crate::model::{Counter, Link, Manager, PortId, Read, Scan, units};
+use crate::model::{Counter, Kind, Link, Manager, PortId, Read, Scan, Status, units};
 
 /// How many events of one kind a round lists. A clear of the whole subnet resets every port.
 const FOLD_AFTER: usize = 16;
@@ -20,6 +20,8 @@ pub enum EventKind {
     ScanBack,
     ManagerLost,
     ManagerBack,
+    /// One of many cables, which is new or worse.
+    Incident,
     LinkDown,
     /// Neither end can be seen to be down, but discovery no longer gets there.
     LinkLost,
@@ -30,6 +32,7 @@ pub enum EventKind {
     CounterReset,
     ReadFailed,
     ReadBack,
+    Resolved,
     Warning,
 }
 
@@ -40,6 +43,8 @@ impl EventKind {
             Self::ScanBack => "scanning",
             Self::ManagerLost => "manager lost",
             Self::ManagerBack => "manager back",
+            Self::Incident => "incident",
+            Self::Resolved => "resolved",
             Self::LinkDown => "link down",
             Self::LinkLost => "unreachable",
             Self::LinkUp => "link up",
@@ -53,7 +58,10 @@ impl EventKind {
     }
 
     pub fn is_good(self) -> bool {
-        matches!(self, Self::ScanBack | Self::ManagerBack | Self::LinkUp | Self::ReadBack)
+        matches!(
+            self,
+            Self::ScanBack | Self::ManagerBack | Self::LinkUp | Self::ReadBack | Self::Resolved
+        )
     }
 }
 
@@ -90,6 +98,15 @@ pub fn since(before: Option<&Checked>, now: &Checked) -> Vec<Event> {
         (false, true) => add((EventKind::ManagerLost, "the subnet manager does not answer".into())),
         (true, false) => add((EventKind::ManagerBack, "the subnet manager answers".into())),
         _ => {}
+    }
+    let groups = now.incidents.iter().filter(|it| it.is_group() && !it.is_lifetime(now));
+    for incident in groups.filter(|it| it.status(now) != Status::Ongoing) {
+        add((EventKind::Incident, incident.headline(now, incident.summary(now))));
+    }
+    for finding in
+        now.resolved.iter().filter(|it| !matches!(it.kind, Kind::LinkMissing | Kind::SubnetManager))
+    {
+        add((EventKind::Resolved, format!("{} on {}", finding.kind, now.place(finding))));
     }
     let changes = now.link_changes.iter().filter(|change| change.is_recent());
     changes.clone().map(|change| link_change(now, change)).for_each(&mut add);

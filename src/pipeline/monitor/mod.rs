@@ -4,6 +4,7 @@
 
 mod events;
 mod schedule;
+mod store;
 #[cfg(test)]
 pub mod tests;
 
@@ -18,6 +19,7 @@ use jiff::Timestamp;
 
 pub use events::{Event, EventKind};
 use schedule::Schedule;
+pub use store::Store;
 
 use super::Pipeline;
 use crate::check::{Checked, Policy};
@@ -67,6 +69,7 @@ pub struct Monitor {
     sweeper: Option<Sweeper>,
     /// Its history outlives a failure, so that no error in the gap is missed.
     pipeline: Pipeline,
+    store: Option<Store>,
     interval: Duration,
     stop: Arc<AtomicBool>,
     schedule: Schedule,
@@ -90,6 +93,7 @@ impl Monitor {
             open,
             sweeper: None,
             pipeline,
+            store: None,
             interval: periods.interval,
             stop,
             schedule: Schedule::new(periods),
@@ -98,6 +102,13 @@ impl Monitor {
             tally: Tally::default(),
             spent: None,
         }
+    }
+
+    /// Carries on from a saved scan, if it exists yet, and keeps it up to date.
+    pub fn with_store(mut self, mut store: Store) -> Result<Self> {
+        store.begin(&mut self.pipeline, || !self.stop.load(Ordering::Relaxed))?;
+        self.store = Some(store);
+        Ok(self)
     }
 
     pub fn interval(&self) -> Duration {
@@ -143,6 +154,19 @@ impl Monitor {
         while let Some(left) = length.checked_sub(start.elapsed()).filter(|_| !self.is_stopped()) {
             thread::sleep(left.min(TICK));
         }
+    }
+
+    fn scan_and_save(&mut self) -> Result<Checked> {
+        let keep_waiting = || !self.stop.load(Ordering::Relaxed);
+        let lock = self.store.as_mut().map(|store| store.begin(&mut self.pipeline, keep_waiting));
+        let mut checked = self.scan()?;
+        // The fabric is still worth watching while the disk is full or away.
+        if let Some((store, lock)) = self.store.as_mut().zip(lock)
+            && let Err(error) = lock.and_then(|_lock| Ok(store.handle_round(&checked)?))
+        {
+            checked.warnings.push(format!("the scan is not saved: {error:#}"));
+        }
+        Ok(checked)
     }
 
     /// Reads the counters, and discovers too if that is due.
@@ -215,11 +239,22 @@ impl Iterator for Monitor {
             self.schedule.handle_time(spent + rest);
         }
         let start = Instant::now();
-        let scan = (!self.is_stopped()).then(|| self.scan()).filter(|_| !self.is_stopped())?;
+        let scan =
+            (!self.is_stopped()).then(|| self.scan_and_save()).filter(|_| !self.is_stopped())?;
         let round = self.conclude(scan);
         // A simulated fabric's clock may run ahead of the real one.
         self.spent = Some(start.elapsed().max(round.checked.scan.duration));
         Some(round)
+    }
+}
+
+impl Drop for Monitor {
+    fn drop(&mut self) {
+        if let Some((store, last)) = self.store.as_ref().zip(self.last.as_ref())
+            && let Err(error) = store.finish(last)
+        {
+            tracing::warn!("the last round is not saved: {error}");
+        }
     }
 }
 

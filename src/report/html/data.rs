@@ -67,7 +67,7 @@ struct Data {
 pub fn script_safe_json(checked: &Checked) -> io::Result<String> {
     let mut builder = Builder { checked, nodes: Pool::default(), texts: Pool::default() };
     let ports = checked.judged_ports().map(|port| builder.port(port)).collect();
-    let findings = checked.findings.iter().map(|finding| builder.finding(finding)).collect();
+    let findings = checked.standing().map(|finding| builder.finding(finding)).collect();
     let row_of = |node: &Node| builder.nodes.places.get(&node.guid).copied();
     let tiers = tiers::arrange(&checked.scan).into_iter();
     let tiers = tiers.map(|tier| tier.into_iter().filter_map(row_of).collect()).collect();

@@ -11,14 +11,16 @@ use std::io::{self, Write};
 
 use askama::Template;
 
-use crate::check::{Checked, Finding, Severity, Verdict};
+use crate::check::{Checked, Finding, Incident, Severity, Verdict};
 use crate::model::text::{count, printable};
-use crate::model::units::{grouped, span};
+use crate::model::units::{grouped, span, utc};
 
-/// The findings that are open at first.
+/// The incidents that are unfolded at first.
 const UNFOLDED: usize = 5;
 /// The length at which a list is cut, which bounds the page when every link is sick.
 const LISTED: usize = 1000;
+/// The same for the findings of one incident, whose ports are all named beside them.
+const LISTED_MEMBERS: usize = 100;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = concat!(
@@ -52,21 +54,29 @@ fn part<T>(list: &[T], start: usize, end: usize) -> &[T] {
 impl Page<'_> {
     /// Colours the verdict. An incomplete scan has a colour of its own.
     fn tone(&self) -> &'static str {
-        match (self.checked.verdict, self.checked.findings.first()) {
-            (Verdict::Findings, Some(worst)) => worst.severity.name(),
-            (Verdict::Clean, Some(worst)) if worst.severity > Severity::Info => {
-                worst.severity.name()
-            }
+        match (self.checked.verdict, self.checked.worst_severity()) {
+            (Verdict::Findings, Some(worst)) => worst.name(),
+            (Verdict::Clean, Some(worst)) if worst > Severity::Info => worst.name(),
+            (Verdict::Findings, None) => Verdict::Clean.name(),
             (verdict, _) => verdict.name(),
         }
     }
 
-    fn unfolded(&self) -> &[Finding] {
-        part(&self.checked.findings, 0, UNFOLDED)
+    fn unfolded(&self) -> &[Incident] {
+        part(&self.checked.incidents, 0, UNFOLDED)
     }
 
-    fn folded(&self) -> &[Finding] {
-        part(&self.checked.findings, UNFOLDED, LISTED)
+    fn folded(&self) -> &[Incident] {
+        part(&self.checked.incidents, UNFOLDED, LISTED)
+    }
+
+    /// An incident's findings, as far as they are listed.
+    fn members<'a>(&'a self, incident: &'a Incident) -> impl Iterator<Item = &'a Finding> {
+        incident.members(self.checked).take(LISTED_MEMBERS)
+    }
+
+    fn resolved(&self) -> &[Finding] {
+        part(&self.checked.resolved, 0, LISTED)
     }
 
     fn ignored(&self) -> &[Finding] {

@@ -1,4 +1,4 @@
-//! The ranked list: what needs doing in full, and the rest folded into counts.
+//! The ranked list of incidents: what needs doing in full, and the rest folded into counts.
 
 use std::io;
 
@@ -6,39 +6,52 @@ use anstyle::{AnsiColor, Style};
 
 use super::page::{BOLD, FAINT, Page};
 use super::{Report, address_and_link, traffic};
-use crate::check::{CheckedPort, Finding, Kind, Severity};
-use crate::model::units::grouped;
+use crate::check::{CheckedPort, Finding, Incident, Kind, Severity};
+use crate::model::units::{grouped, utc};
+use crate::model::{Closure, Status, hostlist};
 
-/// How many findings of one severity and kind are shown before the rest are counted.
+/// How many incidents of one severity and kind are shown before the rest are counted.
 const WORST_FEW: usize = 3;
 
-/// `findings` must be ranked, which puts those of one severity and kind side by side.
+/// Within a severity, the incidents of many cables lead, and those that are only open come last.
 pub fn render<'a>(
     report: &Report,
-    findings: impl Iterator<Item = &'a Finding>,
+    incidents: impl Iterator<Item = &'a Incident>,
     page: &mut Page,
 ) -> io::Result<()> {
-    let findings: Vec<_> = findings.collect();
-    let in_full = report.checked.policy.fail_on.min(Severity::Warning);
+    let checked = report.checked;
+    let class = |it: &Incident| {
+        (
+            std::cmp::Reverse(it.severity),
+            !it.is_group(),
+            it.is_open(checked),
+            it.worst(checked).kind,
+        )
+    };
+    let mut incidents: Vec<_> = incidents.collect();
+    incidents.sort_by_key(|incident| class(incident));
     let (mut is_folded, mut is_brief) = (false, false);
-    for group in findings.chunk_by(|a, b| (a.severity, a.kind) == (b.severity, b.kind)) {
-        if !report.options.all && group[0].severity < in_full {
+    for alike in incidents.chunk_by(|a, b| !a.is_group() && class(a) == class(b)) {
+        let first = alike[0].worst(checked);
+        if !report.options.all && first.severity < checked.policy.least_notable() {
             if !is_brief {
                 page.gap();
             }
-            brief(report, group, page)?;
-            // Congestion is load, not a fault, and a busy subnet has some on most ports.
-            if group[0].kind != Kind::Congestion {
-                one_line_each(report, &group[1..], page)?;
-            }
+            brief(report, alike, page)?;
             is_brief = true;
             continue;
         }
-        // Counting a single finding would take as much room as naming it.
-        let folds = !report.options.all && group.len() > WORST_FEW + 1;
-        let (shown, rest) = group.split_at(if folds { WORST_FEW } else { group.len() });
-        shown.iter().try_for_each(|finding| full(report, finding, page))?;
-        if let [first, ..] = rest {
+        // Counting a single incident would take as much room as naming it.
+        let folds = !report.options.all && alike.len() > WORST_FEW + 1;
+        let (shown, rest) = alike.split_at(if folds { WORST_FEW } else { alike.len() });
+        for incident in shown {
+            match incident.is_group() {
+                true => group(report, incident, page)?,
+                false => cable(report, incident, page)?,
+            }
+            is_folded |= incident.is_group() && !report.options.all;
+        }
+        if !rest.is_empty() {
             page.gap();
             let text = format!("and {} more of kind {}", grouped(rest.len() as u64), first.kind);
             page.entry(badge(first), BOLD, &text)?;
@@ -52,10 +65,44 @@ pub fn render<'a>(
     Ok(())
 }
 
-/// Names the findings that were only counted, if this is the last chance to do so.
-fn one_line_each(report: &Report, findings: &[&Finding], page: &mut Page) -> io::Result<()> {
-    findings.iter().filter(|_| report.options.names_every_cable).try_for_each(|finding| {
-        let text = format!("{}: {}", report.checked.place(finding), finding.summary);
+/// Known problems, each in full.
+pub fn render_ignored(report: &Report, page: &mut Page) -> io::Result<()> {
+    report.checked.ignored.iter().try_for_each(|finding| full(report, finding, &[], page))
+}
+
+/// The findings that this run closed. They are never shown again, so each is named.
+pub fn render_resolved(report: &Report, page: &mut Page) -> io::Result<()> {
+    page.gap();
+    let checked = report.checked;
+    let class = |it: &Finding| (it.closed.map(|it| it.0), it.kind, it.first_seen);
+    let mut findings = Vec::from_iter(&checked.resolved);
+    findings.sort_by_key(|finding| (finding.first_seen, finding.kind));
+    for alike in findings.chunk_by(|a, b| class(a) == class(b)) {
+        let (first, good) = (alike[0], AnsiColor::Green.on_default());
+        let label = first.closed.map_or(Closure::Resolved, |it| it.0).to_string();
+        let what = format!("{}, first seen {}", first.kind, utc(first.first_seen));
+        if alike.len() <= WORST_FEW || report.options.all {
+            let line = |finding: &&Finding| format!("{}: {what}", checked.place(finding));
+            alike.iter().try_for_each(|it| page.entry((good, &label), Style::new(), &line(it)))?;
+        } else {
+            let size = grouped(alike.len() as u64);
+            page.entry((good, &label), Style::new(), &format!("{size} of kind {what}"))?;
+            places(report, alike.iter().copied(), page)?;
+        }
+    }
+    Ok(())
+}
+
+/// Names the incidents that were only counted, if they are open or this is the last chance to do so.
+fn one_line_each(report: &Report, incidents: &[&Incident], page: &mut Page) -> io::Result<()> {
+    let checked = report.checked;
+    let named =
+        incidents.iter().filter(|it| report.options.names_every_cable || it.is_open(checked));
+    named.into_iter().try_for_each(|incident| {
+        let is_news =
+            incident.severity > Severity::Info && incident.status(checked) != Status::Ongoing;
+        let age = incident.age(checked).filter(|_| is_news).map(|age| format!(" ({age})"));
+        let text = incident.summary(checked) + &age.unwrap_or_default();
         page.entry((FAINT, ""), Style::new(), &text)
     })
 }
@@ -69,11 +116,57 @@ fn badge(finding: &Finding) -> (Style, &'static str) {
     }
 }
 
-fn full(report: &Report, finding: &Finding, page: &mut Page) -> io::Result<()> {
+/// An incident of many cables.
+fn group(report: &Report, incident: &Incident, page: &mut Page) -> io::Result<()> {
+    let (checked, advice) = (report.checked, incident.advice(report.checked));
+    page.gap();
+    page.entry(badge(incident.worst(checked)), BOLD, &incident.summary(checked))?;
+    section("  status", incident.age(checked).as_slice(), page)?;
+    places(report, incident.members(checked), page)?;
+    page.entry((FAINT, "  cause"), Style::new(), &advice.cause)?;
+    page.entry((FAINT, "  next"), BOLD, &advice.action)?;
+    let mut members = incident.members(checked).filter(|_| report.options.all);
+    members.try_for_each(|finding| full(report, finding, &[], page))
+}
+
+/// Names the cables of many findings in a few lines.
+fn places<'a>(
+    report: &Report,
+    findings: impl Iterator<Item = &'a Finding> + Clone,
+    page: &mut Page,
+) -> io::Result<()> {
+    let hosts = hostlist::fold(&report.checked.hosts(findings.clone()));
+    let ports = report.checked.ports_by_node(findings).join("; ");
+    let mut rows =
+        [("  hosts", hosts), ("  ports", ports)].into_iter().filter(|it| !it.1.is_empty());
+    rows.try_for_each(|(label, text)| page.entry((FAINT, label), Style::new(), &text))
+}
+
+/// An incident of one cable: its worst finding, and a line for each of the others.
+fn cable(report: &Report, incident: &Incident, page: &mut Page) -> io::Result<()> {
+    let (checked, worst) = (report.checked, incident.worst(report.checked));
+    let mut others = incident.members(checked).skip(1);
+    let mut rows = Vec::from_iter(incident.age(checked).map(|age| ("  status", age)));
+    rows.extend(incident.planes(checked).map(|planes| ("  planes", planes)));
+    if report.options.all {
+        full(report, worst, &rows, page)?;
+        return others.try_for_each(|finding| full(report, finding, &[], page));
+    }
+    rows.extend(others.map(|it| ("  also", format!("{}: {}", checked.place(it), it.summary))));
+    full(report, worst, &rows, page)
+}
+
+fn full(
+    report: &Report,
+    finding: &Finding,
+    more: &[(&str, String)],
+    page: &mut Page,
+) -> io::Result<()> {
     page.gap();
     page.entry(badge(finding), BOLD, &report.checked.place(finding))?;
     page.entry((FAINT, ""), Style::new(), &format!("{}: {}", finding.kind, finding.summary))?;
     section("  seen", &finding.evidence, page)?;
+    more.iter().try_for_each(|(label, text)| page.entry((FAINT, label), Style::new(), text))?;
     if report.options.report_port {
         section("  link", &per_end(report, finding, |it| Some(address_and_link(&it))), page)?;
     }
@@ -88,7 +181,7 @@ fn full(report: &Report, finding: &Finding, page: &mut Page) -> io::Result<()> {
     }
 }
 
-fn section(label: &str, lines: &[String], page: &mut Page) -> io::Result<()> {
+pub fn section(label: &str, lines: &[String], page: &mut Page) -> io::Result<()> {
     let labels = std::iter::once(label).chain(std::iter::repeat(""));
     labels.zip(lines).try_for_each(|(label, line)| page.entry((FAINT, label), Style::new(), line))
 }
@@ -105,17 +198,23 @@ fn per_end(
     finding.ends.iter().filter_map(line).collect()
 }
 
-/// A group of harmless findings as its size and its worst member.
-fn brief(report: &Report, group: &[&Finding], page: &mut Page) -> io::Result<()> {
-    let worst = group[0];
-    let size = match group.len() {
+/// Harmless incidents of one kind, as their number and the worst of them.
+fn brief(report: &Report, alike: &[&Incident], page: &mut Page) -> io::Result<()> {
+    let (checked, worst) = (report.checked, alike[0].worst(report.checked));
+    if alike[0].is_group() {
+        page.entry(badge(worst), Style::new(), &alike[0].summary(checked))?;
+        return places(report, alike[0].members(checked), page);
+    }
+    let size = match alike.len() {
         1 => String::new(),
         size => format!(" ({}), worst", grouped(size as u64)),
     };
-    let place = worst
-        .ends
-        .first()
-        .map_or_else(|| report.checked.place(worst), |&it| report.checked.label(it));
+    let place = worst.ends.first().map_or_else(|| checked.place(worst), |&it| checked.label(it));
     let text = format!("{}{size} at {place}: {}", worst.kind, worst.summary);
-    page.entry(badge(worst), Style::new(), &text)
+    page.entry(badge(worst), Style::new(), &text)?;
+    // Congestion is load, not a fault, and a busy subnet has some on most ports.
+    match worst.kind {
+        Kind::Congestion => Ok(()),
+        _ => one_line_each(report, &alike[1..], page),
+    }
 }

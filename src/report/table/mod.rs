@@ -1,6 +1,7 @@
-//! The report for a terminal: ranked findings, or a table of ports, and then one summary line.
+//! The report for a terminal: ranked incidents, or a table of ports, and then one summary line.
 
 mod findings;
+pub mod link;
 mod page;
 mod ports;
 #[cfg(test)]
@@ -70,17 +71,21 @@ pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::
     }
     if options.ports && !options.counters && !options.clears_errors {
         // A missing or slow link has no row, yet the status may rest on it.
-        let unlisted = |finding: &&Finding| {
+        let is_unlisted = |finding: &Finding| {
             let matters = options.names_every_cable || finding.severity >= checked.policy.fail_on;
             matters && finding.counters.is_empty()
         };
-        findings::render(&report, checked.findings.iter().filter(unlisted), &mut page)?;
+        let incidents = checked.incidents.iter();
+        let unlisted =
+            incidents.filter(|it| it.is_open(checked) || it.members(checked).any(is_unlisted));
+        findings::render(&report, unlisted, &mut page)?;
     } else {
-        findings::render(&report, checked.findings.iter(), &mut page)?;
+        findings::render(&report, checked.incidents.iter(), &mut page)?;
         if options.all {
-            findings::render(&report, checked.ignored.iter(), &mut page)?;
+            findings::render_ignored(&report, &mut page)?;
         }
     }
+    findings::render_resolved(&report, &mut page)?;
     if options.clears_errors {
         totals::render(&report, &mut page)?;
     }
@@ -98,6 +103,10 @@ pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::
         page.gap();
         page.entry((page::FAINT, "note"), Style::new(), &note)?;
     }
+    summary(checked, &mut page)
+}
+
+fn summary(checked: &Checked, page: &mut Page) -> io::Result<()> {
     page.gap();
     let colour = match checked.verdict {
         Verdict::Clean if checked.headline() == Verdict::Clean.name() => AnsiColor::Green,
@@ -131,9 +140,11 @@ fn congestion_on_paths(checked: &Checked) -> Option<Vec<String>> {
 
 /// On a terminal, the first finding of several has left the screen by the time the report ends.
 fn scrolled_away(report: &Report) -> Option<String> {
-    let [worst, _, third, ..] = &report.checked.findings[..] else { return None };
+    let (checked, incidents) = (report.checked, &report.checked.incidents);
+    let [first, _, third, ..] = &incidents[..] else { return None };
+    let worst = incidents.iter().find(|it| it.is_group() && it.severity == first.severity);
     (report.options.width.is_some() && third.severity > Severity::Info)
-        .then(|| format!("{} on {}, at the top", worst.kind, report.checked.place(worst)))
+        .then(|| format!("{}, at the top", worst.unwrap_or(first).title(checked)))
 }
 
 fn busiest_port(report: &Report) -> Option<String> {

@@ -19,8 +19,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::*;
+use crate::history::Reported;
 use crate::model::Counter::*;
 use crate::model::*;
+use crate::pipeline::Pipeline;
 use crate::transport::simulated::testing::*;
 use crate::wire::{CounterAttribute, Query, SmpAttribute, Status};
 use truth::{assert_exact, assert_gentle, assert_right_or_reported};
@@ -128,8 +130,8 @@ fn assert_mentions(lines: &[String], text: &str) {
 
 /// The lines that a user reads about what could not be done.
 fn causes(scan: &Scan) -> Vec<String> {
-    let (scan, policy) = (Arc::new(scan.clone()), Default::default());
-    crate::check::check(scan, Increases::default(), &Arc::default(), &policy).problem_lines()
+    let pipeline = Pipeline::new(Default::default(), Default::default(), Reported::ALL);
+    pipeline.check(scan.clone().into()).problem_lines()
 }
 
 #[track_caller]

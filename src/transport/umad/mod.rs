@@ -14,7 +14,7 @@ use std::{io, thread};
 pub use choice::{Choice, LocalPort, Pair};
 #[cfg(feature = "verbs")]
 pub use ffi::c_text;
-pub use sysfs::device_file;
+pub use sysfs::{device_file, mark_bridges};
 
 use super::{Datagram, Endpoint, PKey, PortError, Received, Transport};
 use crate::model::PortName;
@@ -38,7 +38,7 @@ pub fn open(choice: &Choice, all_ports: bool) -> Result<Vec<Box<dyn Transport>>,
 pub fn local_ports() -> Vec<LocalPort> {
     let ports = ffi::local_ports().into_iter();
     let mut ports: Vec<_> = ports.map(|port| port.with_device_facts(Path::new(SYSFS))).collect();
-    sysfs::mark_bridges(Path::new(SYSFS), &mut ports);
+    mark_bridges(Path::new(SYSFS), &mut ports);
     ports
 }
 

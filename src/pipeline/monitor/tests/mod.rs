@@ -51,7 +51,8 @@ fn a_flood_of_events_is_counted() {
     story.round();
     (1..=40).for_each(|number| story.unplug(number));
     let log = log(&story.round());
-    assert_eq!((log.len(), &*log[16]), (17, "link down: and 24 more"));
+    assert_eq!(log[0], "incident: host host is down (40 links)");
+    assert_eq!((log.len(), &*log[17]), (18, "link down: and 24 more"));
 }
 
 #[test]

@@ -41,9 +41,9 @@ fn verdict(state: &State) -> Line<'static> {
 }
 
 fn tally(checked: &Checked) -> Vec<Span<'static>> {
-    let style = match (checked.verdict, checked.findings.first()) {
+    let style = match (checked.verdict, checked.worst_severity()) {
         (Verdict::Clean, _) if checked.headline() == Verdict::Clean.name() => theme::GOOD.bold(),
-        (Verdict::Clean | Verdict::Findings, Some(worst)) => severity_style(worst.severity),
+        (Verdict::Clean | Verdict::Findings, Some(worst)) => severity_style(worst),
         _ => theme::CRITICAL,
     };
     let mut spans = vec![Span::styled(checked.headline().to_uppercase(), style)];
@@ -56,6 +56,12 @@ fn tally(checked: &Checked) -> Vec<Span<'static>> {
     }
     for (severity, text) in checked.counts_in_words() {
         add(text, severity_style(severity).not_bold());
+    }
+    if let Some(worst) = checked.open.first() {
+        add(
+            format!("{} open", grouped(checked.open.len() as u64)),
+            severity_style(worst.severity).not_bold(),
+        );
     }
     if checked.scan.simulated {
         add("simulated".into(), theme::MUTED);

@@ -3,6 +3,7 @@
 mod detail;
 mod events;
 mod header;
+mod incidents;
 mod links;
 
 use ratatui::Frame;
@@ -41,7 +42,7 @@ pub fn draw(frame: &mut Frame, state: &mut State) {
     }
 }
 
-/// The links get what the other two panes leave, and all of a very low window.
+/// The links get what the incidents and the other two panes leave, and all of a very low window.
 fn overview(frame: &mut Frame, area: Rect, state: &mut State) {
     let (detail_height, events_height) = match area.height {
         ..14 => (0, 0),
@@ -50,8 +51,11 @@ fn overview(frame: &mut Frame, area: Rect, state: &mut State) {
         28..40 => (11, 6),
         _ => (13, 9),
     };
-    let rows = [Constraint::Fill(1), detail_height.into(), events_height.into()];
-    let [list, detail, log] = Layout::vertical(rows).areas(area);
+    let incidents = incidents::lines(state);
+    let top_height = (incidents.len() as u16).min(area.height / 4);
+    let rows = [top_height.into(), Constraint::Fill(1), detail_height.into(), events_height.into()];
+    let [top, list, detail, log] = Layout::vertical(rows).areas(area);
+    frame.render_widget(Paragraph::new(incidents), top);
     links::draw(frame, list, state);
     pane(frame, detail, &detail::title(state), detail::lines(state, text_width(area), false), 0);
     pane(frame, log, &events::title(state), events::lines(state, log.height.into()), 0);

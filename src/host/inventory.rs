@@ -20,7 +20,7 @@ pub struct Entry {
 /// Sorted by name. `reachable` are the ports that libibumad lists.
 pub fn take(sysfs: &Path, reachable: &[LocalPort]) -> Vec<Entry> {
     #[cfg(feature = "verbs")]
-    let from_verbs = super::verbs::local_ports();
+    let from_verbs = super::doctor::verbs::local_ports();
     #[cfg(not(feature = "verbs"))]
     let from_verbs = Vec::new();
     merge(sysfs, from_verbs, reachable)
@@ -50,7 +50,7 @@ pub fn merge(sysfs: &Path, from_verbs: Vec<LocalPort>, reachable: &[LocalPort]) 
 }
 
 /// `None` if the port has vanished. Any file but `state` may be missing.
-fn read_port(files: &SysfsPort) -> Option<LocalPort> {
+pub fn read_port(files: &SysfsPort) -> Option<LocalPort> {
     let text = |file| attribute(&files.dir.join(file));
     let code = |file| text(file)?.split(':').next()?.parse().ok();
     let hex = |file| u32::from_str_radix(text(file)?.strip_prefix("0x")?, 16).ok();

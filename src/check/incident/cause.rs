@@ -1,0 +1,200 @@
+//! Which cause a finding shares with others.
+
+use jiff::Timestamp;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::check::Checked;
+use crate::history::ChangeKind;
+use crate::model::{Finding, Guid, Kind, Manager, Node, PortId, PortNumber};
+
+/// From this many hosts on, what they all did at one time is one incident.
+const MANY_HOSTS: usize = 3;
+
+/// What befell a switch or a host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Event {
+    /// With the time at which that was first seen.
+    Gone(Timestamp),
+    Restarted,
+    /// Lifetime totals show restarts, at times that nobody knows.
+    RestartedOnce,
+    Appeared,
+}
+
+/// Where findings of several causes are joined, the earliest of these names the incident.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Cause {
+    NoManager,
+    /// With the GUID of its chassis.
+    Switch(Event, Guid),
+    ManyHosts(Event),
+    /// With the lowest GUID among the host's adapters that it befell.
+    Host(Event, Guid),
+    /// Two cables are each in the other's place, and these two plugs are to be exchanged.
+    Swapped([PortId; 2]),
+    /// The planes of one XDR cable, whose ends are known by chassis or adapter.
+    Planes(Kind, [(Guid, PortNumber); 2]),
+    CountersCleared,
+}
+
+/// What the findings of a scan show when they are taken together.
+pub struct Causes<'a> {
+    checked: &'a Checked,
+    appeared: FxHashSet<Guid>,
+    /// The ports whose links are missing, and those whose links are new.
+    recabled: [FxHashSet<PortId>; 2],
+    /// The adapters of the hosts to which something happened as a whole.
+    hosts: FxHashMap<(Event, Guid), Cause>,
+}
+
+impl<'a> Causes<'a> {
+    pub fn new(checked: &'a Checked) -> Self {
+        let new = checked.link_changes.iter().filter(|change| change.kind == ChangeKind::New);
+        let nodes = new.flat_map(|change| change.ends.map(|end| (end.node, &change.before)));
+        let appeared = nodes.filter(|(guid, before)| before.node(*guid).is_none());
+        let ends = |kinds: &[Kind]| {
+            let findings = checked.standing().filter(|finding| kinds.contains(&finding.kind));
+            findings.flat_map(|finding| finding.ends.iter().copied()).collect()
+        };
+        let mut causes = Self {
+            checked,
+            appeared: appeared.map(|(guid, _)| guid).collect(),
+            recabled: [
+                ends(&[Kind::LinkMissing]),
+                ends(&[Kind::LinkUnexpected, Kind::AdapterReplaced]),
+            ],
+            hosts: FxHashMap::default(),
+        };
+        causes.hosts = causes.find_hosts();
+        causes
+    }
+
+    pub fn of(&self, finding: &Finding) -> Option<Cause> {
+        let lacks_manager = self.checked.scan.manager == Manager::Missing;
+        let of_host = || self.hosts.get(&self.event(finding, false)?).copied();
+        match finding.kind {
+            Kind::SubnetManager => Some(Cause::NoManager),
+            Kind::LinkNotActive if lacks_manager => Some(Cause::NoManager),
+            kind => (self.of_switch(finding).or_else(of_host))
+                .or((kind == Kind::CountersReset).then_some(Cause::CountersCleared))
+                .or_else(|| self.of_planes(finding)),
+        }
+    }
+
+    /// The ports through which a finding is joined to others that tell of the same change of cabling.
+    pub fn ports_of(&self, finding: &'a Finding) -> impl Iterator<Item = PortId> {
+        use Kind::*;
+        let joins =
+            matches!(finding.kind, LinkMissing | LinkUnexpected | AdapterReplaced | LinkDowned);
+        let ends = finding.ends.iter().copied().filter(move |_| joins);
+        // Two swapped cables stay one incident after the findings on their new places have ended.
+        let now = ends.clone().filter_map(|end| self.checked.port(end)?.peer);
+        // Whatever lies behind a switch that is gone is one incident with it.
+        let behind =
+            ends.clone().filter(|end| self.checked.is_switch(*end) && self.is_gone(end.node));
+        ends.chain(now).chain(behind.map(|end| PortId { port: PortNumber::MANAGEMENT, ..end }))
+    }
+
+    fn of_switch(&self, finding: &Finding) -> Option<Cause> {
+        let (event, guid) = self.event(finding, true)?;
+        let event = if let Event::Gone(_) = event { Event::Gone(Timestamp::MIN) } else { event };
+        Some(Cause::Switch(event, self.checked.node(guid)?.chassis()))
+    }
+
+    fn of_planes(&self, finding: &Finding) -> Option<Cause> {
+        let [a, b] = finding.ends[..] else { return None };
+        let (a, b) = ((self.checked.node(a.node)?, a.port), (self.checked.node(b.node)?, b.port));
+        // An adapter has a port for each plane, and a switch a chip.
+        let mut ends = [a, b].map(|(node, port)| match node.is_switch() {
+            true => (node.chassis(), port),
+            false => (node.guid, PortNumber::MANAGEMENT),
+        });
+        ends.sort();
+        (a.0.is_plane() || b.0.is_plane()).then_some(Cause::Planes(finding.kind, ends))
+    }
+
+    /// What a finding shows to have befallen a switch at one of its ends, or else an adapter.
+    fn event(&self, finding: &Finding, of_switch: bool) -> Option<(Event, Guid)> {
+        let touches = |ports: &FxHashSet<_>| finding.ends.iter().any(|end| ports.contains(end));
+        let [lost, gained] = self.recabled.each_ref().map(touches);
+        let nodes = finding.ends.iter().filter_map(|end| self.checked.node(end.node));
+        let mut nodes = nodes.filter(|it| it.is_switch() == of_switch && !it.is_aggregation_node());
+        let (event, node) = match finding.kind {
+            // A port that leads elsewhere now was recabled, and its old host may well be up.
+            Kind::LinkMissing if of_switch || !gained => {
+                (Event::Gone(finding.first_seen), nodes.find(|it| self.is_gone(it.guid)))
+            }
+            Kind::LinkUnexpected if !lost => {
+                (Event::Appeared, nodes.find(|it| self.appeared.contains(&it.guid)))
+            }
+            _ if lost || gained => return None,
+            Kind::LinkDowned if !of_switch && finding.is_lifetime => {
+                (Event::RestartedOnce, nodes.next())
+            }
+            Kind::LinkDowned if !of_switch => (Event::Restarted, nodes.next()),
+            Kind::LinkDowned | Kind::CountersReset => {
+                (Event::Restarted, nodes.find(|it| self.has_restarted(it)))
+            }
+            _ => return None,
+        };
+        Some((event, node?.guid))
+    }
+
+    fn is_gone(&self, guid: Guid) -> bool {
+        self.checked.scan.node(guid).is_none()
+    }
+
+    /// Whether most of the linked ports that were read have lost their traffic counters.
+    fn has_restarted(&self, node: &Node) -> bool {
+        let linked = node.ports.iter().filter(|port| port.peer.is_some());
+        let increases = linked.filter_map(|port| self.checked.increases.get(&node.port_id(port)));
+        2 * increases.clone().filter(|it| it.restarted()).count() > increases.count()
+    }
+
+    /// An event is a host's only if it befell every adapter that the host has in the scan.
+    fn find_hosts(&self) -> FxHashMap<(Event, Guid), Cause> {
+        let findings = self.checked.standing().filter(|it| self.of_switch(it).is_none());
+        let befell: FxHashSet<_> = findings.filter_map(|it| self.event(it, false)).collect();
+        let mut hosts = FxHashMap::<_, FxHashMap<_, Vec<_>>>::default();
+        for &(event, guid) in &befell {
+            let beside = self.checked.nodes.adapters_beside(guid).iter();
+            let mut judged = beside.filter(|&&it| {
+                let is_judged = |node: &Node| node.ports.iter().any(|port| port.is_judged());
+                matches!(event, Event::Gone(_)) || self.checked.node(it).is_some_and(is_judged)
+            });
+            if judged.all(|&other| befell.contains(&(event, other))) {
+                let host = self.checked.node(guid).and_then(Node::host_name).ok_or(guid);
+                hosts.entry(event).or_default().entry(host).or_default().push(guid);
+            }
+        }
+        let mut causes = FxHashMap::default();
+        for (&event, hosts) in &hosts {
+            for adapters in hosts.values() {
+                let lowest = adapters.iter().min().filter(|_| hosts.len() < MANY_HOSTS);
+                let cause = lowest.map_or(Cause::ManyHosts(event), |&it| Cause::Host(event, it));
+                causes.extend(adapters.iter().map(|&guid| ((event, guid), cause)));
+            }
+        }
+        causes
+    }
+}
+
+/// The cause of an incident with these members. `None` if they are all on one cable.
+pub fn of_group(checked: &Checked, named: Option<Cause>, members: &[&Finding]) -> Option<Cause> {
+    let mut cables = members.iter().filter(|it| it.ends.len() != 1).map(|it| it.cable());
+    let first = cables.next();
+    let has_many = cables.any(|cable| Some(cable) != first);
+    named.or_else(|| swapped(checked, members)).filter(|_| has_many)
+}
+
+fn swapped(checked: &Checked, members: &[&Finding]) -> Option<Cause> {
+    let missing = members.iter().filter(|finding| finding.kind == Kind::LinkMissing);
+    let missing = Vec::from_iter(missing.map(|finding| &finding.ends[..]));
+    let [&[a, b], &[c, d]] = missing[..] else { return None };
+    let now = |end| checked.port(end)?.peer.filter(|far| [c, d].contains(far));
+    // Either pair of plugs will do. Two on one switch are the easier to reach.
+    let mut pairs = [[a, now(b)?], [b, now(a)?]];
+    pairs.sort_by_key(|[one, other]| (one.node != other.node, !checked.is_switch(*one)));
+    pairs[0].sort();
+    Some(Cause::Swapped(pairs[0]))
+}

@@ -1,0 +1,114 @@
+//! Groups findings by their cause, so that one fault is one thing to read and one alert.
+//!
+//! Each finding names what it may share with others: a [`Cause`], and the ports whose links came or
+//! went. Findings that share any of these are one incident.
+
+mod cause;
+mod words;
+
+use rustc_hash::FxHashMap;
+
+use super::{Checked, Finding, Severity};
+use cause::{Cause, Causes};
+
+/// Findings that have one cause. Most incidents are a single finding.
+#[derive(Clone, Debug)]
+pub struct Incident {
+    /// That of its worst finding.
+    pub severity: Severity,
+    /// Places in [`Checked::standing`], worst first.
+    members: Vec<usize>,
+    /// `None` if it is about one cable, so that its worst finding speaks for it.
+    cause: Option<Cause>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Shared {
+    Cause(Cause),
+    Port(crate::model::PortId),
+}
+
+/// Worst first, and among those of one severity the present ones before those that are only open.
+pub fn group(checked: &Checked) -> Vec<Incident> {
+    let (causes, findings) = (Causes::new(checked), Vec::from_iter(checked.standing()));
+    let own: Vec<_> = findings.iter().map(|finding| causes.of(finding)).collect();
+    let (mut sets, mut first) = (DisjointSets((0..findings.len()).collect()), FxHashMap::default());
+    for (index, finding) in findings.iter().enumerate() {
+        let ports = causes.ports_of(finding).map(Shared::Port);
+        for shared in own[index].map(Shared::Cause).into_iter().chain(ports) {
+            sets.join(index, *first.entry(shared).or_insert(index));
+        }
+    }
+    let rank = |&index: &usize| (std::cmp::Reverse(findings[index].severity), index);
+    let mut order = Vec::from_iter(0..findings.len());
+    order.sort_by_key(rank);
+    let (mut incidents, mut places) = (Vec::<Incident>::new(), FxHashMap::default());
+    for index in order {
+        let place = *places.entry(sets.root(index)).or_insert(incidents.len());
+        if place == incidents.len() {
+            let severity = findings[index].severity;
+            incidents.push(Incident { severity, members: Vec::new(), cause: None });
+        }
+        let incident = &mut incidents[place];
+        incident.members.push(index);
+        incident.cause = incident.cause.into_iter().chain(own[index]).min();
+    }
+    for incident in &mut incidents {
+        let members = Vec::from_iter(incident.members(checked));
+        incident.cause = cause::of_group(checked, incident.cause, &members);
+    }
+    incidents
+}
+
+impl Incident {
+    /// Its findings, worst first.
+    pub fn members<'a>(
+        &'a self,
+        checked: &'a Checked,
+    ) -> impl ExactSizeIterator<Item = &'a Finding> + Clone {
+        self.members.iter().map(|&index| {
+            let open = || &checked.open[index - checked.findings.len()];
+            checked.findings.get(index).unwrap_or_else(open)
+        })
+    }
+
+    pub fn worst<'a>(&'a self, checked: &'a Checked) -> &'a Finding {
+        self.members(checked).next().expect("an incident has a finding")
+    }
+
+    /// The places of its findings in `findings`, and in `open`.
+    pub fn indices(&self, checked: &Checked) -> (Vec<usize>, Vec<usize>) {
+        let mut members = self.members.clone();
+        members.sort_unstable();
+        let open = members.split_off(members.partition_point(|&it| it < checked.findings.len()));
+        (members, open.into_iter().map(|index| index - checked.findings.len()).collect())
+    }
+
+    /// Whether its worst finding is one of an earlier run.
+    pub fn is_open(&self, checked: &Checked) -> bool {
+        self.members[0] >= checked.findings.len()
+    }
+
+    /// Whether it is about several cables, and so has words of its own.
+    pub fn is_group(&self) -> bool {
+        self.cause.is_some_and(|cause| !matches!(cause, Cause::Planes(..)))
+    }
+}
+
+/// Each item's parent. An item that is its own parent stands for its set.
+struct DisjointSets(Vec<usize>);
+
+impl DisjointSets {
+    fn root(&mut self, mut item: usize) -> usize {
+        while self.0[item] != item {
+            self.0[item] = self.0[self.0[item]];
+            item = self.0[item];
+        }
+        item
+    }
+
+    fn join(&mut self, a: usize, b: usize) {
+        let (a, b) = (self.root(a), self.root(b));
+        self.0[a.max(b)] = a.min(b);
+    }
+}

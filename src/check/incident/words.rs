@@ -1,0 +1,225 @@
+//! Puts an incident into words.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Incident;
+use super::cause::{Cause, Event};
+use crate::check::Checked;
+use crate::model::text::{count, first_few};
+use crate::model::units::utc;
+use crate::model::{Finding, Guid, Kind, Node, Status, hostlist, managed_host_name};
+
+/// The likely cause and the next step.
+pub struct Advice {
+    pub cause: String,
+    pub action: String,
+}
+
+impl Incident {
+    /// For programs. An incident about one cable has the kind of its worst finding.
+    pub fn kind(&self, checked: &Checked) -> &'static str {
+        match self.cause {
+            Some(Cause::Switch(Event::Gone(_), _)) => "switch-gone",
+            Some(Cause::Switch(Event::Appeared, _)) => "switch-appeared",
+            Some(Cause::Switch(..)) => "switch-restarted",
+            Some(Cause::ManyHosts(event) | Cause::Host(event, _)) => match event {
+                Event::Gone(_) => "host-down",
+                Event::Appeared => "host-appeared",
+                Event::Restarted | Event::RestartedOnce => "host-restarted",
+            },
+            Some(Cause::Swapped(_)) => "cables-swapped",
+            Some(Cause::NoManager) => Kind::SubnetManager.name(),
+            _ => self.worst(checked).kind.name(),
+        }
+    }
+
+    /// What it is, in words that stay the same from scan to scan, so that they can name an alert.
+    pub fn title(&self, checked: &Checked) -> String {
+        match self.cause {
+            None | Some(Cause::Planes(..)) => {
+                let kind = self.worst(checked).kind;
+                let cables = self.members(checked).filter(|finding| finding.kind == kind);
+                let place = match cables.min_by_key(|it| it.cable()).map(|it| &it.ends[..]) {
+                    Some(&[a, b]) => {
+                        checked.switch_first([a, b]).map(|it| checked.label(it)).join(" <-> ")
+                    }
+                    _ => checked.place(self.worst(checked)),
+                };
+                format!("{kind} on {place}")
+            }
+            Some(Cause::NoManager) => "no subnet manager answers".to_owned(),
+            Some(Cause::Switch(event, chassis)) => {
+                let what = match event {
+                    Event::Gone(_) => "is gone",
+                    Event::Appeared => "has appeared",
+                    Event::Restarted | Event::RestartedOnce => "restarted",
+                };
+                match &self.switches(checked, event, chassis)[..] {
+                    [one] => format!("switch {one} {what}"),
+                    many => format!("switches {} are gone", first_few(many)),
+                }
+            }
+            Some(Cause::ManyHosts(event)) => match event {
+                Event::Gone(_) => "several hosts went down together",
+                Event::Appeared => "several hosts have appeared",
+                Event::Restarted => "several hosts restarted together",
+                Event::RestartedOnce => "several hosts have restarted at some time",
+            }
+            .to_owned(),
+            Some(Cause::Host(event, adapter)) => {
+                let host = checked.node(adapter).and_then(Node::host_name);
+                let what = match event {
+                    Event::Gone(_) => "is down",
+                    Event::Appeared => "has appeared",
+                    Event::Restarted => "restarted",
+                    Event::RestartedOnce => "has restarted at some time",
+                };
+                format!("host {} {what}", host.unwrap_or_else(|| checked.node_name(adapter)))
+            }
+            Some(Cause::Swapped(plugs)) => {
+                format!(
+                    "the cables at {} are swapped",
+                    plugs.map(|it| checked.label(it)).join(" and ")
+                )
+            }
+            Some(Cause::CountersCleared) => "counters were reset on several links".to_owned(),
+        }
+    }
+
+    /// What was seen, and where, in one line.
+    pub fn summary(&self, checked: &Checked) -> String {
+        let worst = self.worst(checked);
+        match self.cause {
+            None | Some(Cause::Planes(..)) => {
+                let planes = self.planes(checked).map(|it| format!(", {it}")).unwrap_or_default();
+                format!("{}: {}{planes}", checked.place(worst), worst.summary)
+            }
+            Some(Cause::Swapped(_)) => self.title(checked),
+            Some(_) => {
+                let hosts = match (self.cause, checked.hosts(self.members(checked)).len()) {
+                    (Some(Cause::Host(..)), _) | (_, 0) => String::new(),
+                    (_, hosts) => format!(", {}", count(hosts, "host")),
+                };
+                format!("{} ({}{hosts})", self.title(checked), count(self.links(checked), "link"))
+            }
+        }
+    }
+
+    /// Such as `on 4 planes of one cable`, if that is what it is about.
+    pub fn planes(&self, checked: &Checked) -> Option<String> {
+        matches!(self.cause, Some(Cause::Planes(..)))
+            .then(|| format!("on {} planes of one cable", self.links(checked)))
+    }
+
+    pub fn advice(&self, checked: &Checked) -> Advice {
+        const NOTHING: &str = "Nothing, if that was expected.";
+        let (cause, action) = match self.cause {
+            Some(Cause::Switch(Event::Gone(_), _)) => (
+                "The switch is off or hung, or every link to it is down.",
+                "Check the switch's power and console. If it was removed or replaced, use --accept.",
+            ),
+            Some(Cause::Switch(Event::Restarted, _)) => (
+                "It lost its counters and all its links fell: a reboot, or a loss of power.",
+                "If that was not planned, read the switch's log and check its power.",
+            ),
+            Some(Cause::ManyHosts(Event::Gone(_))) => (
+                "They are off or rebooting. Hosts that go at one time often share a rack's power.",
+                "Check their power and consoles.",
+            ),
+            Some(Cause::Host(Event::Gone(_), _)) => (
+                "All its adapters are gone, so the host is off, hung or rebooting.",
+                "Check its power and console. Its cables are not at fault.",
+            ),
+            Some(Cause::ManyHosts(Event::Restarted | Event::RestartedOnce))
+            | Some(Cause::Host(Event::Restarted | Event::RestartedOnce, _)) => {
+                ("Every link of a host fell, as in a reboot.", NOTHING)
+            }
+            Some(Cause::Swapped(_)) => (
+                "Each of the two cables is in the other's port.",
+                "Exchange those two plugs. If the new cabling is meant, use --accept.",
+            ),
+            Some(Cause::NoManager) => {
+                let mut members = self.members(checked);
+                let of_manager = members.find(|finding| finding.kind == Kind::SubnetManager);
+                return Advice::of(of_manager.unwrap_or(self.worst(checked)));
+            }
+            _ => return Advice::of(self.worst(checked)),
+        };
+        Advice { cause: cause.into(), action: action.into() }
+    }
+
+    /// Its hosts as a host list, which may be empty.
+    pub fn host_list(&self, checked: &Checked) -> String {
+        hostlist::fold(&checked.hosts(self.members(checked)))
+    }
+
+    /// Its title or its summary, followed by its hosts unless that names them already.
+    pub fn headline(&self, checked: &Checked, text: String) -> String {
+        let is_named = !self.is_group() || matches!(self.cause, Some(Cause::Host(..)));
+        match self.host_list(checked) {
+            hosts if is_named || hosts.is_empty() => text,
+            hosts => format!("{text}: {hosts}"),
+        }
+    }
+
+    /// `Worse` if only some of its findings are new. Those that are harmless have no say in it.
+    pub fn status(&self, checked: &Checked) -> Status {
+        let least = self.severity.min(checked.policy.least_notable());
+        let members = self.members(checked).filter(|finding| finding.severity >= least);
+        let all_are = |status| members.clone().all(|finding| finding.status == status);
+        let status = [Status::New, Status::Ongoing].into_iter().find(|&status| all_are(status));
+        status.unwrap_or(Status::Worse)
+    }
+
+    /// Such as `ongoing, first seen 2026-01-31 08:00:00 UTC`. `None` if no finding of the scan is
+    /// other than new, as in a first run.
+    pub fn age(&self, checked: &Checked) -> Option<String> {
+        let (worst, status) = (self.worst(checked), self.status(checked));
+        let began = utc(self.members(checked).map(|finding| finding.first_seen).min()?);
+        Some(match status {
+            Status::New if checked.has_only_news => return None,
+            Status::New => status.to_string(),
+            Status::Ongoing if self.is_open(checked) && worst.is_on_errors() => {
+                format!("open since {began}, last seen {}", utc(worst.last_seen))
+            }
+            Status::Ongoing if self.is_open(checked) => format!("open since {began}"),
+            _ => format!("{status}, first seen {began}"),
+        })
+    }
+
+    /// Whether it rests on lifetime totals alone, and so may be long over.
+    pub fn is_lifetime(&self, checked: &Checked) -> bool {
+        let mut members = self.members(checked).filter(|it| it.severity == self.severity);
+        members.all(|finding| finding.is_lifetime)
+    }
+
+    fn links(&self, checked: &Checked) -> usize {
+        let cables = self.members(checked).filter(|finding| finding.ends.len() == 2);
+        BTreeSet::from_iter(cables.map(Finding::cable)).len()
+    }
+
+    /// The names of the switches that the event befell. The chips of a chassis have one name.
+    fn switches(&self, checked: &Checked, event: Event, chassis: Guid) -> Vec<String> {
+        let ends = self.members(checked).flat_map(|finding| &finding.ends);
+        let nodes = ends.filter_map(|end| checked.node(end.node)).filter(|node| node.is_switch());
+        let mut chips = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for node in nodes.filter(|node| match event {
+            Event::Gone(_) => checked.scan.node(node.guid).is_none(),
+            _ => node.chassis() == chassis,
+        }) {
+            chips.entry(node.chassis()).or_default().insert(node.guid, node);
+        }
+        let name = |chips: &BTreeMap<Guid, &Node>| {
+            let (&guid, node) = chips.first_key_value()?;
+            let host = managed_host_name(&node.label()).map(str::to_owned);
+            Some(host.filter(|_| chips.len() > 1).unwrap_or_else(|| checked.node_name(guid)))
+        };
+        BTreeSet::from_iter(chips.values().filter_map(name)).into_iter().collect()
+    }
+}
+
+impl Advice {
+    fn of(finding: &Finding) -> Self {
+        Self { cause: finding.cause.clone(), action: finding.action.clone() }
+    }
+}

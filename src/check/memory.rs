@@ -1,0 +1,291 @@
+//! Holds a run's findings against those of earlier runs: what is new, worse, still open or resolved.
+
+use std::collections::hash_map::Entry;
+use std::mem::take;
+
+use jiff::{SignedDuration, Timestamp};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Checked, Earlier, topology, worst_first};
+use crate::history::{Cabling, FindingLog, RETENTION, Reported, is_wanted};
+use crate::model::{
+    Closure, Finding, FindingKey, Kind, PortId, PortState, Read, Severity, Source, Status,
+};
+
+/// How long a cable must go without errors for a finding on them to end.
+const QUIET_TIME: SignedDuration = SignedDuration::from_hours(24);
+
+/// What a scan shows of an earlier finding that it did not raise again.
+enum Fate {
+    /// Its state is still there.
+    Confirmed,
+    /// Its errors are too recent, or the scan could not tell.
+    Stands,
+    Ended,
+}
+
+/// Where an earlier finding goes that this run did not raise again.
+enum Place {
+    Open,
+    /// It stands, but this run's report is not about it.
+    Carried,
+    Closed(Closure),
+    Forgotten,
+}
+
+struct Memory<'a> {
+    checked: &'a Checked,
+    earlier: &'a Earlier<'a>,
+    /// The cabling of the checked scan.
+    now: &'a Cabling,
+    reported: Reported,
+    time: Timestamp,
+}
+
+/// Dates the findings of `checked`, fills in the open and the resolved ones, and returns what is
+/// to be remembered. `now` is the cabling of its scan.
+pub fn recall(
+    checked: &mut Checked,
+    earlier: &Earlier,
+    now: &Cabling,
+    reported: Reported,
+) -> FindingLog {
+    let (mut findings, mut ignored) = (take(&mut checked.findings), take(&mut checked.ignored));
+    let time = checked.scan.started;
+    let memory = Memory { checked, earlier, now, reported, time };
+    let (mut open, mut carried, mut closed) = (Vec::new(), Vec::new(), Vec::new());
+    for old in memory.match_up(findings.iter_mut().chain(&mut ignored)) {
+        match memory.place(old) {
+            (Place::Open, finding) => open.push(finding),
+            (Place::Carried, finding) => carried.push(finding),
+            (Place::Closed(why), it) => closed.push(Finding { closed: Some((why, time)), ..it }),
+            (Place::Forgotten, _) => {}
+        }
+    }
+    mark_superseded(&mut closed, findings.iter().chain(&open), time);
+    for list in [&mut open, &mut carried, &mut closed] {
+        list.sort_by(worst_first);
+    }
+    let present = findings.iter().chain(&ignored).filter(|it| it.is_remembered()).cloned();
+    let (accepted, present): (Vec<_>, Vec<_>) = present.partition(|it| it.closed.is_some());
+    let resolved = memory.to_tell(if earlier.is_own { &earlier.findings.past } else { &closed });
+    let past = match earlier.is_own {
+        true => earlier.findings.past.clone(),
+        false => earlier.findings.past_with([closed, accepted].concat(), time),
+    };
+    let standing = [present, open.clone(), carried].concat();
+    let named = standing.iter().chain(&resolved).filter(|it| it.severity > Severity::Info);
+    let mut ends = Cabling::default();
+    ends.add_ports(named.flat_map(|it| &it.ends).filter_map(|&end| checked.last_known(end)));
+
+    let is_new = |it: &Finding| it.status == Status::New || it.severity == Severity::Info;
+    checked.has_only_news = findings.iter().chain(&open).all(is_new);
+    (checked.findings, checked.ignored) = (findings, ignored);
+    (checked.open, checked.resolved) = (open, resolved);
+    FindingLog { open: standing, past, ends: ends.into() }
+}
+
+impl Memory<'_> {
+    /// Gives each present finding its status, and returns the earlier ones that none of them replaces.
+    fn match_up<'f>(&self, present: impl Iterator<Item = &'f mut Finding>) -> Vec<Finding> {
+        let mut unmatched = FxHashMap::<FindingKey, Finding>::default();
+        let mut by_severity = Vec::from_iter(&self.earlier.findings.open);
+        by_severity.sort_by_key(|finding| finding.severity);
+        unmatched.extend(by_severity.into_iter().map(|it| (it.key(), it.clone())));
+        for finding in present {
+            (finding.first_seen, finding.last_seen) = (self.time, self.time);
+            finding.is_unreported = match finding.counters.is_empty() {
+                true => !self.reported.cables,
+                false => !self.reported.counters.intersects(finding.counters),
+            };
+            if self.is_accepted(finding) && finding.severity > Severity::Info {
+                finding.closed = Some((Closure::Accepted, self.time));
+            }
+            let Entry::Occupied(mut entry) = unmatched.entry(finding.key()) else { continue };
+            let old = entry.get_mut();
+            if !finding.is_remembered() || is_old_total(old) && !finding.is_lifetime {
+                continue;
+            }
+            inherit(finding, old, self.is_own(old));
+            if finding.severity >= old.severity || !old.is_on_errors() {
+                entry.remove();
+            } else if finding.severity > Severity::Info && !self.earlier.is_own {
+                // Milder errors do not replace worse ones, but they show that the cable is not quiet.
+                old.last_seen = self.time;
+            }
+        }
+        unmatched.into_values().collect()
+    }
+
+    fn place(&self, mut finding: Finding) -> (Place, Finding) {
+        let (checked, is_saved) = (self.checked, self.earlier.is_own);
+        let is_own = self.is_own(&finding);
+        let in_scope = self.is_wanted(&finding).unwrap_or(is_own) && self.reported.cables;
+        let fate = if in_scope { checked.fate(&finding, self.now) } else { Fate::Stands };
+        // A saved scan is only looked at, and the errors that it raised have just been judged afresh.
+        if is_saved && (matches!(fate, Fate::Ended) || is_own && is_rejudged(&finding)) {
+            return (Place::Carried, finding);
+        }
+        if !is_saved {
+            finding.status = Status::Ongoing;
+        }
+        if let Fate::Confirmed = fate {
+            finding = confirmed(checked, finding, self.now);
+        }
+        finding.ignored_because = checked.reason_to_ignore(&finding);
+        let closure = match fate {
+            _ if is_saved => None,
+            Fate::Ended if is_old_total(&finding) => Some(Closure::Superseded),
+            Fate::Ended => Some(Closure::Resolved),
+            _ if self.is_accepted(&finding) => Some(Closure::Accepted),
+            _ => has_expired(checked, &finding).then_some(Closure::Expired),
+        };
+        let is_hidden = !in_scope || finding.ignored_because.is_some() || is_old_total(&finding);
+        let is_harmless = finding.severity < checked.policy.least_notable();
+        let place = match closure {
+            _ if is_harmless && (in_scope || closure.is_some()) => Place::Forgotten,
+            Some(why) => Place::Closed(why),
+            None if is_hidden => Place::Carried,
+            None => Place::Open,
+        };
+        (place, finding)
+    }
+
+    /// Those of these closed findings that the report tells of.
+    fn to_tell(&self, closed: &[Finding]) -> Vec<Finding> {
+        let is_told = |finding: &&Finding| match finding.closed.filter(|it| it.1 == self.time) {
+            None | Some((Closure::Superseded, _)) => false,
+            Some((Closure::Accepted, _)) if !self.earlier.is_own => true,
+            Some(_) => {
+                self.is_wanted(finding) != Some(false)
+                    && self.checked.reason_to_ignore(finding).is_none()
+            }
+        };
+        closed.iter().filter(is_told).cloned().collect()
+    }
+
+    /// Whether an earlier finding is of the very scan that is being checked.
+    fn is_own(&self, finding: &Finding) -> bool {
+        self.earlier.is_own && finding.last_seen == self.time
+    }
+
+    fn is_wanted(&self, finding: &Finding) -> Option<bool> {
+        is_wanted(&self.checked.scan, &finding.ends, |guid| self.checked.node(guid))
+    }
+
+    fn is_accepted(&self, finding: &Finding) -> bool {
+        self.checked.policy.accept.iter().any(|selector| self.checked.picks(selector, finding))
+    }
+}
+
+/// Errors of unknown age are told once. Only their increase can be open.
+fn is_old_total(finding: &Finding) -> bool {
+    finding.is_lifetime && finding.is_on_errors()
+}
+
+/// Whether the scan that raised it holds all that is needed to raise it again.
+fn is_rejudged(finding: &Finding) -> bool {
+    finding.is_on_errors() || finding.severity == Severity::Info
+}
+
+fn inherit(finding: &mut Finding, old: &Finding, is_own: bool) {
+    finding.first_seen = old.first_seen;
+    if finding.former_bits_per_second < old.former_bits_per_second {
+        finding.former_bits_per_second = old.former_bits_per_second;
+    }
+    finding.status = if is_own {
+        old.status
+    } else if old.ignored_because.is_some() && finding.ignored_because.is_none() {
+        Status::New
+    } else if finding.severity > old.severity {
+        Status::Worse
+    } else {
+        Status::Ongoing
+    };
+}
+
+/// A missing link is worded anew, since what is round it may have come back.
+fn confirmed(checked: &Checked, old: Finding, now: &Cabling) -> Finding {
+    let fresh = match old.ends[..] {
+        [a, b] if old.kind == Kind::LinkMissing => topology::missing(checked, now, [a, b]),
+        _ => old.clone(),
+    };
+    let status = if fresh.severity > old.severity { Status::Worse } else { old.status };
+    Finding { status, first_seen: old.first_seen, last_seen: checked.scan.started, ..fresh }
+}
+
+/// A dead link between two nodes that are still there never expires.
+fn has_expired(checked: &Checked, finding: &Finding) -> bool {
+    let lacks_node = finding.ends.iter().any(|end| checked.scan.node(end.node).is_none());
+    let is_gone = finding.kind == Kind::LinkMissing && lacks_node && checked.scan.found_all_nodes();
+    let last_sign = if is_gone { finding.first_seen } else { finding.last_seen };
+    checked.scan.started.duration_since(last_sign) >= RETENTION
+}
+
+/// A cable that is dead has no more errors, but that is no good news.
+fn mark_superseded<'a>(
+    closed: &mut [Finding],
+    standing: impl Iterator<Item = &'a Finding>,
+    time: Timestamp,
+) {
+    let missing = standing.filter(|finding| finding.kind == Kind::LinkMissing);
+    let dead: FxHashSet<_> = missing.map(Finding::cable).collect();
+    for finding in closed.iter_mut().filter(|finding| dead.contains(&finding.cable())) {
+        finding.closed = Some((Closure::Superseded, time));
+    }
+}
+
+impl Checked {
+    fn fate(&self, finding: &Finding, now: &Cabling) -> Fate {
+        let link = match finding.ends[..] {
+            [a, b] => Some(([a, b], now.link([a, b]))),
+            _ => None,
+        };
+        let is_slow = |rate: Option<f64>| rate.is_some() && rate < finding.former_bits_per_second;
+        match (finding.kind, link) {
+            (Kind::SubnetManager, _) if self.scan.source == Source::Topology => Fate::Stands,
+            // The links of such a scan are those of a file.
+            _ if self.scan.source == Source::Cache && !finding.is_on_errors() => Fate::Stands,
+            (Kind::LinkMissing, Some((ends, None))) => match now.lacks(ends) {
+                true if topology::successor(self, now, ends).is_some() => Fate::Ended,
+                true => Fate::Confirmed,
+                false => Fate::Stands,
+            },
+            (Kind::LinkMissing, Some(_)) | (Kind::SubnetManager, _) => Fate::Ended,
+            (Kind::LinkMissing, None) => match finding.ends.first().and_then(|&it| self.port(it)) {
+                Some(port) if port.link.state == PortState::Down => Fate::Confirmed,
+                Some(port) if port.link.is_up() => Fate::Ended,
+                _ => Fate::Stands,
+            },
+            // Only a run that has the expected topology can tell that the link is now in it.
+            (Kind::LinkUnexpected, Some((_, Some(_))))
+                if self.policy.expected.is_none() && finding.severity > Severity::Info =>
+            {
+                Fate::Confirmed
+            }
+            (Kind::LinkDegraded, Some((_, Some(link)))) if is_slow(link.data_bits_per_second()) => {
+                Fate::Confirmed
+            }
+            _ if !self.was_read(finding, now) => Fate::Stands,
+            _ if finding.is_on_errors()
+                && !finding.is_lifetime
+                && self.scan.started.duration_since(finding.last_seen) < QUIET_TIME =>
+            {
+                Fate::Stands
+            }
+            _ => Fate::Ended,
+        }
+    }
+
+    /// Whether this scan would have raised the finding again if its cause had gone on.
+    fn was_read(&self, finding: &Finding, now: &Cabling) -> bool {
+        let read = |end: &PortId| self.port(*end).filter(|port| port.is_judged());
+        let has_counters = |port: super::CheckedPort| {
+            let present = port.reading().map(|reading| reading.counters.present());
+            present.is_some_and(|it| finding.counters.is_empty() || it.intersects(finding.counters))
+        };
+        let is_gone = matches!(finding.ends[..], [a, b] if now.lacks([a, b]));
+        let has_failed = finding.ends.iter().filter_map(read).any(|port| port.read == Read::Failed);
+        is_gone || !has_failed && finding.ends.first().and_then(read).is_some_and(has_counters)
+    }
+}

@@ -1,0 +1,116 @@
+//! `ibsweep link`: everything about one cable.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow, bail};
+
+use super::dialect::{Dialect, Native};
+use super::flags::{FabricFlags, HISTORY, PolicyFlags, READING};
+use super::settings::Fabric;
+use super::{console, output, signals};
+use crate::check::{Alert, Checked, Kind};
+use crate::files::paths;
+use crate::import;
+use crate::model::text::first_few;
+use crate::model::{PortId, Selector};
+use crate::pipeline::Pipeline;
+use crate::report::table;
+use crate::sweep::Scope;
+
+const EXAMPLES: &str = "\
+Examples:
+  ibsweep link leaf02:33
+  ibsweep link leaf1:14/1 --scan last.json.gz
+
+It only prints commands. ibsweep itself never disables a port.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[command(mut_arg("route", |flag| flag.hide(true).conflicts_with("cable")))]
+pub struct Args {
+    /// Either end of the cable; an adapter with one cable needs no port
+    #[arg(value_name = "NODE:PORT")]
+    cable: Selector,
+    /// Take all from this saved scan; needs no fabric
+    #[arg(long, value_name = "FILE", help_heading = HISTORY)]
+    scan: Option<PathBuf>,
+    /// Take the baseline and the history from this one
+    #[arg(long, value_name = "FILE", help_heading = HISTORY)]
+    since: Option<PathBuf>,
+    /// Names for nodes, by GUID
+    #[arg(long, value_name = "FILE", help_heading = READING)]
+    node_name_map: Option<PathBuf>,
+    #[command(flatten)]
+    fabric: FabricFlags,
+    #[command(flatten)]
+    policy: PolicyFlags,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let checked = args.check()?;
+    let ends = ends(&checked, &args.cable)?;
+    let (colour, width) = (console::wants_colour(), console::width());
+    let options = table::Options { all: true, colour, width, ..Default::default() };
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    table::link::render(&checked, &ends, &options, &mut out).and_then(|()| out.flush())?;
+    output::tell_problems(&checked, &Native, true);
+    Ok(checked.verdict.status().into())
+}
+
+impl Args {
+    fn check(&self) -> Result<Checked> {
+        let named = [
+            ("--scan", &self.scan),
+            ("--since", &self.since),
+            ("--node-name-map", &self.node_name_map),
+        ];
+        let inputs = named.into_iter().map(|(flag, path)| (flag, path.as_deref()));
+        let inputs = inputs.chain(self.policy.files()).chain(self.fabric.files());
+        paths::check_target(self.fabric.local.trace(), &Vec::from_iter(inputs))?;
+        let (policy, names) =
+            (Native.policy(&self.policy)?, Native.names(self.node_name_map.as_deref())?);
+        let mut pipeline = Pipeline::new(policy, names, Native.reported());
+        pipeline.policy.alert = Alert::Open;
+        if let Some(path) = &self.since {
+            pipeline.resume(&import::load(path)?);
+        }
+        let scope = Scope { only: vec![self.cable.clone()], ..Scope::default() };
+        let saved = match &self.scan {
+            Some(path) => pipeline.narrow(import::load(path)?, scope)?,
+            None => {
+                let fabric = Fabric::resolve(&self.fabric, scope, &Native)?;
+                let mut sweeper = fabric.open(false, signals::stop_flag())?;
+                pipeline.scan(&mut sweeper, fabric.cache.as_ref())?.into()
+            }
+        };
+        let checked = pipeline.check(saved);
+        (pipeline.require_span(checked.span.is_some()))
+            .map_err(|error| anyhow!("{error}\nAdd --since FILE."))?;
+        Ok(checked)
+    }
+}
+
+/// The one port that the selector picks, and where it leads or led.
+fn ends(checked: &Checked, selector: &Selector) -> Result<Vec<PortId>> {
+    let lost = checked.standing().chain(&checked.ignored).filter(|it| it.kind == Kind::LinkMissing);
+    let ports = checked.scan.all_ports().map(|(node, port)| node.port_id(port));
+    let ports = ports.chain(lost.clone().flat_map(|finding| finding.ends.iter().copied()));
+    let is_picked =
+        |id: &PortId| checked.node(id.node).is_some_and(|it| selector.matches_port(it, id.port));
+    let picked = Vec::from_iter(std::collections::BTreeSet::from_iter(ports.filter(is_picked)));
+    let [near] = picked[..] else {
+        let names = Vec::from_iter(picked.iter().map(|&id| checked.label(id)));
+        match names.len() {
+            0 => bail!("no port matches '{selector}'"),
+            _ => bail!(
+                "'{selector}' names more than one port: {}\nName one, as NODE:PORT.",
+                first_few(&names)
+            ),
+        }
+    };
+    let former = lost.filter(|finding| finding.ends.contains(&near)).flat_map(|it| &it.ends);
+    let far = checked.port(near).and_then(|port| port.peer);
+    Ok([near].into_iter().chain(far.or(former.copied().find(|&end| end != near))).collect())
+}

@@ -1,0 +1,182 @@
+//! Whether this host is fit for jobs, going by its own ports and by a saved scan of its cables.
+
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Error;
+use super::inventory::read_port;
+use super::sysfs::{Sysfs, SysfsPort, attribute};
+use crate::model::text::count;
+use crate::model::{
+    Finding, Guid, Node, PortId, PortState, Read, Scan, Severity, managed_host_name,
+};
+use crate::schema::SavedScan;
+use crate::transport::umad::{LocalPort, mark_bridges};
+
+/// Each with its reason, in one line.
+#[derive(Debug, PartialEq)]
+pub enum Fitness {
+    Fit(String),
+    Unfit(String),
+    Unknown(String),
+}
+
+impl Fitness {
+    /// A fault that is sure goes before a doubt.
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Fit(one), Self::Fit(other)) => Self::Fit(format!("{one}; {other}")),
+            (unfit @ Self::Unfit(_), _) | (_, unfit @ Self::Unfit(_)) => unfit,
+            (unknown @ Self::Unknown(_), _) | (_, unknown) => unknown,
+        }
+    }
+}
+
+/// What the host's ports must offer.
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    /// `None` for all that it has.
+    pub ports: Option<usize>,
+    pub gbps: Option<f64>,
+}
+
+pub fn of_ports(sysfs: &Path, wanted: Wanted) -> Fitness {
+    let listed = match Sysfs::new(sysfs).require_ports() {
+        Ok(listed) => listed,
+        Err(Error::Unreadable { path, source }) => {
+            return Fitness::Unknown(format!("cannot read {}: {source}", path.display()));
+        }
+        Err(_) => Vec::new(),
+    };
+    let (mut files, mut ports) = (Vec::new(), Vec::new());
+    for listed in &listed {
+        let Some(port) = read_port(listed) else {
+            return Fitness::Unknown(format!("cannot read the state of {}", listed.label()));
+        };
+        ports.push(port.with_device_facts(sysfs));
+        files.push(listed);
+    }
+    mark_bridges(sysfs, &mut ports);
+    let all = Vec::from_iter(
+        ports.iter().zip(files).filter(|(it, _)| it.is_infiniband() && !it.is_bridge),
+    );
+    let has_physical = all.iter().any(|(port, _)| !port.is_virtual_function);
+    // The planes of an XDR adapter are ports of a second device on the same PCI function.
+    let function = |files: &SysfsPort| files.device_dir.join("device").canonicalize().ok();
+    let is_plane = |port: &LocalPort, files| {
+        let mut ordinary =
+            all.iter().filter(|(it, _)| !it.has_smi() && it.name.device != port.name.device);
+        port.has_smi()
+            && ordinary.any(|it| function(it.1).is_some() && function(it.1) == function(files))
+    };
+    let counted = all.iter().filter(|(port, files)| {
+        !(port.is_virtual_function && has_physical || is_plane(port, files))
+    });
+    let faults =
+        Vec::from_iter(counted.clone().filter_map(|(port, files)| fault(port, files, wanted)));
+    let (present, faulty) = (counted.count(), faults.join(", "));
+    let fit = present - faults.len();
+    match wanted.ports {
+        None if present == 0 => Fitness::Unfit("no adapter was found".into()),
+        None if fit < present => Fitness::Unfit(faulty),
+        Some(least) if present < least => {
+            let found = format!("only {present} of {} found", count(least, "adapter"));
+            Fitness::Unfit(if faults.is_empty() { found } else { format!("{found}, {faulty}") })
+        }
+        Some(least) if fit < least => Fitness::Unfit(faulty),
+        _ => Fitness::Fit(format!("{} active", count(fit, "port"))),
+    }
+}
+
+fn fault(port: &LocalPort, files: &SysfsPort, wanted: Wanted) -> Option<String> {
+    let rate = attribute(&files.dir.join("rate")).unwrap_or_else(|| "an unknown rate".into());
+    let what = match (port.state, wanted.gbps) {
+        (PortState::Down, _) => format!("is down ({})", port.physical),
+        _ if !port.lid.is_unicast() => "has no LID".to_owned(),
+        (state, _) if !port.is_active() => format!("is in state {state}"),
+        (_, Some(least)) if port.gbps < Some(least) => format!("runs at {rate}, below {least}"),
+        (_, None) if rate.contains("(1X") => format!("runs at {rate}"),
+        _ => return None,
+    };
+    Some(format!("{} {what}", port.name))
+}
+
+/// How a host's adapters are found in a scan.
+pub struct Identity {
+    pub name: String,
+    /// These find an adapter that still has its factory name.
+    pub guids: Vec<Guid>,
+}
+
+impl Identity {
+    pub fn of_this_host(sysfs: &Path) -> Self {
+        let guid = |port: &SysfsPort| Guid::parse(&attribute(&port.device_dir.join("node_guid"))?);
+        let name = hostname::get().unwrap_or_default().to_string_lossy().into_owned();
+        Self { name, guids: Sysfs::new(sysfs).ports().iter().filter_map(guid).collect() }
+    }
+
+    fn has(&self, node: &Node) -> bool {
+        let short = |name: &str| name.split('.').next().unwrap_or_default().to_lowercase();
+        let described = Node { alias: None, ..node.with_ports(Vec::new()) };
+        let mut names = [node, &described].into_iter().filter_map(Node::host_name);
+        !node.is_switch()
+            && (self.guids.contains(&node.guid) || names.any(|it| short(&it) == short(&self.name)))
+    }
+}
+
+/// The findings are taken as they were saved, since only the run that made them had the site's
+/// limits and known problems.
+pub fn of_cables(saved: &SavedScan, host: &Identity, max_age: Duration, now: Timestamp) -> Fitness {
+    let SavedScan { scan, carried, .. } = saved;
+    let others = [&*carried.cabling, &*carried.findings.ends];
+    let nodes = scan.nodes.iter().chain(others.iter().flat_map(|cabling| cabling.nodes()));
+    let node = |guid| scan.node(guid).or_else(|| others.iter().find_map(|it| it.node(guid)));
+    let own = Vec::from_iter(nodes.filter(|node| host.has(node)));
+    if let Some(why) = Scan::staleness(scan.started, max_age, now) {
+        return Fitness::Unknown(why);
+    }
+    let is_own = |end: &PortId| own.iter().any(|node| node.guid == end.node);
+    let counts = |it: &&Finding| {
+        it.severity > Severity::Info && !it.is_lifetime && it.ignored_because.is_none()
+    };
+    let open = carried.findings.open.iter().filter(counts).filter(|it| it.ends.iter().any(is_own));
+    if let Some(worst) = open.clone().min_by_key(|it| (std::cmp::Reverse(it.severity), it.kind)) {
+        let name =
+            |node: &Node| managed_host_name(&node.label()).map_or(node.label(), str::to_owned);
+        let place = worst.place(|end| {
+            format!("{} port {}", node(end.node).map_or(end.node.to_string(), name), end.port)
+        });
+        let more = Some(open.count() - 1)
+            .filter(|&more| more > 0)
+            .map(|more| format!(" (and {more} more)"));
+        return Fitness::Unfit(format!(
+            "{} on {place}{}: {}",
+            worst.kind,
+            more.unwrap_or_default(),
+            worst.summary
+        ));
+    }
+
+    // A scan that left this host out carries its last readings, which may be recent enough.
+    let read_at = |id: PortId| match scan.port(id).map(|(_, port)| &port.read) {
+        Some(Read::Ok(reading)) => Some(reading.at.wall),
+        Some(Read::Failed) => None,
+        _ => Some(carried.baselines.get(&id)?.reading.at.wall),
+    };
+    let present =
+        own.iter().filter(|it| scan.node(it.guid).or(carried.cabling.node(it.guid)).is_some());
+    let ports = present
+        .flat_map(|node| node.ports.iter().map(|port| [Some(node.port_id(port)), port.peer]));
+    match ports.flatten().flatten().map(read_at).min() {
+        None => Fitness::Unknown(format!("the scan has no adapter of {}", host.name)),
+        Some(None) => {
+            Fitness::Unknown(format!("the scan could not read every cable of {}", host.name))
+        }
+        Some(Some(oldest)) => match Scan::staleness(oldest, max_age, now) {
+            Some(why) => Fitness::Unknown(format!("for {}, {why}", host.name)),
+            None => Fitness::Fit("no open finding".into()),
+        },
+    }
+}

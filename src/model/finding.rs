@@ -1,0 +1,228 @@
+//! Findings: what is wrong with a cable, how badly, and since when.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Counter, CounterSet, PortId};
+
+/// How soon someone should act.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Severity {
+    /// Harmless, or explained by something harmless.
+    Info,
+    /// Needs a look.
+    #[default]
+    Warning,
+    /// Is losing packets or capacity.
+    Critical,
+}
+
+impl Severity {
+    /// Worst first.
+    pub const ALL: [Self; 3] = [Self::Critical, Self::Warning, Self::Info];
+
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|severity| severity.name() == name)
+    }
+
+    /// As reports and `--fail-on` spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Critical => "critical",
+        }
+    }
+}
+
+macro_rules! kinds {
+    ($($id:ident $name:literal $meaning:literal;)*) => {
+        /// What a finding is about. Among findings of one severity, earlier kinds rank first.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum Kind { $(#[doc = $meaning] $id),* }
+
+        impl Kind {
+            pub const ALL: &[Self] = &[$(Self::$id),*];
+
+            /// As reports spell it.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$id => $name),* }
+            }
+        }
+    };
+}
+
+kinds! {
+    SubnetManager "subnet-manager" "No subnet manager answers.";
+    LinkMissing "link-missing" "A link or a switch is gone, or a cable has moved.";
+    LinkErrors "link-errors" "A cable, a transceiver or a port corrupts data.";
+    LinkFlapping "link-flapping" "A link goes down and comes back.";
+    LinkDegraded "link-degraded" "A link is slower or narrower than it could be, or than it was.";
+    LinkNotActive "link-not-active" "A link is up but carries no data.";
+    Discards "discards" "A port dropped packets.";
+    Configuration "configuration" "Partitions, routes, MTUs or enabled rates are set wrongly.";
+    LinkUnexpected "link-unexpected" "A link is there that was not before.";
+    AdapterReplaced "adapter-replaced" "An adapter has the name and the place of an earlier one.";
+    UpstreamErrors "upstream-errors" "Packets that were damaged elsewhere passed through.";
+    Congestion "congestion" "A port waits for the far end to take its data.";
+    ImpossibleValue "impossible-value" "A device reports a value that it cannot have counted.";
+    Saturated "saturated" "A counter is stuck at its maximum.";
+    LinkDowned "link-downed" "A link went down for a harmless reason, such as a reboot.";
+    CountersReset "counters-reset" "Counters fell since the baseline.";
+}
+
+/// One thing that is wrong with one cable, or worth knowing about it.
+///
+/// Its texts may hold node names, which are untrusted: each format must escape them.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Finding {
+    /// How soon someone should act.
+    pub severity: Severity,
+    /// What it is about.
+    pub kind: Kind,
+    /// The port that shows it best, then the far end of its cable if there is one. Empty for a
+    /// finding about the whole subnet.
+    pub ends: Vec<PortId>,
+    /// What was seen, in one line. It does not repeat the ends.
+    pub summary: String,
+    /// The values behind it, a line for each end.
+    pub evidence: Vec<String>,
+    /// The likely cause.
+    pub cause: String,
+    /// The next step.
+    pub action: String,
+    /// The counters that it rests on. Empty if it rests on the link's state.
+    pub counters: CounterSet,
+    /// The comment of the rule that lists it as a known problem, if one does.
+    pub ignored_because: Option<String>,
+    /// Whether it rests on lifetime totals, whose age nobody knows.
+    pub is_lifetime: bool,
+    /// Ranks it among findings of its severity and kind. Larger is worse.
+    pub weight: f64,
+    /// For a link that slowed down, the data rate at which the finding ends.
+    pub former_bits_per_second: Option<f64>,
+    pub status: Status,
+    /// When the first and the latest scan that showed it started.
+    pub first_seen: Timestamp,
+    pub last_seen: Timestamp,
+    /// Why and when it stopped being open.
+    pub closed: Option<(Closure, Timestamp)>,
+    /// Whether the run's report had no place for it, so that it is still new for the next run.
+    pub is_unreported: bool,
+}
+
+/// How a finding compares with those of earlier runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    #[default]
+    New,
+    /// It was less severe.
+    Worse,
+    Ongoing,
+}
+
+/// Why a finding is no longer open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Closure {
+    /// Its state ended, or its cable has been quiet for long enough.
+    Resolved,
+    /// `--accept` closed it.
+    Accepted,
+    /// Its hardware has not been seen for as long as anything is remembered.
+    Expired,
+    /// Its link went missing, or it rested on lifetime totals and now their increase is judged.
+    Superseded,
+}
+
+/// What makes the findings of two runs the same finding: the cable, from either end, and the cause.
+pub type FindingKey = ([Option<PortId>; 2], Kind, Option<Counter>);
+
+impl Finding {
+    /// A finding that has no words yet.
+    pub fn new(severity: Severity, kind: Kind, ends: Vec<PortId>) -> Self {
+        let (summary, evidence, cause, action, status) = Default::default();
+        Self {
+            severity,
+            kind,
+            ends,
+            summary,
+            evidence,
+            cause,
+            action,
+            counters: CounterSet::EMPTY,
+            ignored_because: None,
+            is_lifetime: false,
+            weight: 0.0,
+            former_bits_per_second: None,
+            status,
+            first_seen: Timestamp::UNIX_EPOCH,
+            last_seen: Timestamp::UNIX_EPOCH,
+            closed: None,
+            is_unreported: false,
+        }
+    }
+
+    /// Its ends in an order that does not depend on which of them shows it best.
+    pub fn cable(&self) -> [Option<PortId>; 2] {
+        [self.ends.iter().min().copied(), self.ends.iter().max().copied()]
+    }
+
+    pub fn key(&self) -> FindingKey {
+        // A cable can have several findings of these kinds, each for another counter.
+        let has_many_causes = matches!(self.kind, Kind::Discards | Kind::Configuration);
+        (self.cable(), self.kind, self.counters.iter().next().filter(|_| has_many_causes))
+    }
+
+    /// Whether the next run is to know of this finding of the present one. Known errors are found
+    /// anew if they go on, but a known missing link would not be.
+    pub fn is_remembered(&self) -> bool {
+        !self.is_unreported && (self.ignored_because.is_none() || self.counters.is_empty())
+    }
+
+    /// Whether it tells of errors that were counted, rather than of a state that can be seen to end.
+    pub fn is_on_errors(&self) -> bool {
+        let is_state = matches!(
+            self.kind,
+            Kind::LinkMissing | Kind::Saturated | Kind::ImpossibleValue | Kind::CountersReset
+        );
+        !is_state && !self.counters.is_empty()
+    }
+
+    /// Its ends, each named by `label`, such as `leaf001 port 3 <-> node07 port 1`.
+    pub fn place(&self, label: impl Fn(PortId) -> String) -> String {
+        match &self.ends[..] {
+            [] => "the subnet".to_owned(),
+            ends => ends.iter().map(|&end| label(end)).collect::<Vec<_>>().join(" <-> "),
+        }
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Closure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,164 @@
+//! Everything about one cable: the work order, the evidence for the vendor, and its history.
+
+use std::io::{self, Write};
+
+use anstyle::Style;
+
+use super::findings::{self, section};
+use super::page::{BOLD, FAINT, Page};
+use super::{Options, Report, summary, traffic};
+use crate::check::{Checked, link_text, value_text};
+use crate::model::text::{count, is_plain_word};
+use crate::model::units::{grouped, utc};
+use crate::model::{CounterSet, Node, Port, PortId, PortState, hops_from};
+
+type End<'a> = (&'a Node, &'a Port);
+
+/// `ends` are the port that was asked about, and its far end if it has or had one.
+pub fn render(
+    checked: &Checked,
+    ends: &[PortId],
+    options: &Options,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let (report, mut page) = (Report { checked, options }, Page::new(out, options));
+    let names = Vec::from_iter(ends.iter().map(|&end| checked.label(end)));
+    page.line(BOLD, &names.join(" <-> "))?;
+    let known = Vec::from_iter(ends.iter().filter_map(|&end| checked.last_known(end)));
+    for &end in &known {
+        page.gap();
+        describe(checked, end, &mut page)?;
+    }
+    page.gap();
+    section("links", parallel_links(checked, &known).as_slice(), &mut page)?;
+    let shared = known.iter().filter_map(|&end| shared_module(checked, end));
+    section("careful", &Vec::from_iter(shared), &mut page)?;
+
+    findings::render(&report, checked.incidents.iter(), &mut page)?;
+    findings::render_ignored(&report, &mut page)?;
+    page.gap();
+    section("history", &history(checked, ends), &mut page)?;
+    for (purpose, lines) in commands(checked, &known) {
+        page.gap();
+        page.line(FAINT, &format!("# {purpose}"))?;
+        lines.iter().try_for_each(|line| page.line(Style::new(), line))?;
+    }
+    summary(checked, &mut page)
+}
+
+fn describe(checked: &Checked, (node, port): End, page: &mut Page) -> io::Result<()> {
+    let id = node.port_id(port);
+    page.entry((FAINT, "end"), BOLD, &checked.label(id))?;
+    let device = format!("device {:#06x} of vendor {:#08x}", node.device_id, node.vendor_id);
+    let about = format!("{} \"{}\", {device}", node.kind, node.description.text().trim());
+    let address = format!("node GUID {}, port GUID {}, LID {}", node.guid, port.guid, port.lid);
+    section("  node", &[about, address], page)?;
+    let Some(port) = checked.port(id) else {
+        return section("  state", &["not found; this is how it was last seen".to_owned()], page);
+    };
+    section("  state", &[link_text(&port.link)], page)?;
+    let value = |counter| {
+        let (total, judged) = (port.total(counter)?, value_text(port, counter)?);
+        let total = port.rise(counter).map(|_| format!(", {} in all", grouped(total)));
+        Some(format!("{counter} {judged}{}", total.unwrap_or_default()))
+    };
+    let counted =
+        CounterSet::JUDGED.iter().filter(|&it| port.total(it).max(port.rise(it)) > Some(0));
+    let mut lines = Vec::from_iter(counted.filter_map(value));
+    if lines.is_empty() {
+        lines.push(if port.reading().is_some() { "no errors" } else { "not read" }.to_owned());
+    }
+    section("  counted", &lines, page)?;
+    section("  data", traffic::both_ways(port).as_slice(), page)
+}
+
+/// Whether the two switches stay joined while this link is out.
+fn parallel_links(checked: &Checked, ends: &[End]) -> Option<String> {
+    let &[(near, port), (far, _)] = ends else { return None };
+    let leads_there = |it: &&Port| {
+        it.number != port.number
+            && it.link.state == PortState::Active
+            && it.peer.is_some_and(|peer| peer.node == far.guid)
+    };
+    let others = checked.scan.node(near.guid)?.ports.iter().filter(leads_there).count();
+    let names = [near, far].map(|node| checked.node_name(node.guid)).join(" and ");
+    (near.is_switch() && far.is_switch()).then(|| match others {
+        0 if checked.scan.coverage == crate::model::Coverage::Partial => {
+            format!(
+                "this file shows no other link between {names}, but it has only part of the subnet"
+            )
+        }
+        0 => format!("no other link joins {names}"),
+        1 => format!("1 other link joins {names}"),
+        _ => format!("{} join {names}", count(others, "other link")),
+    })
+}
+
+fn shared_module(checked: &Checked, (node, port): End) -> Option<String> {
+    let others = node.ports_in_cage_of(port.number).filter_map(|it| {
+        Some(format!("{} to {}", checked.label(node.port_id(it)), checked.label(it.peer?)))
+    });
+    let others = Vec::from_iter(others);
+    (!others.is_empty()).then(|| {
+        format!(
+            "The same module carries {}. Pulling it takes that down too.",
+            others.join(", and ")
+        )
+    })
+}
+
+/// The past findings of these ports, whichever cable they had then. The newest comes first.
+fn history(checked: &Checked, ends: &[PortId]) -> Vec<String> {
+    let past = checked.history.findings.past.iter().rev();
+    let lines = past.filter(|it| it.ends.iter().any(|end| ends.contains(end))).filter_map(|it| {
+        let ((why, at), began) = (it.closed?, utc(it.first_seen));
+        Some(format!("{began}: {} {}: {}; {why} {}", it.severity, it.kind, it.summary, utc(at)))
+    });
+    lines.collect()
+}
+
+/// Lines to paste into a shell, each set with its purpose. They hold no name from the fabric.
+fn commands(checked: &Checked, ends: &[End]) -> Vec<(&'static str, Vec<String>)> {
+    let scan = &checked.scan;
+    let present = ends.iter().filter_map(|&(node, port)| scan.port(node.port_id(port)));
+    let present = Vec::from_iter(present.filter(|(_, port)| port.lid.is_unicast()));
+    let evidence = present.iter().map(|(node, port)| {
+        let label = node.module_label(port.number).unwrap_or_else(|| port.number.to_string());
+        let port_flag = if node.is_switch() { format!(" -p {label}") } else { String::new() };
+        format!("mlxlink -d lid-{}{port_flag} -m -c -e", port.lid)
+    });
+    let mut commands =
+        vec![("The module and the bit error rates, for the vendor:", evidence.collect())];
+
+    // The end nearer to the scanning host can still be reached once the link is down.
+    let origin = scan.origins.first();
+    let local = scan.all_ports().find(|(_, port)| origin.is_some_and(|it| it.lid == port.lid));
+    let hops = local.map(|(node, _)| hops_from(scan, node)).unwrap_or_default();
+    let switches = present.iter().filter(|(node, _)| node.is_switch());
+    if let Some(&(_, port)) =
+        switches.min_by_key(|(node, _)| hops.get(&node.guid).unwrap_or(&usize::MAX))
+    {
+        let through = origin.map(|it| &it.port).filter(|it| is_plain_word(&it.device));
+        let through =
+            through.map(|it| format!(" -C {} -P {}", it.device, it.number)).unwrap_or_default();
+        let line =
+            |verb| vec![format!("ibportstate{through} -G {} {} {verb}", port.guid, port.number)];
+        let is_own = local
+            .is_some_and(|(node, own)| !node.is_switch() && port.peer == Some(node.port_id(own)));
+        commands.extend(match is_own {
+            true => vec![(
+                "This is the scanning host's own cable. Take it out of service from another host.",
+                vec![],
+            )],
+            false => vec![
+                (
+                    "To take the link out of service, on the host that made this scan:",
+                    line("disable"),
+                ),
+                ("To bring it back:", line("enable")),
+            ],
+        });
+    }
+    commands.drain(..usize::from(present.is_empty()));
+    commands
+}
