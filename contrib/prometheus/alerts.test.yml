@@ -78,51 +78,31 @@ tests:
             exp_annotations:
               summary: The subnet of a has no subnet manager that answers.
 
-  - name: old totals and info are quiet, and one bad round fires for a while
+  - name: an incident is one alert until it ends, and old totals are none
     interval: 1m
     input_series:
-      - series: 'ibsweep_scans_total{job="ibsweep", instance="a"}'
-        values: 1+2x70
-      - series: 'ibsweep_link_findings{job="ibsweep", instance="a", node="leaf1", port="3", peer="n7", peer_port="1", peer_guid="0x7", severity="critical", kind="link-errors"}'
-        values: 1 stale _x8 1 stale
-      - series: 'ibsweep_link_findings{job="ibsweep", instance="a", node="leaf1", port="3", peer="n7", peer_port="1", peer_guid="0x7", severity="info", kind="saturated"}'
-        values: 1x70
+      - series: 'ibsweep_incident{job="ibsweep", instance="a", severity="critical", kind="link-errors", title="link-errors on leaf1 port 3", lifetime="true"}'
+        values: 1 stale
+      - series: 'ibsweep_incident{job="ibsweep", instance="a", severity="critical", kind="switch-gone", title="switch leaf2 is gone", hosts="n[1-8]", action="Check its power.", lifetime="false"}'
+        values: _x4 54x10 stale
     alert_rule_test:
-      - {eval_time: 1m, alertname: InfinibandLinkFinding, exp_alerts: []}
-      - {eval_time: 9m, alertname: InfinibandLinkFinding, exp_alerts: []}
+      - {eval_time: 0m, alertname: InfinibandIncident, exp_alerts: []}
       - eval_time: 10m
-        alertname: InfinibandLinkFinding
+        alertname: InfinibandIncident
         exp_alerts:
-          - exp_labels: {job: ibsweep, instance: a, node: leaf1, port: "3", peer: n7, peer_port: "1", peer_guid: "0x7", severity: critical, kind: link-errors}
+          - exp_labels: {job: ibsweep, instance: a, severity: critical, kind: switch-gone, title: switch leaf2 is gone, hosts: "n[1-8]", action: Check its power., lifetime: "false"}
             exp_annotations:
-              summary: link-errors on leaf1 port 3 to n7 port 1.
-      - eval_time: 40m
-        alertname: InfinibandLinkFinding
-        exp_alerts:
-          - exp_labels: {job: ibsweep, instance: a, node: leaf1, port: "3", peer: n7, peer_port: "1", peer_guid: "0x7", severity: critical, kind: link-errors}
-            exp_annotations:
-              summary: link-errors on leaf1 port 3 to n7 port 1.
-      - {eval_time: 50m, alertname: InfinibandLinkFinding, exp_alerts: []}
+              summary: switch leaf2 is gone.
+              description: "Hosts: n[1-8]. Check its power."
+      - {eval_time: 16m, alertname: InfinibandIncident, exp_alerts: []}
 
-  - name: a port that never had a cable is not down
+  - name: old falls, a reboot or two, and a known problem are not flapping
     interval: 1m
     input_series:
-      - series: 'ibsweep_port_state{job="ibsweep", instance="a", node="leaf1", port="3", peer="n7", peer_port="1", peer_guid="0x7"}'
-        values: 4 1x30
-      - series: 'ibsweep_port_state{job="ibsweep", instance="a", node="leaf1", port="4"}'
-        values: 1x30
-    alert_rule_test:
-      - {eval_time: 10m, alertname: InfinibandLinkDown, exp_alerts: []}
-      - eval_time: 20m
-        alertname: InfinibandLinkDown
-        exp_alerts:
-          - exp_labels: {job: ibsweep, instance: a, node: leaf1, port: "3", peer: n7, peer_port: "1", peer_guid: "0x7", severity: warning}
-            exp_annotations:
-              summary: leaf1 port 3 lost its link to n7 port 1.
-
-  - name: old falls and a reboot or two are not flapping
-    interval: 1m
-    input_series:
+      - series: 'ibsweep_port_link_downed_total{job="ibsweep", instance="a", node="leaf1", port="4"}'
+        values: 0+1x90
+      - series: 'ibsweep_port_accounted{job="ibsweep", instance="a", node="leaf1", port="4", by="ignore"}'
+        values: 1x90
       - series: 'ibsweep_port_link_downed_total{job="ibsweep", instance="a", node="leaf1", port="3", peer="n7", peer_port="1", peer_guid="0x7"}'
         values: 90x60 91x5 92x5 93x5 94x5
     alert_rule_test:
@@ -133,22 +113,6 @@ tests:
           - exp_labels: {job: ibsweep, instance: a, node: leaf1, port: "3", peer: n7, peer_port: "1", peer_guid: "0x7", severity: warning}
             exp_annotations:
               summary: leaf1 port 3 went down 4 times or more in an hour.
-
-  - name: the limit at 200 Gb/s is 12 errors a minute
-    interval: 1m
-    input_series:
-      - series: 'ibsweep_port_symbol_errors_total{job="ibsweep", instance="a", node="leaf1", port="3", peer="n7", peer_port="1", peer_guid="0x7"}'
-        values: 0+11x89 990+13x90
-      - series: 'ibsweep_port_rate_bytes_per_second{job="ibsweep", instance="a", node="leaf1", port="3", peer="n7", peer_port="1", peer_guid="0x7"}'
-        values: 25000000000x180
-    alert_rule_test:
-      - {eval_time: 89m, alertname: InfinibandBitErrorRate, exp_alerts: []}
-      - eval_time: 170m
-        alertname: InfinibandBitErrorRate
-        exp_alerts:
-          - exp_labels: {job: ibsweep, instance: a, node: leaf1, port: "3", peer: n7, peer_port: "1", peer_guid: "0x7", severity: critical}
-            exp_annotations:
-              summary: leaf1 port 3 receives more bit errors than InfiniBand allows.
 
   - name: only error counters matter when they are stuck
     interval: 1m

@@ -1,4 +1,4 @@
-# Alert rules for `ibsweep serve`, scraped as job "ibsweep". They need Prometheus 2.42 or later.
+# Alert rules for `ibsweep serve`, scraped as job "ibsweep".
 groups:
   - name: ibsweep
     rules:
@@ -38,42 +38,28 @@ groups:
         annotations:
           summary: "The subnet of {{ $labels.instance }} has no subnet manager that answers."
 
-      # A finding may last for one round, hence the range. The first round after a start judges
-      # lifetime totals, which are no news, so a range that holds it is left out.
-      # The alert takes its severity from the finding.
-      - alert: InfinibandLinkFinding
-        expr: |
-          max_over_time(ibsweep_link_findings{severity=~"critical|warning"}[5m])
-          unless on (job, instance) min_over_time(ibsweep_scans_total[5m]) <= 1
-        keep_firing_for: 30m
+      # One cause is one alert, however many cables it takes, and it fires for as long as its findings
+      # are open. Lifetime totals, which the first round of a new history judges, are no news.
+      # The alert takes its severity from the incident.
+      - alert: InfinibandIncident
+        expr: ibsweep_incident{lifetime="false", kind!="subnet-manager"}
         annotations:
-          summary: "{{ $labels.kind }} on {{ $labels.node }} port {{ $labels.port }} to {{ $labels.peer }} port {{ $labels.peer_port }}."
+          summary: "{{ $labels.title }}."
+          description: "{{ with $labels.hosts }}Hosts: {{ . }}. {{ end }}{{ $labels.action }}"
 
-      # A port that is down has a peer only if it had a link since ibsweep started.
-      - alert: InfinibandLinkDown
-        expr: ibsweep_port_state{peer_guid!=""} == 1
-        for: 15m
-        labels: {severity: warning}
-        annotations:
-          summary: "{{ $labels.node }} port {{ $labels.port }} lost its link to {{ $labels.peer }} port {{ $labels.peer_port }}."
-
-      # The next two catch what is too slow to stand out in any one round.
+      # A link that falls now and then looks like a reboot in any one round.
       - alert: InfinibandLinkFlapping
-        expr: increase(ibsweep_port_link_downed_total[1h]) > 3.5
+        expr: |
+          increase(ibsweep_port_link_downed_total[1h]) > 3.5
+          unless on (job, instance, guid, port) ibsweep_port_accounted
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.node }} port {{ $labels.port }} went down 4 times or more in an hour."
 
-      # InfiniBand allows one bad bit in 10^12.
-      - alert: InfinibandBitErrorRate
-        expr: rate(ibsweep_port_symbol_errors_total[1h]) / (8 * ibsweep_port_rate_bytes_per_second) > 1e-12
-        for: 10m
-        labels: {severity: critical}
-        annotations:
-          summary: "{{ $labels.node }} port {{ $labels.port }} receives more bit errors than InfiniBand allows."
-
       - alert: InfinibandCounterSaturated
-        expr: ibsweep_port_saturated{counter!~"PortXmitWait|.*(Data|Pkts)"}
+        expr: |
+          ibsweep_port_saturated{counter!~"PortXmitWait|.*(Data|Pkts)"}
+          unless on (job, instance, guid, port) ibsweep_port_accounted
         for: 1h
         labels: {severity: info}
         annotations:

@@ -22,7 +22,7 @@ Examples:
   ibsweep --only leaf02:33 -k            recheck one cable, then clear it
 
 Exit status: 0 clean, 1 findings, 2 no scan, 3 incomplete.
-More: 'ibsweep help COMMAND', 'man ibsweep'.";
+Every flag, in full: 'ibsweep help COMMAND', 'man ibsweep'.";
 
 /// Scans a whole InfiniBand subnet for errors and says which cable is bad
 ///
@@ -88,10 +88,32 @@ pub fn with_short_help(command: clap::Command) -> clap::Command {
     command.disable_help_flag(true).arg(help.help("Print help").help_heading(None))
 }
 
+/// `--help` leaves these out, so that it fits two screens. `ibsweep help` has them.
+const RARE_FLAGS: [&str; 13] = [
+    "router",
+    "Direct",
+    "load-cache",
+    "suppress-common",
+    "data",
+    "errors",
+    "verbose",
+    "m_key",
+    "pkey-idx",
+    "trace",
+    "config",
+    "outstanding_smps",
+    "skip-sl",
+];
+
 pub fn native_command() -> clap::Command {
+    let unless_rare = |flag: Arg| {
+        let is_rare = flag.get_long().is_some_and(|name| RARE_FLAGS.contains(&name));
+        flag.hide_short_help(is_rare)
+    };
     // So that `--interval -1` is a bad value, not an unknown flag.
-    let signed = |command: clap::Command| command.allow_negative_numbers(true);
-    with_short_help(signed(Line::command()).mut_subcommands(signed))
+    let adjust =
+        |command: clap::Command| command.allow_negative_numbers(true).mut_args(unless_rare);
+    with_short_help(adjust(Line::command()).mut_subcommands(adjust))
 }
 
 /// Reads the arguments, the program's name first. `Err` means that the user has been answered.

@@ -15,4 +15,5 @@ mod names;
 mod released;
 pub mod support;
 mod trace;
+mod unattended;
 mod verdict;

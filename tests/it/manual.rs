@@ -1,7 +1,7 @@
 //! Holds the manual to the program: its commands run, its flags are all there, its links lead somewhere.
 
 mod commands;
-mod page;
+pub mod page;
 
 use std::collections::BTreeSet;
 
@@ -30,6 +30,8 @@ fn every_flag_is_in_the_reference() {
         ("show", "docs/reference.md"),
         ("diff", "docs/reference.md"),
         ("doctor", "docs/reference.md"),
+        ("check", "docs/reference.md"),
+        ("link", "docs/reference.md"),
         ("watch", "docs/monitoring.md"),
         ("serve", "docs/monitoring.md"),
         ("host", "docs/host.md"),
@@ -45,7 +47,7 @@ fn every_flag_is_in_the_reference() {
 
 #[test]
 fn the_reference_has_no_flag_that_the_program_lacks() {
-    let help = ["scan", "doctor"].map(help).concat();
+    let help = ["scan", "show", "check", "link", "doctor"].map(help).concat();
     let reference = Page::open("docs/reference.md").text;
     let first_cells =
         reference.lines().filter_map(|line| line.strip_prefix("| `-")?.split_once('|'));

@@ -1,5 +1,7 @@
 //! Which cause a finding shares with others.
 
+use std::mem::discriminant;
+
 use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -155,27 +157,30 @@ impl<'a> Causes<'a> {
     fn find_hosts(&self) -> FxHashMap<(Event, Guid), Cause> {
         let findings = self.checked.standing().filter(|it| self.of_switch(it).is_none());
         let befell: FxHashSet<_> = findings.filter_map(|it| self.event(it, false)).collect();
-        let mut hosts = FxHashMap::<_, FxHashMap<_, Vec<_>>>::default();
+        let mut hosts = FxHashMap::<_, Vec<_>>::default();
         for &(event, guid) in &befell {
+            let is_gone = matches!(event, Event::Gone(_));
+            let is_judged = |node: &Node| node.ports.iter().any(|port| port.is_judged());
             let beside = self.checked.nodes.adapters_beside(guid).iter();
-            let mut judged = beside.filter(|&&it| {
-                let is_judged = |node: &Node| node.ports.iter().any(|port| port.is_judged());
-                matches!(event, Event::Gone(_)) || self.checked.node(it).is_some_and(is_judged)
-            });
-            if judged.all(|&other| befell.contains(&(event, other))) {
+            let mut beside =
+                beside.filter(|&&it| is_gone || self.checked.node(it).is_some_and(is_judged));
+            if beside.all(|&other| befell.contains(&(event, other))) {
                 let host = self.checked.node(guid).and_then(Node::host_name).ok_or(guid);
-                hosts.entry(event).or_default().entry(host).or_default().push(guid);
+                hosts.entry((host, discriminant(&event))).or_default().push((event, guid));
             }
         }
-        let mut causes = FxHashMap::default();
-        for (&event, hosts) in &hosts {
-            for adapters in hosts.values() {
-                let lowest = adapters.iter().min().filter(|_| hosts.len() < MANY_HOSTS);
-                let cause = lowest.map_or(Cause::ManyHosts(event), |&it| Cause::Host(event, it));
-                causes.extend(adapters.iter().map(|&guid| ((event, guid), cause)));
-            }
-        }
-        causes
+        // A host went down when the last of its adapters did.
+        let event_of = |adapters: &[(Event, Guid)]| adapters.iter().map(|it| it.0).max();
+        let mut counts = FxHashMap::<_, usize>::default();
+        hosts.values().for_each(|adapters| *counts.entry(event_of(adapters)).or_default() += 1);
+        let cause = |adapters: &[(Event, Guid)]| match counts[&event_of(adapters)] {
+            MANY_HOSTS.. => Some(Cause::ManyHosts(event_of(adapters)?)),
+            // The links of a lone adapter may be the planes of one cable, which tells nothing of the host.
+            _ if adapters.len() == 1 => None,
+            _ => Some(Cause::Host(event_of(adapters)?, adapters.iter().map(|it| it.1).min()?)),
+        };
+        let causes = hosts.values().filter_map(|adapters| Some((adapters, cause(adapters)?)));
+        causes.flat_map(|(adapters, cause)| adapters.iter().map(move |&it| (it, cause))).collect()
     }
 }
 

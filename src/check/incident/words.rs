@@ -128,7 +128,7 @@ impl Incident {
             ),
             Some(Cause::Host(Event::Gone(_), _)) => (
                 "All its adapters are gone, so the host is off, hung or rebooting.",
-                "Check its power and console. Its cables are not at fault.",
+                "Check its power and console before you touch its cables.",
             ),
             Some(Cause::ManyHosts(Event::Restarted | Event::RestartedOnce))
             | Some(Cause::Host(Event::Restarted | Event::RestartedOnce, _)) => {

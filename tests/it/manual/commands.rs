@@ -6,7 +6,7 @@
 use std::os::unix::fs::symlink;
 
 use super::page::Page;
-use crate::support::{BINARY, Lab, Program, fixture, legacy_link, topology};
+use crate::support::{BINARY, Lab, Program, fixture, legacy_link, sysfs, topology};
 
 /// These build, install or test the project, which a test cannot do from within.
 const SET_UP: [&str; 6] = ["git ", "cd ", "cargo ", "sudo apt", "sudo dnf", "scripts/"];
@@ -15,7 +15,12 @@ const SET_UP: [&str; 6] = ["git ", "cd ", "cargo ", "sudo apt", "sudo dnf", "scr
 const PRELUDE: &str = r#"
 hostname() { echo node00003; }
 scontrol() { exit 9; }
+logger() { exit 9; }
 sudo() { "$@"; }
+ibsweep() {
+    [ "$1" != check ] || set -- "$@" --sysfs sys --host node00003
+    command ibsweep "$@"
+}
 "#;
 
 struct Reader(Lab);
@@ -26,6 +31,7 @@ impl Reader {
         let lab = Lab::narrow(&topology::fat_tree(1, 3, 1, 32, 0).replace("leaf00", "leaf0"));
         symlink(BINARY, lab.dir().join("ibsweep")).unwrap();
         legacy_link(lab.dir());
+        sysfs::healthy(&lab.dir().join("sys"), 8);
         Self(lab)
     }
 

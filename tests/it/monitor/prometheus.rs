@@ -77,9 +77,9 @@ fn query(prometheus: SocketAddr, expression: &str) -> Vec<Value> {
 }
 
 /// The queries of the panels and of the variables, as Grafana would send them.
-fn dashboard_queries() -> Vec<String> {
+fn dashboard_queries(node: &str) -> Vec<String> {
     let text = fs::read_to_string(format!("{CONTRIB}/grafana/dashboard.json")).unwrap();
-    let text = (text.replace("$instance", ".*").replace("$node", ".*"))
+    let text = (text.replace("$instance", ".*").replace("$node", node))
         .replace("$__rate_interval", "10m")
         .replace("$__range", "1h");
     let dashboard: Value = serde_json::from_str(&text).unwrap();
@@ -100,7 +100,8 @@ fn prometheus_returns_an_injected_error_and_every_dashboard_query_has_data() {
     let lab = Lab::narrow(&topology::small());
     lab.inject("leaf003", 2, "LinkErrorRecoveryCounter", 255);
     let silent = lab.lid("node00030 mlx5_0", 1);
-    let flags = ["serve", "--interval", "0.5", "--rediscover", "2", "-t", "200"];
+    lab.write("known", "leaf002:5");
+    let flags = ["serve", "--interval=0.5", "--rediscover=2", "-t200", "--ignore=known"];
     let server = Server::start(lab.ibsweep(&flags).wire("MUTE", silent));
     let config = format!(
         "global: {{scrape_interval: 250ms, evaluation_interval: 1s}}\n\
@@ -132,10 +133,22 @@ fn prometheus_returns_an_injected_error_and_every_dashboard_query_has_data() {
     assert_eq!(series["value"][1], "123");
     assert_eq!(series["metric"]["peer"], "node00010 mlx5_0");
 
-    let queries = dashboard_queries();
+    // Only the switch's end has counted anything, and the host's name must find that too.
+    let of_host = dashboard_queries("node00010 mlx5_0");
+    let about = |word| of_host.iter().find(|it| it.contains(word)).unwrap();
+    ["symbol_errors", "link_findings"].map(about).into_iter().for_each(|it| wait_for(it));
+    let queries = dashboard_queries(".*");
     assert!(queries.len() > 15);
     queries.iter().for_each(|expression| wait_for(expression));
-    wait_for(r#"ALERTS{alertname="InfinibandLinkDown", node="leaf002", port="4"}"#);
+    let title = "link-missing on leaf002 port 4 <-> node00019 mlx5_0 port 1";
+    wait_for(&format!(r#"ALERTS{{title="{title}", hosts="node00019"}}"#));
+    wait_for(r#"count_over_time(ibsweep_link_findings{peer="node00019 mlx5_0"}[1h])"#);
+
+    // A dead switch is one alert, and a known problem none.
+    lab.console(r#"Unlink "leaf002"[5]"#);
+    lab.console(r#"Unlink "spine001""#);
+    wait_for(r#"ALERTS{title="switch spine001 is gone", alertstate="firing"}"#);
+    assert_eq!(query(prometheus, r#"ALERTS{title=~".*(spine|node00020).*"}"#).len(), 1);
     let rules = fs::read_to_string(format!("{CONTRIB}/prometheus/alerts.yml")).unwrap();
     let words = rules.split(|it: char| it != '_' && !it.is_ascii_lowercase());
     for metric in words.filter(|word| word.starts_with("ibsweep_")) {

@@ -12,6 +12,7 @@
 mod lab;
 mod program;
 mod request;
+pub mod sysfs;
 mod tmux;
 pub mod topology;
 

@@ -19,6 +19,21 @@ pub fn large() -> String {
     fat_tree(20, 32, 32, 32, 10)
 }
 
+/// `node01` to `node06`, each with `mlx5_0` on `leaf0` and `mlx5_1` on `leaf1`, at the port of its
+/// number. Ports 7 and 8 of each leaf go to `spine0`, and 9 and 10 to `spine1`. The local node,
+/// `node00`, is on `spine0`.
+pub fn rails() -> String {
+    let mut cabling = Cabling::default();
+    cabling.add("node00 mlx5_0".into(), "spine0".into());
+    for rail in 0..2 {
+        (1..=6).for_each(|host| {
+            cabling.add(format!("node{host:02} mlx5_{rail}"), format!("leaf{rail}"))
+        });
+        (0..4).for_each(|link| cabling.add(format!("leaf{rail}"), format!("spine{}", link / 2)));
+    }
+    cabling.text()
+}
+
 /// Per pod, `leaves` switches of `hosts` hosts under `spines` switches with `cores` uplinks each.
 /// Every link is 4x HDR.
 pub fn fat_tree(pods: usize, leaves: usize, spines: usize, hosts: usize, cores: usize) -> String {

@@ -21,10 +21,9 @@ fn a_run_that_moves_its_baseline_names_every_cable() {
     (1..=6).for_each(|port| lab.inject("leaf001", port, SYMBOLS, 5000));
     (1..=6).for_each(|port| lab.inject("leaf002", port, "LinkDownedCounter", 1));
     let run = live(&lab, CRON).run().exits(1);
-    for port in 1..=6 {
-        for leaf in ["leaf001", "leaf002"] {
-            assert!(run.stdout.contains(&format!("{leaf} port {port}")), "{leaf}:{port}: {run}");
-        }
+    let names = (1..=6).map(|port| format!("leaf001 port {port}"));
+    for name in names.chain(["leaf002 ports 1-6".into(), "node[00016-00021]".into()]) {
+        assert!(run.stdout.contains(&name), "{name}: {run}");
     }
     live(&lab, CRON).run().exits(0);
 }
