@@ -35,7 +35,7 @@ pub fn thresholds(bytes: &[u8]) {
     let parsed =
         |bytes: &[u8]| accepted(bytes, config::thresholds::parse, compat::files::thresholds);
     for (parser, limits) in parsed(bytes).into_iter().enumerate().filter(|it| it.1.is_some()) {
-        let lines = limits.iter().flatten().map(|(counter, limit)| format!("{counter}={limit}\n"));
+        let lines = limits.iter().flatten().map(|threshold| format!("{threshold}\n"));
         assert_eq!(parsed(lines.collect::<String>().replace(',', "").as_bytes())[parser], limits);
     }
 }

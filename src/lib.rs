@@ -57,3 +57,4 @@ mod wire;
 
 pub use api::{Error, ErrorKind, Finding, Limits, Port, Report, Scan, Scanner, Settings};
 pub use check::{Severity, Verdict};
+pub use model::Gauge;

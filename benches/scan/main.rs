@@ -51,6 +51,8 @@ enum Case {
     Loss,
     /// Busy, with 20% of counter requests answered with status Busy
     Deferred,
+    /// Busy, with --phy
+    Phy,
     /// 2,144 nodes, with no errors
     Clean,
     /// The subnet given with --topology, busy
@@ -87,6 +89,7 @@ fn main() -> ExitCode {
             Case::Dead => race(&args, scan(&busy).fault("MUTE", dead_agents(&busy)), Some(2.0)),
             Case::Loss => race(&args, scan(&busy).fault("LOSS_PCT", "1".into()), Some(2.0)),
             Case::Deferred => race(&args, scan(&busy).fault("BUSY_PCT", "20".into()), Some(2.0)),
+            Case::Phy => physical(&args, &busy_lab(&built_in(topology::medium))),
             Case::Clean => race(&args, scan(&clean), Some(7.0)),
             Case::Large => scale(&args, &clean, &Lab::wide(&built_in(topology::large))),
             Case::File => {
@@ -135,6 +138,15 @@ fn race(args: &Args, ours: Contender, target: Option<f64>) -> bool {
     println!("  ibsweep        {profile}, {} ports read", profile.ports_read());
     println!("  floor          {}", ours.floor(&profile));
     compare(args, ours.lab, || ours.seconds(), target)
+}
+
+/// The original reads no physical layer, so it is enough to keep up with it.
+fn physical(args: &Args, lab: &Lab) -> bool {
+    lab.add_registers();
+    let ours = Contender::new(lab, BINARY, &["--format", "json", "--phy"]);
+    let share = ours.profile().peak_megabytes / scan(lab).profile().peak_megabytes;
+    println!("  memory         {share:.2}x that of a plain scan");
+    race(args, ours, Some(1.0)) & judge("within 2x the memory", share <= 2.0)
 }
 
 fn reread(args: &Args, lab: &Lab) -> bool {

@@ -9,7 +9,7 @@ use super::{Error, Scan};
 use crate::check::{self, Checked, Severity, Verdict};
 use crate::history::Cabling;
 use crate::model::text::printable;
-use crate::model::{Counter, PortId};
+use crate::model::{Counter, Gauge, PortId};
 use crate::schema::{self, Layout, SavedScan};
 
 /// A judged scan. All its texts are safe to print on a terminal. They are not escaped for HTML.
@@ -166,6 +166,11 @@ impl Port<'_> {
     /// A counter's rise since the earlier scan. `None` if either scan lacks it.
     pub fn increase(&self, name: &str) -> Option<u64> {
         self.scanned()?.rise(Counter::from_name(name)?)
+    }
+
+    /// A value of the physical layer, or one for each lane. Empty if it was not read.
+    pub fn gauge(&self, gauge: Gauge) -> Vec<f64> {
+        self.scanned().map(|port| port.gauge(gauge)).unwrap_or_default()
     }
 
     fn scanned(&self) -> Option<check::CheckedPort<'_>> {

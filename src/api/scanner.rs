@@ -60,6 +60,13 @@ impl Settings {
         self
     }
 
+    /// Also reads bit error rates, modules and firmware from NVIDIA's devices.
+    #[must_use]
+    pub fn phy(mut self, read: bool) -> Self {
+        self.options.phy = read;
+        self
+    }
+
     /// Also reads the optional counters that these limits name, so that they can be checked.
     ///
     /// A limit on a counter that was not read makes a report incomplete.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::policy::Limits;
 use super::{Checked, CheckedPort};
 use crate::model::{Counter, CounterSet, Node, PortId, PortNumber};
 
@@ -123,6 +124,11 @@ impl<'a> Cable<'a> {
 
     fn map(self, change: impl Fn(End<'a>) -> End<'a>) -> Self {
         Self { near: change(self.near), far: self.far.map(change) }
+    }
+
+    /// They are the same at both ends.
+    pub(super) fn limits(&self) -> &'a Limits {
+        self.near.port.limits
     }
 
     pub fn ends(&self) -> impl Iterator<Item = End<'a>> + Clone + use<'a> {

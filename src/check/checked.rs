@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::ignore::KnownProblems;
 use super::names::Nodes;
-use super::policy::Limits;
+use super::policy::LimitsByClass;
 use super::{CheckedPort, Finding, Incident, Policy, Severity, Verdict};
 use crate::history::{History, LinkChange};
 use crate::model::text::port_list;
@@ -42,7 +42,7 @@ pub struct Checked {
     pub history: Arc<History>,
     /// Whether every finding that matters is new, so that saying so of each would be noise.
     pub(super) has_only_news: bool,
-    pub(super) limits: Limits,
+    pub(super) limits: LimitsByClass,
     pub(super) nodes: Nodes,
     pub(super) known_problems: KnownProblems,
 }
@@ -51,7 +51,8 @@ impl Checked {
     /// A port of the scan, with its increase.
     pub fn view<'a>(&'a self, (node, port): (&'a Node, &'a Port)) -> CheckedPort<'a> {
         let increase = self.increases.get(&node.port_id(port)).map(Box::as_ref);
-        CheckedPort { node, observed: port, increase, limits: &self.limits, nodes: &self.nodes }
+        let limits = self.limits.of(&self.scan, node, port);
+        CheckedPort { node, observed: port, increase, limits, nodes: &self.nodes }
     }
 
     pub fn port(&self, id: PortId) -> Option<CheckedPort<'_>> {

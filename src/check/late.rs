@@ -12,7 +12,7 @@ impl Checked {
     pub(crate) fn fails_late(&self, id: PortId, counter: Counter, rise: u64) -> bool {
         let Some(port) = self.port(id) else { return false };
         let is_vital = FAULTS.contains(counter) || counter == Counter::LinkDowned;
-        let fails = match self.limits.own.contains(counter) {
+        let fails = match port.limits.own.contains(counter) {
             true => {
                 port.is_above_limit(counter, port.judged(counter).unwrap_or(0).saturating_add(rise))
             }

@@ -284,6 +284,11 @@ impl Checked {
             let present = port.reading().map(|reading| reading.counters.present());
             present.is_some_and(|it| finding.counters.is_empty() || it.intersects(finding.counters))
         };
+        let has_counters = |port: super::CheckedPort| match finding.kind {
+            Kind::LinkBer => port.phy().is_some(),
+            Kind::Module => port.physical.is_some(),
+            _ => has_counters(port),
+        };
         let is_gone = matches!(finding.ends[..], [a, b] if now.lacks([a, b]));
         let has_failed = finding.ends.iter().filter_map(read).any(|port| port.read == Read::Failed);
         is_gone || !has_failed && finding.ends.first().and_then(read).is_some_and(has_counters)

@@ -7,6 +7,8 @@
 mod cable;
 mod checked;
 mod evidence;
+mod firmware;
+mod gauges;
 mod ignore;
 mod incident;
 mod late;
@@ -19,6 +21,7 @@ mod rules;
 mod summary;
 #[cfg(test)]
 pub mod tests;
+mod threshold;
 mod topology;
 mod unchecked;
 mod verdict;
@@ -30,10 +33,12 @@ use rayon::prelude::*;
 
 pub use checked::Checked;
 pub use evidence::{link_text, value_text};
+pub use gauges::TEXTS as PHYSICAL_TEXTS;
 pub use ignore::IgnoreRule;
 pub use incident::Incident;
 pub use policy::{Alert, Limit, Policy};
 pub use port::CheckedPort;
+pub use threshold::{Limited, LinkClass, Threshold};
 pub use verdict::Verdict;
 
 use crate::history::{Cabling, FindingLog, Reference, Reported, compare_links};
@@ -42,7 +47,7 @@ pub use crate::model::{Finding, Kind, Severity};
 use cable::Cable;
 use ignore::KnownProblems;
 use names::Nodes;
-use policy::Limits;
+use policy::LimitsByClass;
 
 /// What a scan is compared with.
 pub struct Earlier<'a> {
@@ -84,7 +89,7 @@ pub fn check(
         policy: policy.clone(),
         span: None,
         history: Arc::default(),
-        limits: Limits::new(policy),
+        limits: LimitsByClass::new(policy, &scan),
         nodes: Nodes::new(Arc::clone(&scan), references),
         known_problems: KnownProblems::new(&policy.ignore, scan.started),
         increases,
@@ -100,6 +105,7 @@ pub fn check(
         .flat_map_iter(|place| diagnose(checked.view(place), &context))
         .collect();
     findings.extend(rules::missing_manager(scan));
+    findings.extend(firmware::findings(&checked));
     topology::add_findings(&checked, &now, earlier.findings, &mut findings);
     findings.par_sort_unstable_by(worst_first);
     checked.ignored =

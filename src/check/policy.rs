@@ -4,10 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{IgnoreRule, Severity};
+use rustc_hash::FxHashMap;
+
+use super::{IgnoreRule, Limited, LinkClass, Severity, Threshold};
 use crate::history::Cabling;
 use crate::model::units::{grouped, span};
-use crate::model::{Counter, CounterSet, Selector};
+use crate::model::{Counter, CounterSet, Gauge, Node, Port, Scan, Selector};
 
 /// The most that a counter may show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,8 +73,8 @@ pub enum Alert {
 /// How a scan is judged. The default suits a production fabric.
 #[derive(Clone, Debug)]
 pub struct Policy {
-    /// The user's limits. Of two for one counter, the last wins.
-    pub limits: Vec<(Counter, Limit)>,
+    /// The user's limits. Of two that hold for one value on one link, the last wins.
+    pub limits: Vec<Threshold>,
     /// Counters that raise no finding, whatever their value.
     pub suppressed: CounterSet,
     /// Known problems, which are counted but do not affect the verdict.
@@ -102,20 +104,21 @@ impl Policy {
         self.fail_on.min(Severity::Warning)
     }
 
-    /// The limit in force: the user's, else the default, if there is one.
-    pub fn limit(&self, counter: Counter) -> Option<Limit> {
-        self.own_limit(counter)
-            .or(self.zero_by_default.contains(counter).then_some(Limit::Count(0)))
+    fn counter_limits(&self) -> impl Iterator<Item = (Counter, Limit)> {
+        self.limits
+            .iter()
+            .filter_map(Threshold::counter)
+            .filter(|it| !self.suppressed.contains(it.0))
     }
 
-    /// The limit that the user set, if any.
-    pub fn own_limit(&self, counter: Counter) -> Option<Limit> {
-        self.limits.iter().rev().find(|(limited, _)| *limited == counter).map(|(_, limit)| *limit)
-    }
-
-    /// The counters that the user set a limit for and did not suppress.
+    /// The counters that the user set a limit for, on any link, and did not suppress.
     pub fn limited(&self) -> CounterSet {
-        self.limits.iter().map(|(counter, _)| *counter).collect::<CounterSet>() - self.suppressed
+        self.counter_limits().map(|(counter, _)| counter).collect()
+    }
+
+    /// A limit that can be checked only if the physical layer is read.
+    pub fn needs_phy(&self) -> Option<&Threshold> {
+        self.limits.iter().find(|threshold| threshold.needs_phy())
     }
 
     /// The counters whose sum is a port's number of errors. Detail counters would count twice.
@@ -131,21 +134,51 @@ impl Policy {
             Counter::FecCorrectedBlocks,
             Counter::FecCorrectedSymbols,
         ]);
-        CounterSet::JUDGED - ROUTINE.filter(|counter| self.own_limit(counter).is_none())
+        CounterSet::JUDGED - (ROUTINE - self.limited())
     }
 
     /// A counter whose limit is a rate, which cannot be judged without a time span.
     pub fn needs_span(&self) -> Option<Counter> {
-        self.limited()
-            .iter()
-            .find(|&counter| matches!(self.own_limit(counter), Some(Limit::Rate { .. })))
+        let holding = |(index, threshold): &(usize, &Threshold)| {
+            let mut later = self.limits[index + 1..].iter();
+            !later.any(|it| it.name() == threshold.name() && it.links.includes(&threshold.links))
+        };
+        let limits = self.limits.iter().enumerate().filter(holding).filter_map(|it| it.1.counter());
+        let mut rates = limits.filter(|(_, limit)| matches!(limit, Limit::Rate { .. }));
+        rates.find(|it| !self.suppressed.contains(it.0)).map(|(counter, _)| counter)
     }
 }
 
-/// A [`Policy`]'s limits, laid out for looking up on every port.
+/// The limits of each class of link in a scan.
+#[derive(Clone, Debug)]
+pub(super) struct LimitsByClass {
+    general: Limits,
+    /// Empty unless some limit is for a class of link.
+    classes: FxHashMap<LinkClass, Limits>,
+}
+
+impl LimitsByClass {
+    pub fn new(policy: &Policy, scan: &Scan) -> Self {
+        let mut classes = FxHashMap::default();
+        if policy.limits.iter().any(|threshold| threshold.links.conditions() > 0) {
+            for class in scan.all_ports().map(|(node, port)| LinkClass::of(scan, node, port)) {
+                classes.entry(class).or_insert_with(|| Limits::new(policy, &class));
+            }
+        }
+        Self { general: Limits::new(policy, &LinkClass::default()), classes }
+    }
+
+    pub fn of(&self, scan: &Scan, node: &Node, port: &Port) -> &Limits {
+        let class = (!self.classes.is_empty()).then(|| LinkClass::of(scan, node, port));
+        class.and_then(|class| self.classes.get(&class)).unwrap_or(&self.general)
+    }
+}
+
+/// A [`Policy`]'s limits for one class of link, laid out for looking up on every port.
 #[derive(Clone, Debug)]
 pub(super) struct Limits {
     table: [Option<Limit>; Counter::COUNT],
+    gauges: Vec<(Gauge, f64)>,
     /// The counters that have a limit and are not suppressed.
     pub limited: CounterSet,
     /// Those of them for which the user set it.
@@ -154,10 +187,28 @@ pub(super) struct Limits {
 }
 
 impl Limits {
-    pub fn new(policy: &Policy) -> Self {
-        let (own, suppressed) = (policy.limited(), policy.suppressed);
-        let table = std::array::from_fn(|index| policy.limit(Counter::ALL[index]));
-        Self { table, limited: own | (policy.zero_by_default - suppressed), own, suppressed }
+    fn new(policy: &Policy, class: &LinkClass) -> Self {
+        let Policy { suppressed, zero_by_default, .. } = *policy;
+        let default =
+            |index| zero_by_default.contains(Counter::ALL[index]).then_some(Limit::Count(0));
+        let (mut table, mut own, mut gauges) =
+            (std::array::from_fn(default), CounterSet::EMPTY, Vec::new());
+        for threshold in policy.limits.iter().filter(|it| it.links.includes(class)) {
+            match threshold.bound {
+                Limited::Counter(counter, limit) => {
+                    table[counter as usize] = Some(limit);
+                    own.insert(counter);
+                }
+                Limited::Gauge(gauge, limit) => gauges.push((gauge, limit)),
+            }
+        }
+        let own = own - suppressed;
+        Self { table, gauges, limited: own | (zero_by_default - suppressed), own, suppressed }
+    }
+
+    /// The limit that the user set.
+    pub fn of_gauge(&self, gauge: Gauge) -> Option<f64> {
+        self.gauges.iter().rev().find(|(limited, _)| *limited == gauge).map(|(_, limit)| *limit)
     }
 
     pub fn get(&self, counter: Counter) -> Option<Limit> {

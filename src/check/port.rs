@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::time::Duration;
 
+use super::Limit;
 use super::names::Nodes;
 use super::policy::Limits;
 use crate::model::{Counter, CounterSet, Increase, Node, Port, PortId, Speed};
@@ -50,6 +51,11 @@ impl CheckedPort<'_> {
         self.limits.limited.filter(|counter| {
             self.judged(counter).is_some_and(|value| self.is_above_limit(counter, value))
         })
+    }
+
+    /// The limit in force on its link: the user's, else the default, if there is one.
+    pub fn limit(&self, counter: Counter) -> Option<Limit> {
+        self.limits.get(counter)
     }
 
     /// Whether this would be too much if it were the judged value of `counter`.

@@ -1,6 +1,6 @@
 //! Names what the policy asks for and the scan cannot show, so that it never passes for checked.
 
-use super::{Checked, CheckedPort};
+use super::{Checked, CheckedPort, Limited};
 use crate::history::{ChangeKind, Reference};
 use crate::model::text::count;
 use crate::model::{Counter, CounterSet, Problem, ProblemKind, Source};
@@ -27,6 +27,12 @@ fn problems(checked: &Checked) -> Vec<Problem> {
             problems.push(Problem::of_scan(ProblemKind::Details, message));
         }
     }
+    if let Some(threshold) = checked.policy.needs_phy().filter(|_| !checked.scan.asked_for_phy) {
+        let message = format!(
+            "the limit {threshold} was not checked, since the scan did not read the physical layer; scan with --phy"
+        );
+        problems.push(Problem::of_scan(ProblemKind::Details, message));
+    }
     if checked.policy.expected.is_some() && checked.scan.source == Source::Cache {
         let message =
             "the links were not compared with the fabric, since the scan took them from a file";
@@ -38,10 +44,17 @@ fn problems(checked: &Checked) -> Vec<Problem> {
 fn warnings(checked: &Checked) -> Vec<String> {
     let mut warnings = Vec::from_iter(checked.idle_rules());
     let is_absent = |counter: Counter| checked.judged_ports().all(|it| it.total(counter).is_none());
-    let absent = (checked.limits.own - unasked(checked)).filter(is_absent);
+    let absent = (checked.policy.limited() - unasked(checked)).filter(is_absent);
     if !absent.is_empty() && checked.scan.has_counters() {
         let names = absent.names(", ");
         warnings.push(format!("no port in scope offers {names}, so that limit checks nothing"));
+    }
+    for threshold in checked.policy.limits.iter().filter(|_| checked.scan.asked_for_phy) {
+        if let Limited::Gauge(gauge, _) = threshold.bound
+            && checked.judged_ports().all(|port| port.gauge(gauge).is_empty())
+        {
+            warnings.push(format!("no port in scope offers {gauge}, so that limit checks nothing"));
+        }
     }
     let unreached = |reference| {
         let changes = checked.link_changes.iter().filter(|it| it.before.reference == reference);
@@ -59,5 +72,5 @@ fn warnings(checked: &Checked) -> Vec<String> {
 
 /// The counters that have a limit and that the scan did not ask every port for.
 fn unasked(checked: &Checked) -> CounterSet {
-    (checked.limits.own & CounterSet::OPTIONAL) - checked.scan.asked_for
+    (checked.policy.limited() & CounterSet::OPTIONAL) - checked.scan.asked_for
 }

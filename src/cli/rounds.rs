@@ -25,6 +25,10 @@ pub struct RoundFlags {
     #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = parse_seconds)]
     #[arg(help_heading = ROUNDS)]
     rediscover: Duration,
+    /// With --phy, seconds between its readings
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = parse_seconds)]
+    #[arg(help_heading = ROUNDS)]
+    phy_interval: Duration,
     /// Keep the history in this file, across restarts
     ///
     /// It is read at the start, and written when a finding changes, once a minute, and at the end.
@@ -56,7 +60,8 @@ impl RoundFlags {
         paths::check_target(self.fabric.local.trace(), &others)?;
         console::start_logging(self.debug);
         let pipeline = settings::pipeline(&self.policy, &self.scope, &Native)?;
-        let fabric = Fabric::resolve(&self.fabric, settings::scope(&self.scope), &Native)?;
+        let mut fabric = Fabric::resolve(&self.fabric, settings::scope(&self.scope), &Native)?;
+        fabric.options.phy_period = self.phy_interval;
         let stop = signals::stop_flag();
         let flag = Arc::clone(&stop);
         let open = move || fabric.open(true, Arc::clone(&flag));

@@ -5,10 +5,10 @@
 use std::collections::HashMap;
 
 use super::{ERRORS, number};
-use crate::check::Limit;
+use crate::check::{Limit, Threshold};
 use crate::config::ibdiag::{Config, KEYS, objection};
 use crate::config::names::{Entries, parse_guid, split_entry};
-use crate::config::thresholds::{Assignment, no_equals_sign, no_value, parse_counter};
+use crate::config::thresholds::{no_equals_sign, no_value, parse_counter};
 use crate::files::{Fault, input, quoted};
 use crate::model::Guid;
 
@@ -16,7 +16,7 @@ fn ignored(line: usize, cause: String) -> Fault {
     Fault::at(line, format!("line ignored: {cause}"))
 }
 
-pub fn thresholds(text: &str, remarks: &mut Vec<Fault>) -> Result<Vec<Assignment>, Fault> {
+pub fn thresholds(text: &str, remarks: &mut Vec<Fault>) -> Result<Vec<Threshold>, Fault> {
     // The original takes the CR of a Windows line ending for a value.
     let (mut limits, has_crlf) = (Vec::new(), text.contains('\r'));
     input::each_line(text, |line, text| {
@@ -34,7 +34,7 @@ pub fn thresholds(text: &str, remarks: &mut Vec<Fault>) -> Result<Vec<Assignment
             }
             Ok(counter) => {
                 let (count, remark) = number::lenient(value);
-                limits.push((counter, Limit::Count(count)));
+                limits.push(Threshold::for_all_links(counter, Limit::Count(count)));
                 remarks.extend(remark.map(|remark| Fault::at(line, remark)));
                 return Ok(());
             }

@@ -17,7 +17,7 @@ use anyhow::{Result, bail, ensure};
 
 pub use arguments::{parse_arguments, program_name};
 
-use crate::check::{Checked, CheckedPort, Policy, Verdict};
+use crate::check::{Checked, CheckedPort, Policy, Threshold, Verdict};
 use crate::cli::command::Command;
 use crate::cli::dialect::Dialect;
 use crate::cli::flags::{Format, PolicyFlags, ScopeFlags};
@@ -116,8 +116,11 @@ impl Dialect for Ibqueryerrors {
             self.load(&thresholds::FILE, flags.threshold_file.as_deref(), files::thresholds)?;
         let mut policy = settings::policy(flags, from_file)?;
         // A limit that cannot be checked must not end in status 0.
-        if let Some((counter, _)) = policy.limits.iter().find(|it| !ERRORS.contains(it.0)) {
-            bail!("--threshold: the report of ibqueryerrors has no place for {counter}");
+        let has_place = |it: &&Threshold| {
+            it.links.conditions() == 0 && it.counter().is_some_and(|it| ERRORS.contains(it.0))
+        };
+        if let Some(threshold) = policy.limits.iter().find(|it| !has_place(it)) {
+            bail!("--threshold: the report of ibqueryerrors has no place for {}", threshold.name());
         }
         for name in flags.suppressed_names() {
             match settings::suppressible(name) {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::files;
-use crate::check::Limit;
+use crate::check::{Limit, Threshold};
 use crate::config::ibdiag::{self, Config};
 use crate::files::tests::{assert_refused, fixture, fixture_text};
 use crate::files::{Fault, input};
@@ -36,10 +36,16 @@ fn legacy_thresholds_keep_their_old_meaning() {
                 Nonsense=1\nQP1Dropped=1\nSymbolErrorCounter=120/h\n";
     let (limits, remarks) = parsed(files::thresholds, text.as_bytes()).unwrap();
     let expected = [(ReceiveErrors, 5), (ReceiveErrors, 8), (SymbolErrors, 120)];
-    assert_eq!(limits, expected.map(|(counter, count)| (counter, Limit::Count(count))));
+    assert_eq!(
+        limits,
+        expected.map(|(counter, count)| Threshold::for_all_links(counter, Limit::Count(count)))
+    );
     assert_eq!(lines(&remarks), [3, 4, 5, 6, 7]);
     let (limits, remarks) = parsed(files::thresholds, b"=PortRcvErrors=\r\n").unwrap();
-    assert_eq!((limits, lines(&remarks)), (vec![(ReceiveErrors, Limit::Count(0))], vec![1]));
+    assert_eq!(
+        (limits, lines(&remarks)),
+        (vec![Threshold::for_all_links(ReceiveErrors, Limit::Count(0))], vec![1])
+    );
     assert_refused(parsed(files::thresholds, b"PortRcvErrors=\n"), Some(1), "no value");
     assert_refused(parsed(files::thresholds, b"PortRcvErrors\n"), Some(1), "no '='");
 }

@@ -1,8 +1,10 @@
-//! The files `guid2mkey` and `neighbors` in a subnet manager's cache folder.
+//! The files `guid2mkey`, `neighbors` and `guid2vskey` in a subnet manager's cache folder.
 //!
 //! The formats are those of OpenSM's `osm_db_pack.c`. No message repeats a line, which may hold a key.
 
 use std::path::Path;
+
+use rustc_hash::FxHashMap;
 
 use super::number;
 use crate::files::{Error, Fault, input};
@@ -10,11 +12,17 @@ use crate::model::{Guid, PortNumber};
 use crate::sweep::PortKeys;
 use crate::wire::MKey;
 
+type Parser = fn(&str, &mut PortKeys) -> Result<(), Fault>;
+
+/// A folder may have the M_Keys, the VS_Keys, or both.
 pub fn load(directory: &Path) -> Result<PortKeys, Error> {
+    let m_keys: [(_, Parser); 2] = [("guid2mkey", parse_keys), ("neighbors", parse_neighbours)];
+    let vendor_keys: (_, Parser) =
+        ("guid2vskey", |text, keys| parse_pairs(text, &mut keys.vendor_keys));
+    let has = |name| directory.join(name).symlink_metadata().is_ok();
+    let m_keys = m_keys.into_iter().filter(|_| has("guid2mkey") || !has(vendor_keys.0));
     let mut keys = PortKeys::default();
-    for (name, parse) in
-        [("guid2mkey", parse_keys as fn(&_, &mut _) -> _), ("neighbors", parse_neighbours)]
-    {
+    for (name, parse) in m_keys.chain(has(vendor_keys.0).then_some(vendor_keys)) {
         let path = directory.join(name);
         let bytes = input::read(&path, input::KEYS)?;
         parse(&input::decode(&bytes), &mut keys).map_err(|fault| fault.in_file(&path))?;
@@ -22,14 +30,18 @@ pub fn load(directory: &Path) -> Result<PortKeys, Error> {
     Ok(keys)
 }
 
-/// `PORT_GUID KEY` on each line.
 pub fn parse_keys(text: &str, keys: &mut PortKeys) -> Result<(), Fault> {
+    parse_pairs(text, &mut keys.keys)
+}
+
+/// `PORT_GUID KEY` on each line.
+fn parse_pairs(text: &str, keys: &mut FxHashMap<Guid, MKey>) -> Result<(), Fault> {
     input::each_line(text, |_, line| {
         let entry = two_words(line)
             .and_then(|[guid, key]| Some((Guid::parse(guid)?, MKey(number::strict(key).ok()?))));
         let (guid, key) =
             entry.ok_or("a line must be a port GUID and its key, both as 0x and hex")?;
-        match keys.keys.insert(guid, key) {
+        match keys.insert(guid, key) {
             Some(other) if other != key => Err("a GUID is given two keys".to_owned()),
             _ => Ok(()),
         }

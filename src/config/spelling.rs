@@ -11,18 +11,22 @@ const SHORTEST_LIKENESS: usize = 4;
 
 /// The counter among `choices` whose name is most like a misspelt one.
 pub fn nearest(word: &str, choices: CounterSet) -> Option<Counter> {
-    choices.iter().max_by(|&a, &b| likeness(word, a).total_cmp(&likeness(word, b)))
+    Counter::from_name(nearest_name(word, choices.iter().map(Counter::name))?)
+}
+
+pub fn nearest_name<'a>(word: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    names.max_by(|a, b| likeness(word, a).total_cmp(&likeness(word, b)))
 }
 
 pub fn resembles_a_counter(word: &str) -> bool {
     word.len() >= SHORTEST_LIKENESS
-        && Counter::ALL.iter().any(|&counter| likeness(word, counter) >= RESEMBLANCE)
+        && Counter::ALL.iter().any(|&counter| likeness(word, counter.name()) >= RESEMBLANCE)
 }
 
 /// From 0 to 1, in any letter case.
-fn likeness(word: &str, counter: Counter) -> f64 {
+fn likeness(word: &str, name: &str) -> f64 {
     let word: String = word.chars().take(LONGEST_WORD).collect();
-    strsim::sorensen_dice(&word.to_ascii_lowercase(), &counter.name().to_ascii_lowercase())
+    strsim::sorensen_dice(&word.to_ascii_lowercase(), &name.to_ascii_lowercase())
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use proptest::sample::select;
 
 use super::ibdiag::{self, Config};
 use super::{ignore, keys, names, thresholds};
-use crate::check::{IgnoreRule, Limit, Policy};
+use crate::check::{IgnoreRule, Limit, Policy, Threshold};
 use crate::files::input::decode;
 use crate::files::tests::{assert_refused, fixture_text, saved_elsewhere, seeded};
 use crate::model::Counter::{self, LinkDowned, ReceiveErrors, SymbolErrors, TransmitWait};
@@ -26,11 +26,12 @@ fn variants(name: &str) -> Vec<Vec<u8>> {
 #[test]
 fn thresholds_read_the_same_however_they_were_saved() {
     let hourly = Limit::Rate { count: 120, per: Duration::from_secs(3600) };
-    let limits = vec![
+    let limits = [
         (SymbolErrors, hourly),
         (LinkDowned, Limit::Count(2)),
         (TransmitWait, Limit::Count(65536)),
     ];
+    let limits = Vec::from(limits.map(|(counter, limit)| Threshold::for_all_links(counter, limit)));
     let in_quotes = fixture_text("thresholds").replace("120/h", "\"120/h\"").into_bytes();
     for bytes in variants("thresholds").into_iter().chain([in_quotes]) {
         assert_eq!(thresholds::parse(&decode(&bytes)), Ok(limits.clone()), "{bytes:?}");
@@ -102,8 +103,31 @@ fn the_sample_thresholds_are_the_defaults_with_or_without_their_comment_marks() 
     let enabled = sample.replace("\n# ", "\n## ").replace("\n#", "\n");
     let limits = thresholds::parse(&enabled).unwrap();
     let sampled = Policy { limits, ..Policy::default() };
-    for &counter in Counter::ALL {
-        assert_eq!(sampled.own_limit(counter), Policy::default().limit(counter), "{counter}");
+    assert_eq!(sampled.limited(), Policy::default().zero_by_default);
+    assert!(sampled.limits.iter().all(|it| it.counter().is_some_and(|it| it.1 == Limit::Count(0))));
+}
+
+#[test]
+fn a_limit_can_be_for_a_gauge_and_for_a_class_of_link() {
+    let limits = thresholds::parse(
+        "symbolber [Switch, ndr] = 1E-14\nRxPower[optical]=-4.5\nSymbolBER=2e-13",
+    );
+    let written = Vec::from_iter(limits.unwrap().iter().map(ToString::to_string));
+    assert_eq!(
+        written,
+        ["SymbolBER=2e-13", "RxPower[optical]=-4.5", "SymbolBER[switch NDR]=1e-14"]
+    );
+    for (text, cause) in [
+        ("SymbolBER=5", "not a number such as 1e-14"),
+        ("SymbolBER=NaN", "not a number"),
+        ("ModuleTemperature=75/h", "not a number"),
+        ("ModuleTemp=75", "did you mean ModuleTemperature?"),
+        ("Uptime=5", "never judged"),
+        ("RawBER[fast]=1e-6", "'fast' is no class of link"),
+        ("RawBER[host,switch]=1e-6", "no link is all of"),
+        ("RawBER[host]=1e-6\nRawBER[HOST]=1e-7", "two limits"),
+    ] {
+        assert_refused(thresholds::parse(text), Some(text.lines().count()), cause);
     }
 }
 
@@ -260,7 +284,7 @@ proptest! {
             format!("{gap}{counter}{gap}={gap}{count}{gap}\n")
         }).collect();
         let text = if capitals { text.to_uppercase() } else { text.to_lowercase() };
-        let limits = limits.into_iter().map(|(counter, count)| (counter, Limit::Count(count)));
+        let limits = limits.into_iter().map(|(counter, count)| Threshold::for_all_links(counter, Limit::Count(count)));
         prop_assert_eq!(thresholds::parse(&text), Ok(limits.collect()));
     }
 

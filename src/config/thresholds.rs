@@ -1,39 +1,86 @@
 //! Threshold files, and `NAME=VALUE` on the command line.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use super::{number, spelling};
-use crate::check::Limit;
+use crate::check::{Limit, Limited, LinkClass, Threshold};
 use crate::files::input::{self, SystemFile};
 use crate::files::{Fault, quoted};
-use crate::model::{Counter, CounterSet};
+use crate::model::{Counter, CounterSet, Gauge, GaugeSource, Medium, Speed};
 
 pub const FILE: SystemFile = SystemFile("infiniband-diags/error_thresholds", input::THRESHOLDS);
 
-/// A counter and its limit.
-pub type Assignment = (Counter, Limit);
-
-/// The limits in file order, repeats included.
-pub fn parse(text: &str) -> Result<Vec<Assignment>, Fault> {
-    let (mut limits, mut first_seen) = (Vec::new(), [None; Counter::COUNT]);
+/// The limits, with those for fewer links after those for more, so that they win.
+pub fn parse(text: &str) -> Result<Vec<Threshold>, Fault> {
+    let (mut limits, mut first_seen) = (Vec::new(), HashMap::new());
     input::each_line(text, |line, text| {
-        let (counter, limit) = parse_assignment(input::without_comment(text))?;
-        let (first_line, first) = *first_seen[counter as usize].get_or_insert((line, limit));
+        let threshold = parse_assignment(input::without_comment(text))?;
+        let (name, limit) = (threshold.name(), threshold.bound);
+        let &mut (first_line, first) =
+            first_seen.entry((name, threshold.links)).or_insert((line, limit));
         if first != limit {
             return Err(format!(
-                "{counter} is given two limits: {limit} here and {first} on line {first_line}"
+                "{name} is given two limits: {limit} here and {first} on line {first_line}"
             ));
         }
-        limits.push((counter, limit));
+        limits.extend((first_line == line).then_some(threshold));
         Ok(())
     })?;
+    limits.sort_by_key(|threshold| threshold.links.conditions());
     Ok(limits)
 }
 
-/// Reads `SymbolErrorCounter=10` or `SymbolErrorCounter=120/h`.
-pub fn parse_assignment(text: &str) -> Result<Assignment, String> {
+/// Reads `SymbolErrorCounter=10`, `SymbolErrorCounter=120/h` or `SymbolBER[switch,NDR]=1e-14`.
+pub fn parse_assignment(text: &str) -> Result<Threshold, String> {
     let (name, value) = text.split_once('=').ok_or_else(|| no_equals_sign(text))?;
-    let (counter, value) = (parse_counter(name.trim())?, input::unquoted(value.trim()));
+    let (name, value) = (name.trim(), input::unquoted(value.trim()));
+    let (name, links) = match name.strip_suffix(']').and_then(|name| name.split_once('[')) {
+        Some((name, class)) => (name.trim(), parse_class(class)?),
+        None => (name, LinkClass::default()),
+    };
+    let bound = match Gauge::from_name(name) {
+        Some(gauge) => Limited::Gauge(gauge, parse_level(gauge, value)?),
+        None => {
+            parse_counter(name).and_then(|it| Ok(Limited::Counter(it, parse_limit(it, value)?)))?
+        }
+    };
+    Ok(Threshold { links, bound })
+}
+
+fn parse_class(text: &str) -> Result<LinkClass, String> {
+    let mut class = LinkClass::default();
+    for word in text.split([',', ' ']).filter(|word| !word.is_empty()) {
+        let is_repeated = match &*word.to_ascii_lowercase() {
+            side @ ("host" | "switch") => class.joins_switches.replace(side == "switch").is_some(),
+            "optical" => class.medium.replace(Medium::Optical).is_some(),
+            "copper" => class.medium.replace(Medium::Copper).is_some(),
+            _ => class.speed.replace(Speed::from_name(word).ok_or_else(|| {
+                format!("{} is no class of link; use host, switch, optical, copper or a speed such as NDR", quoted(word))
+            })?).is_some(),
+        };
+        if is_repeated {
+            return Err(format!("no link is all of {}; give each its own line", quoted(text)));
+        }
+    }
+    Ok(class)
+}
+
+fn parse_level(gauge: Gauge, text: &str) -> Result<f64, String> {
+    let (range, example) = match gauge.spec().source {
+        _ if gauge.spec().bound.is_none() => {
+            return Err(format!("{gauge} is shown, and never judged"));
+        }
+        GaugeSource::Rate(_) => (0.0..1.0, "1e-14"),
+        _ => (-1000.0..1000.0, "75"),
+    };
+    let level = text.parse().ok().filter(|level| range.contains(level));
+    level.ok_or_else(|| {
+        format!("the limit {} of {gauge} is not a number such as {example}", quoted(text))
+    })
+}
+
+fn parse_limit(counter: Counter, value: &str) -> Result<Limit, String> {
     let (count, unit) =
         value.split_once('/').map_or((value, None), |(count, unit)| (count, Some(unit.trim())));
     let count = match count.trim() {
@@ -41,7 +88,7 @@ pub fn parse_assignment(text: &str) -> Result<Assignment, String> {
         count => number::strict(count)
             .map_err(|why| format!("the limit {} of {counter} {why}", quoted(count)))?,
     };
-    let Some(unit) = unit else { return Ok((counter, Limit::Count(count))) };
+    let Some(unit) = unit else { return Ok(Limit::Count(count)) };
     let seconds = match unit.to_ascii_lowercase().as_str() {
         "s" | "sec" | "second" => 1,
         "min" | "minute" => 60,
@@ -49,7 +96,7 @@ pub fn parse_assignment(text: &str) -> Result<Assignment, String> {
         "d" | "day" => 86_400,
         _ => return Err(format!("unknown time unit {}; use /s, /min, /h or /d", quoted(unit))),
     };
-    Ok((counter, Limit::Rate { count, per: Duration::from_secs(seconds) }))
+    Ok(Limit::Rate { count, per: Duration::from_secs(seconds) })
 }
 
 /// Finds a counter that can be judged, or names the nearest.
@@ -59,7 +106,10 @@ pub fn parse_counter(name: &str) -> Result<Counter, String> {
         Some(counter) => Err(format!("{counter} counts traffic, not errors, and is never judged")),
         None if name.is_empty() => Err("no counter is named".to_owned()),
         None => {
-            let nearest = spelling::nearest(name, CounterSet::JUDGED);
+            let counter = spelling::nearest(name, CounterSet::JUDGED).map(Counter::name);
+            let gauges =
+                Gauge::ALL.iter().filter(|it| it.spec().bound.is_some()).map(|it| it.name());
+            let nearest = spelling::nearest_name(name, counter.into_iter().chain(gauges));
             let hint = nearest.map(|counter| format!("; did you mean {counter}?"));
             Err(format!("unknown counter {}{}", quoted(name), hint.unwrap_or_default()))
         }

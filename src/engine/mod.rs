@@ -158,10 +158,11 @@ impl<T> Engine<T> {
         pending.resends = resends;
 
         self.state.last_id = self.state.last_id.wrapping_add(1);
-        let (id, &Request { query, address, m_key, .. }) = (self.state.last_id, &pending.request);
+        let (id, &Request { query, address, key, .. }) = (self.state.last_id, &pending.request);
         trace!(id, ?query, lid = address.lid.0, ?timeout, resends, earlier_tries, "send");
-        let m_key = m_key.map_or(self.config.keys.m_key, |key| key.0);
-        let mad = query.emit(TransactionId(id), Keys { m_key, ..self.config.keys });
+        let keys = self.config.keys;
+        let keys = key.map_or(keys, |key| Keys { m_key: key.0, vendor_key: key.0, ..keys });
+        let mad = query.emit(TransactionId(id), keys);
         let datagram =
             Datagram { class: query.class(), address, mad, timeout, resends, earlier_tries };
 

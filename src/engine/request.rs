@@ -34,8 +34,8 @@ pub struct Request<T> {
     /// `None` if it is not yet known who will answer.
     pub node: Option<NodeKey>,
     pub retry: RetryPolicy,
-    /// The M_Key of the port that will answer, if it has one of its own.
-    pub m_key: Option<MKey>,
+    /// The key that the port which will answer has of its own for this class, if any.
+    pub key: Option<MKey>,
     pub tag: T,
 }
 

@@ -35,7 +35,7 @@ impl Bench {
             address,
             node: Some(NodeKey(node)),
             retry,
-            m_key: None,
+            key: None,
             tag: node,
         });
     }

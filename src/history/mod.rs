@@ -22,7 +22,7 @@ pub use cabling::{Cabling, Reference};
 pub use changes::{ChangeKind, LinkChange, compare_links, is_wanted};
 pub use findings::{FindingLog, RETENTION};
 
-use crate::model::{Counter, CounterSet, Guid, Increases, PortId, Scan};
+use crate::model::{Counter, CounterSet, Guid, Increases, Physical, PortId, Scan};
 
 /// What a run's report can tell of. The rest stays new until a run that does tell of it.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +41,8 @@ impl Reported {
 pub struct History {
     pub cabling: Arc<Cabling>,
     pub baselines: FxHashMap<PortId, Baseline>,
+    /// The last counts of each port's physical layer, which not every scan reads.
+    pub bit_errors: FxHashMap<PortId, Arc<Physical>>,
     pub findings: Arc<FindingLog>,
 }
 
@@ -58,7 +60,8 @@ impl History {
         if !names.is_empty() {
             Arc::make_mut(&mut Arc::make_mut(&mut findings).ends).rename(names);
         }
-        Self { cabling: cabling.into(), baselines, findings }
+        let bit_errors = bit_errors_of(scan).chain(carried.bit_errors.clone()).collect();
+        Self { cabling: cabling.into(), baselines, bit_errors, findings }
     }
 
     /// The increase of every port of `scan` that has a baseline here.
@@ -71,7 +74,11 @@ impl History {
             node.ports.iter().filter_map(|port| {
                 let (id, far_end_fell) = (node.port_id(port), port.peer.and_then(went_down));
                 let baseline = self.baselines.get(&id)?;
-                Some((id, Box::new(baseline.increase(port.reading()?, far_end_fell == Some(true)))))
+                let mut increase = baseline.increase(port.reading()?, far_end_fell == Some(true));
+                let earlier = self.bit_errors.get(&id).and_then(|it| it.phy.as_ref());
+                increase.bit_errors =
+                    port.phy().zip(earlier).map(|(now, it)| now.errors.since(&it.errors).into());
+                Some((id, Box::new(increase)))
             })
         });
         ports.collect()
@@ -97,7 +104,10 @@ impl History {
             let age = scan.started.duration_since(baseline.reading.at.wall);
             age < RETENTION || cabling.node(id.node).is_some() || scan.node(id.node).is_some()
         });
-        Self { cabling, baselines, findings }
+        let mut bit_errors = self.bit_errors.clone();
+        bit_errors.extend(bit_errors_of(scan).filter(|_| reported.cables));
+        bit_errors.retain(|id, _| baselines.contains_key(id));
+        Self { cabling, baselines, bit_errors, findings }
     }
 
     /// Notes which counters of a port were cleared after `scan` read it, and which may have been.
@@ -106,4 +116,9 @@ impl History {
         let baseline = self.baselines.entry(id).or_insert_with(|| Baseline::new(reading.clone()));
         (baseline.cleared, baseline.maybe_cleared) = (surely, maybe);
     }
+}
+
+fn bit_errors_of(scan: &Scan) -> impl Iterator<Item = (PortId, Arc<Physical>)> {
+    let ports = scan.all_ports().filter(|(_, port)| port.is_judged() && port.phy().is_some());
+    ports.filter_map(|(node, port)| Some((node.port_id(port), port.physical.clone()?)))
 }

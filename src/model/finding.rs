@@ -60,6 +60,8 @@ kinds! {
     LinkMissing "link-missing" "A link or a switch is gone, or a cable has moved.";
     LinkErrors "link-errors" "A cable, a transceiver or a port corrupts data.";
     LinkFlapping "link-flapping" "A link goes down and comes back.";
+    LinkBer "link-ber" "A link's bit error rate is too high, or its error correction has little margin left.";
+    Module "module" "A module's temperature, supply, light or bias is outside its limits.";
     LinkDegraded "link-degraded" "A link is slower or narrower than it could be, or than it was.";
     LinkNotActive "link-not-active" "A link is up but carries no data.";
     Discards "discards" "A port dropped packets.";
@@ -70,6 +72,7 @@ kinds! {
     Congestion "congestion" "A port waits for the far end to take its data.";
     ImpossibleValue "impossible-value" "A device reports a value that it cannot have counted.";
     Saturated "saturated" "A counter is stuck at its maximum.";
+    FirmwareMix "firmware-mix" "A device has other firmware than most of its kind.";
     LinkDowned "link-downed" "A link went down for a harmless reason, such as a reboot.";
     CountersReset "counters-reset" "Counters fell since the baseline.";
 }
@@ -182,7 +185,14 @@ impl Finding {
     /// Whether the next run is to know of this finding of the present one. Known errors are found
     /// anew if they go on, but a known missing link would not be.
     pub fn is_remembered(&self) -> bool {
-        !self.is_unreported && (self.ignored_because.is_none() || self.counters.is_empty())
+        !self.is_unreported && (self.ignored_because.is_none() || !self.is_on_errors())
+    }
+
+    /// Whether it blames the cable or its modules. Such findings on one cable share their advice.
+    pub fn blames_hardware(&self) -> bool {
+        use Kind::*;
+        self.severity > Severity::Info
+            && matches!(self.kind, LinkErrors | LinkFlapping | LinkBer | Module | LinkDegraded)
     }
 
     /// Whether it tells of errors that were counted, rather than of a state that can be seen to end.
@@ -191,7 +201,7 @@ impl Finding {
             self.kind,
             Kind::LinkMissing | Kind::Saturated | Kind::ImpossibleValue | Kind::CountersReset
         );
-        !is_state && !self.counters.is_empty()
+        self.kind == Kind::LinkBer || !is_state && !self.counters.is_empty()
     }
 
     /// Its ends, each named by `label`, such as `leaf001 port 3 <-> node07 port 1`.

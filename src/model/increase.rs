@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::{Counter, CounterSet, PortId};
+use super::{BitErrors, Counter, CounterSet, PortId};
 
 /// The increase of every port that has a baseline.
 pub type Increases = FxHashMap<PortId, Box<Increase>>;
@@ -18,6 +18,8 @@ pub struct Increase {
     pub reset: CounterSet,
     /// Counters whose rise may include errors from before the baseline.
     pub uncertain: CounterSet,
+    /// What the physical layer has counted since it was last read, if it was read both times.
+    pub bit_errors: Option<Box<BitErrors>>,
     values: [u64; Counter::COUNT],
     known: CounterSet,
 }
@@ -25,7 +27,14 @@ pub struct Increase {
 impl Increase {
     pub fn new(span: Duration) -> Self {
         let none = CounterSet::EMPTY;
-        Self { span, reset: none, uncertain: none, values: [0; Counter::COUNT], known: none }
+        Self {
+            span,
+            reset: none,
+            uncertain: none,
+            bit_errors: None,
+            values: [0; Counter::COUNT],
+            known: none,
+        }
     }
 
     pub fn set(&mut self, counter: Counter, value: u64) {

@@ -1,8 +1,10 @@
 //! Plain data that every other layer shares. Nothing here touches the outside.
 
+mod codes;
 mod counter;
 mod coverage;
 mod finding;
+mod gauge;
 pub mod hostlist;
 mod ids;
 mod increase;
@@ -11,6 +13,7 @@ mod node;
 mod origin;
 mod panel;
 mod paths;
+mod physical;
 mod port;
 mod problem;
 mod reading;
@@ -19,9 +22,11 @@ mod selector;
 pub mod text;
 pub mod units;
 
+pub use codes::{DownReason, Fec, LinkStatus};
 pub use counter::{Counter, CounterSet, Field, Group, Unit};
 pub use coverage::{Coverage, Selection};
 pub use finding::{Closure, Finding, FindingKey, Kind, Severity, Status};
+pub use gauge::{Bound, Gauge, GaugeSource};
 pub use ids::{Guid, Lid, PortId, PortNumber};
 pub use increase::{Increase, Increases};
 pub use link::{Abilities, Link, PhysicalState, PortState, Speed, Width};
@@ -29,6 +34,9 @@ pub use node::{Description, Node, NodeKind};
 pub use origin::{PortName, ScanOrigin};
 pub use panel::managed_host_name;
 pub use paths::{hops_from, links_between};
+pub use physical::{
+    BitErrors, ErrorStage, Firmware, Medium, Module, Monitor, Phy, Physical, Sensor,
+};
 pub use port::{Port, PortScope, Read};
 pub use problem::{Problem, ProblemKind};
 pub use reading::{Capabilities, Counters, ReadTime, Reading};

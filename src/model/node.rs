@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
+use std::sync::Arc;
 
 use super::link::coded;
 use super::text::{is_plain_word, printable};
-use super::{Guid, Port, PortId, PortNumber};
+use super::{Firmware, Guid, Port, PortId, PortNumber};
 
 coded! {
     /// NodeInfo.NodeType.
@@ -48,6 +49,7 @@ pub struct Node {
     /// Ascending. A switch has every external port, and port 0 if that is an enhanced one.
     /// Other nodes have the ports that have a link.
     pub ports: Vec<Port>,
+    pub firmware: Option<Arc<Firmware>>,
 }
 
 impl Node {
@@ -63,6 +65,7 @@ impl Node {
             device_id: 0,
             port_count,
             ports,
+            firmware: None,
         }
     }
 
@@ -132,9 +135,10 @@ impl Node {
         &mut self.ports[index]
     }
 
-    /// A copy that has these ports instead of its own.
+    /// A copy that has these ports instead of its own, and nothing that was read of its firmware.
     pub fn with_ports(&self, ports: Vec<Port>) -> Self {
-        Self { description: self.description.clone(), alias: self.alias.clone(), ports, ..*self }
+        let (description, alias) = (self.description.clone(), self.alias.clone());
+        Self { description, alias, ports, firmware: None, ..*self }
     }
 
     pub fn without_counters(&self) -> Self {
@@ -147,6 +151,10 @@ impl Node {
 
     pub fn ports_in_scope(&self) -> impl Iterator<Item = &Port> + Clone {
         self.ports.iter().filter(|port| port.in_scope())
+    }
+
+    pub fn has_judged_port(&self) -> bool {
+        self.ports.iter().any(Port::is_judged)
     }
 
     pub fn in_scope(&self) -> bool {

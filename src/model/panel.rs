@@ -73,6 +73,23 @@ impl Node {
         })
     }
 
+    /// The first of its module's lanes that a port uses, on a chip of this kind. `None` if that is not known.
+    pub fn first_module_lane(
+        &self,
+        device_id: u16,
+        PortNumber(number): PortNumber,
+    ) -> Option<usize> {
+        let (ports_in_cage, lanes_each) = match (device_id, self.port_count) {
+            _ if !self.is_switch() => (1, 0),
+            (QUANTUM, 81) => (2, 2),
+            (QUANTUM_2, 129) => (4, 2),
+            (QUANTUM_2, _) => (2, 4),
+            (QUANTUM_3, _) => return None,
+            _ => (1, 0),
+        };
+        Some(usize::from(number.checked_sub(1)?) % ports_in_cage * lanes_each)
+    }
+
     /// The same for all chips of one switch.
     pub fn chassis(&self) -> Guid {
         if self.system_guid == Guid(0) { self.guid } else { self.system_guid }

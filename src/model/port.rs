@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Counter, Guid, Lid, Link, PortId, PortNumber, PortState, Reading};
+use super::{
+    Counter, Guid, Lid, Link, Module, Phy, Physical, PortId, PortNumber, PortState, Reading,
+};
 
 /// Whether a port's counters were read.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,6 +50,7 @@ pub struct Port {
     pub subnet: u8,
     pub scope: PortScope,
     pub read: Read,
+    pub physical: Option<Arc<Physical>>,
 }
 
 impl Port {
@@ -61,11 +64,20 @@ impl Port {
             subnet: 0,
             scope: PortScope::In,
             read: Read::None,
+            physical: None,
         }
     }
 
     pub fn without_counters(&self) -> Self {
-        Self { read: Read::None, ..*self }
+        Self { read: Read::None, physical: None, ..*self }
+    }
+
+    pub fn phy(&self) -> Option<&Phy> {
+        self.physical.as_ref()?.phy.as_ref()
+    }
+
+    pub fn module(&self) -> Option<&Module> {
+        self.physical.as_ref()?.module.as_ref()
     }
 
     pub fn in_scope(&self) -> bool {

@@ -52,6 +52,8 @@ pub struct Scan {
     pub unscanned: Vec<PortName>,
     /// The optional counters that were asked for, so that a port without them does not offer them.
     pub asked_for: CounterSet,
+    /// Whether the physical layer was asked for, so that a node without it does not offer it.
+    pub asked_for_phy: bool,
     /// Ascending by GUID, and no GUID twice. [`Scan::sort`] restores the order.
     pub nodes: Vec<Node>,
     pub problems: Vec<Problem>,

@@ -60,6 +60,7 @@ impl Pipeline {
     pub fn scan(&self, sweeper: &mut Sweeper, known: Option<&Scan>) -> Result<Scan, sweep::Error> {
         let options = &mut sweeper.options;
         options.limited = self.policy.limited();
+        options.phy |= self.policy.needs_phy().is_some();
         options.ticks |= self.history.is_some();
         options.names.clone_from(&self.names);
         self.extend(&mut options.scope, &SavedScan::default());

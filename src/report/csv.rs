@@ -6,9 +6,9 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use crate::check::{Checked, CheckedPort, Finding};
+use crate::check::{Checked, CheckedPort, Finding, PHYSICAL_TEXTS};
 use crate::model::text::printable;
-use crate::model::{Counter, PortId, Scan};
+use crate::model::{Counter, Gauge, PortId, Scan};
 
 /// The counters follow, then their deltas, then [`LAST_COLUMNS`].
 const COLUMNS: &str = "guid,type,name,description,port,port_guid,lid,state,width,speed,\
@@ -28,7 +28,11 @@ pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
     let totals = Counter::ALL.iter().map(Counter::to_string);
     let deltas = Counter::ALL.iter().map(|counter| format!("{counter}_delta"));
     let header = COLUMNS.split(',').map(str::to_owned).chain(totals).chain(deltas);
-    writer.write_record(header.chain(LAST_COLUMNS.map(str::to_owned))).map_err(io_error)?;
+    let physical =
+        PHYSICAL_TEXTS.iter().map(|it| it.0).chain(Gauge::ALL.iter().map(|it| it.name()));
+    writer
+        .write_record(header.chain(LAST_COLUMNS.into_iter().chain(physical).map(str::to_owned)))
+        .map_err(io_error)?;
     for port in checked.ports() {
         let findings = findings.get(&port.id()).map_or(&[][..], Vec::as_slice);
         writer.write_record(row(&checked.scan, port, findings)).map_err(io_error)?;
@@ -75,6 +79,12 @@ fn row(scan: &Scan, port: CheckedPort, findings: &[&Finding]) -> Vec<String> {
         origin.map(|it| [inert(&it.host), inert(&it.port.device), it.port.number.to_string()]);
     row.extend(origin.unwrap_or_default());
     row.push(field(node.panel_label(port.number)));
+    row.extend(PHYSICAL_TEXTS.iter().map(|(_, text)| field(text(&port).map(|it| inert(&it)))));
+    row.extend(Gauge::ALL.iter().map(|&gauge| {
+        let numbers = Vec::from_iter(port.gauge(gauge).into_iter().map(|it| gauge.number(it)));
+        // One number is a number, even a negative one. Several are text.
+        if numbers.len() > 1 { inert(&numbers.join(" ")) } else { numbers.concat() }
+    }));
     row
 }
 

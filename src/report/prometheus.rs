@@ -8,10 +8,10 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashSet;
 
-use crate::check::{Checked, CheckedPort, Severity};
+use crate::check::{Checked, CheckedPort, PHYSICAL_TEXTS, Severity};
 use crate::history::Cabling;
 use crate::model::text::printable;
-use crate::model::{Counter, Manager, NodeKind, PortId, Read, Unit};
+use crate::model::{Counter, Gauge, Manager, NodeKind, PortId, Read, Unit};
 
 /// Writes the metrics of one scan.
 pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
@@ -29,7 +29,8 @@ pub fn render_with(checked: &Checked, known: &Cabling, out: &mut dyn Write) -> i
     let ports: Vec<Labelled> = checked.ports().map(labelled).collect();
     incident_metrics(checked, &ports, &mut metrics)?;
     link_metrics(&ports, &mut metrics)?;
-    counter_metrics(&ports, &mut metrics)
+    counter_metrics(&ports, &mut metrics)?;
+    physical_metrics(&ports, &mut metrics)
 }
 
 struct Labelled<'a> {
@@ -180,6 +181,52 @@ fn counter_metrics(ports: &[Labelled], metrics: &mut Metrics) -> io::Result<()> 
         stuck.unwrap_or_default().iter().map(labelled)
     });
     metrics.family("port_saturated", "A counter that is stuck at its maximum", saturated)
+}
+
+fn physical_metrics(ports: &[Labelled], metrics: &mut Metrics) -> io::Result<()> {
+    let ports = Vec::from_iter(
+        ports.iter().filter(|it| it.port.physical.is_some() || it.port.node.firmware.is_some()),
+    );
+    let info = ports.iter().filter(|it| it.port.physical.is_some()).map(|it| {
+        let texts = PHYSICAL_TEXTS.iter().filter_map(|(name, text)| Some((name, text(&it.port)?)));
+        (
+            texts.fold(it.labels.clone(), |labels, (name, text)| {
+                labels.with(name, printable(&text))
+            }),
+            1,
+        )
+    });
+    metrics.family(
+        "port_physical_info",
+        "The firmware, the FEC mode and the module, as labels",
+        info,
+    )?;
+    for &gauge in Gauge::ALL {
+        let (spec, scale) = (gauge.spec(), if gauge == Gauge::TxBias { 1000.0 } else { 1.0 });
+        let (owner, ports) = match gauge.is_of_node() {
+            true => (
+                "node",
+                ports
+                    .chunk_by(|a, b| a.port.node.guid == b.port.node.guid)
+                    .map(|it| it[0])
+                    .collect(),
+            ),
+            false => ("port", ports.clone()),
+        };
+        let samples = ports.iter().flat_map(|Labelled { labels, port }| {
+            let labelled = move |(lane, value): (usize, f64)| match gauge.is_of_node() {
+                true => (
+                    Labels::default().with("guid", port.node.guid).with("node", port.node.label()),
+                    value,
+                ),
+                false if gauge.is_by_lane() => (labels.clone().with("lane", lane), value / scale),
+                false => (labels.clone(), value),
+            };
+            port.gauge(gauge).into_iter().enumerate().map(labelled)
+        });
+        metrics.family(&format!("{owner}_{}", spec.metric), spec.meaning, samples)?;
+    }
+    Ok(())
 }
 
 /// Escaped labels, ready to stand between braces.

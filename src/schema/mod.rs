@@ -6,6 +6,7 @@
 
 mod findings;
 mod layout;
+mod physical;
 mod read;
 mod records;
 #[cfg(test)]

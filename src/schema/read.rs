@@ -1,6 +1,7 @@
 //! From the document to a scan. Its findings go into the history, since a check works them out anew.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -16,9 +17,9 @@ use super::{FORMAT, SavedScan, VERSION};
 use crate::files::Fault;
 use crate::history::{Baseline, Cabling, FindingLog, History, Reference};
 use crate::model::{
-    Capabilities, CounterSet, Counters, Coverage, Description, Finding, Increase, Increases, Lid,
-    Link, Manager, Node, NodeKind, PhysicalState, Port, PortId, PortName, PortScope, PortState,
-    Problem, ProblemKind, Read, Reading, Scan, ScanOrigin,
+    Capabilities, CounterSet, Counters, Coverage, Description, Finding, Firmware, Increase,
+    Increases, Lid, Link, Manager, Node, NodeKind, Physical, PhysicalState, Port, PortId, PortName,
+    PortScope, PortState, Problem, ProblemKind, Read, Reading, Scan, ScanOrigin,
 };
 
 /// Stands for a missing `read_at` until the scan's start is known.
@@ -77,15 +78,19 @@ fn explain(error: &serde_json::Error) -> Fault {
 
 fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
     let (mut history, mut increases) = (History::default(), Increases::default());
-    for LoadedPort { port, baseline, .. } in document.carried.into_iter().flat_map(Stream::items) {
+    for LoadedPort { port, baseline, earlier_phy, .. } in
+        document.carried.into_iter().flat_map(Stream::items)
+    {
         let id = PortId { node: port.guid, port: port.number };
+        history.bit_errors.extend(earlier_phy.map(|it| (id, it)));
         let reading =
             port.reading().filter(|it| it.at.wall != UNSTATED).ok_or("missing field `read_at`")?;
         let baseline = baseline.map_or_else(|| Baseline::new(Arc::clone(reading)), |it| *it);
         history.baselines.insert(id, baseline).map_or(Ok(()), |_| Err(listed_twice(id)))?;
     }
     let mut take_port = |id, loaded: LoadedPort, is_far_end| {
-        let LoadedPort { mut port, increase, baseline, .. } = loaded;
+        let LoadedPort { mut port, increase, baseline, earlier_phy, .. } = loaded;
+        history.bit_errors.extend(earlier_phy.map(|it| (id, it)));
         if is_far_end && port.scope == PortScope::In {
             port.scope = PortScope::Out;
         }
@@ -112,6 +117,7 @@ fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
         origins: document.origins.into_iter().map(origin).collect(),
         unscanned: document.unscanned,
         asked_for: CounterSet::EMPTY,
+        asked_for_phy: document.asked_for_phy == Some(true),
         nodes: merged(nodes.collect::<Result<_, String>>()?)?,
         problems: document.problems.into_iter().map(problem).collect(),
         warnings: document.warnings,
@@ -120,6 +126,13 @@ fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
         requests: document.requests,
     };
     scan.sort();
+    scan.asked_for_phy |=
+        scan.nodes.iter().flat_map(|it| &it.ports).any(|it| it.physical.is_some());
+    for firmware in scan.nodes.iter_mut().filter_map(|node| node.firmware.as_mut()) {
+        if firmware.read_at == UNSTATED {
+            Arc::make_mut(firmware).read_at = scan.started;
+        }
+    }
     // A file that does not say was made with --fec if it has such counters.
     let has_fec = |counter| scan.ports().any(|(_, port)| port.total(counter).is_some());
     scan.asked_for = document.asked_for.unwrap_or_else(|| CounterSet::FEC.filter(has_fec));
@@ -206,6 +219,16 @@ fn node(
         device_id: record.device_id,
         port_count: record.port_count.unwrap_or(highest).0,
         ports,
+        firmware: record.firmware.map(|version| {
+            Arc::new(Firmware {
+                version,
+                psid: record.psid.unwrap_or_default(),
+                uptime: record.uptime_seconds.map(|it| Duration::from_secs(it.into())),
+                read_at: record.firmware_read_at.map_or(UNSTATED, |time| time.0),
+                celsius: record.celsius,
+                nanometres: record.nanometres,
+            })
+        }),
     })
 }
 
@@ -228,6 +251,8 @@ struct LoadedPort {
     increase: Option<Box<Increase>>,
     /// Only if the history has noted something of its reading.
     baseline: Option<Box<Baseline>>,
+    #[serde(skip)]
+    earlier_phy: Option<Arc<Physical>>,
     /// A field that a port needs and a carried reading does not, if the record lacks it.
     #[serde(skip)]
     missing: Option<&'static str>,
@@ -236,7 +261,7 @@ struct LoadedPort {
 impl TryFrom<PortRecord> for LoadedPort {
     type Error = String;
 
-    fn try_from(record: PortRecord) -> Result<Self, String> {
+    fn try_from(mut record: PortRecord) -> Result<Self, String> {
         let read = match record.read.as_deref().unwrap_or("ok") {
             "ok" => Read::Ok(reading(&record)?.into()),
             "none" => Read::None,
@@ -246,6 +271,15 @@ impl TryFrom<PortRecord> for LoadedPort {
                 Read::Failed
             }
         };
+        let physical = Physical {
+            phy: record.phy.as_ref().map(|it| it.phy()),
+            module: record.module.take().and_then(|it| it.module()),
+            status: record.link_status.take().map(|it| it.status()),
+        };
+        let earlier_phy = record
+            .earlier_phy
+            .as_ref()
+            .map(|it| Physical { phy: Some(it.phy()), ..Physical::default() }.into());
         let port = Port {
             number: record.port,
             guid: record.guid,
@@ -255,11 +289,13 @@ impl TryFrom<PortRecord> for LoadedPort {
             subnet: record.subnet.unwrap_or(0),
             scope: if record.judged == Some(true) { PortScope::FarEnd } else { PortScope::In },
             read,
+            physical: (physical != Physical::default()).then(|| physical.into()),
         };
         let increase = record.deltas.map(|deltas| {
             let mut increase = Box::new(Increase::new(record.span_seconds.unwrap_or_default().0));
             increase.reset = record.reset.unwrap_or_default();
             increase.uncertain = record.uncertain.unwrap_or_default();
+            increase.bit_errors = record.phy.and_then(|phy| phy.rise()).map(Box::new);
             deltas.0.into_iter().for_each(|(counter, rise)| increase.set(counter, rise));
             increase
         });
@@ -275,7 +311,7 @@ impl TryFrom<PortRecord> for LoadedPort {
         let missing = [("read", record.read.is_none()), ("state", record.state.is_none())];
         let missing =
             missing.into_iter().find_map(|(field, is_missing)| is_missing.then_some(field));
-        Ok(Self { port, increase, baseline, missing })
+        Ok(Self { port, increase, baseline, earlier_phy, missing })
     }
 }
 

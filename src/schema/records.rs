@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use super::physical::{ModuleRecord, PhyRecord, StatusRecord};
 use super::unknown::UnknownFields;
 use super::values::{ByCounter, Name, Seconds, Stream, Time};
 use crate::model::{
@@ -46,6 +47,7 @@ pub struct Document<'a, P> {
     #[serde(default)]
     pub warnings: Vec<String>,
     pub asked_for: Option<CounterSet>,
+    pub asked_for_phy: Option<bool>,
     pub far_ends: Option<Stream<'a, NodeRecord<P>>>,
     pub carried: Option<Stream<'a, P>>,
     pub carried_links: Option<Vec<NodeRecord<P>>>,
@@ -84,6 +86,12 @@ pub struct NodeRecord<P> {
     #[serde(default)]
     pub device_id: u16,
     pub port_count: Option<PortNumber>,
+    pub firmware: Option<String>,
+    pub psid: Option<String>,
+    pub uptime_seconds: Option<u32>,
+    pub firmware_read_at: Option<Time<3>>,
+    pub celsius: Option<f32>,
+    pub nanometres: Option<u8>,
     pub ports: Vec<P>,
     #[serde(flatten, skip_serializing)]
     pub _unknown: UnknownFields,
@@ -131,6 +139,10 @@ pub struct PortRecord {
     pub rx_share: Option<Option<f64>>,
     pub saturated: Option<CounterSet>,
     pub exceeded: Option<CounterSet>,
+    pub phy: Option<Box<PhyRecord>>,
+    pub module: Option<Box<ModuleRecord>>,
+    pub link_status: Option<Box<StatusRecord>>,
+    pub earlier_phy: Option<Box<PhyRecord>>,
     #[serde(flatten, skip_serializing)]
     pub _unknown: UnknownFields,
 }

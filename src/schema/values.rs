@@ -13,8 +13,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::unknown::pass_over;
 use crate::files::quoted;
 use crate::model::{
-    Closure, Counter, CounterSet, Guid, Kind, NodeKind, PhysicalState, PortNumber, PortState,
-    ProblemKind, Severity, Source, Speed, Status, Width,
+    Closure, Counter, CounterSet, Guid, Kind, Medium, NodeKind, PhysicalState, PortNumber,
+    PortState, ProblemKind, Severity, Source, Speed, Status, Width,
 };
 
 /// A string that is not copied unless it has escapes.
@@ -55,6 +55,7 @@ named! {
     Status, "status", variant, Serialize::serialize;
     Closure, "way to close a finding", variant, Serialize::serialize;
     ProblemKind, "kind of problem", variant, Serialize::serialize;
+    Medium, "medium", variant, Serialize::serialize;
     Source, "source", variant, Serialize::serialize;
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -10,6 +11,7 @@ use serde::Serialize;
 
 use super::findings::{incident, records, unshown};
 use super::layout::{Layout, LineFormatter};
+use super::physical::{ModuleRecord, PhyRecord, StatusRecord};
 use super::records::*;
 use super::unknown::UnknownFields;
 use super::values::{ByCounter, Name, Seconds, Stream, Time};
@@ -82,6 +84,7 @@ fn document(checked: &Checked) -> Document<'_, PortRecord> {
         problems: checked.problems.iter().map(problem).collect(),
         warnings: checked.warnings.clone(),
         asked_for: Some(scan.asked_for),
+        asked_for_phy: scan.asked_for_phy.then_some(true),
         far_ends: Some(far_ends(checked, &changed)),
         carried: Some(carried(checked)),
         carried_links: link_ends(&history.cabling, is_carried),
@@ -124,8 +127,17 @@ fn carried(checked: &Checked) -> Stream<'_, PortRecord> {
     Stream::new(carried.into_iter().map(|(id, baseline)| {
         let mut record = PortRecord { port: id.port, guid: id.node, ..PortRecord::default() };
         add_reading(&mut record, &baseline.reading, Some(baseline));
+        record.earlier_phy = earlier_phy(checked, *id);
         record
     }))
+}
+
+/// The baseline of a port's bit errors, unless that is what this scan has read.
+fn earlier_phy(checked: &Checked, id: PortId) -> Option<Box<PhyRecord>> {
+    let earlier = checked.history.bit_errors.get(&id)?;
+    let own = checked.scan.port(id).and_then(|(_, port)| port.physical.as_ref());
+    let is_own = own.is_some_and(|own| Arc::ptr_eq(own, earlier));
+    Some(PhyRecord::new(earlier.phy.as_ref().filter(|_| !is_own)?, None).into())
 }
 
 /// The nodes of a cabling, with those of their ports that are `wanted`. `None` if there are none.
@@ -144,7 +156,7 @@ fn link_ends(
 }
 
 fn node(node: &Node, ports: impl Iterator<Item = PortRecord>) -> NodeRecord<PortRecord> {
-    let bytes = node.description.bytes();
+    let (bytes, firmware) = (node.description.bytes(), node.firmware.as_deref());
     NodeRecord {
         guid: node.guid,
         kind: node.kind.into(),
@@ -155,6 +167,12 @@ fn node(node: &Node, ports: impl Iterator<Item = PortRecord>) -> NodeRecord<Port
         vendor_id: node.vendor_id,
         device_id: node.device_id,
         port_count: Some(PortNumber(node.port_count)),
+        firmware: firmware.map(|it| it.version.clone()),
+        psid: firmware.map(|it| it.psid.clone()),
+        uptime_seconds: firmware.and_then(|it| it.uptime?.as_secs().try_into().ok()),
+        firmware_read_at: firmware.map(|it| Time(it.read_at)),
+        celsius: firmware.and_then(|it| it.celsius),
+        nanometres: firmware.and_then(|it| it.nanometres),
         ports: ports
             .map(|port| PortRecord { label: node.panel_label(port.port), ..port })
             .collect(),
@@ -199,6 +217,11 @@ fn checked_port(checked: &Checked, it: CheckedPort) -> PortRecord {
         (record.saturated, record.exceeded) =
             (Some(reading.counters.saturated()), Some(it.exceeded()));
     }
+    record.phy = it.phy().map(|phy| PhyRecord::new(phy, it.bit_error_rise()).into());
+    record.module = it.module().map(|module| ModuleRecord::new(module).into());
+    record.link_status =
+        it.physical.as_ref().and_then(|it| Some(StatusRecord::new(it.status.as_ref()?).into()));
+    record.earlier_phy = earlier_phy(checked, it.id());
     if let Some(increase) = it.increase {
         record.deltas = Some(ByCounter(increase.iter().collect()));
         record.span_seconds = Some(Seconds(increase.span));

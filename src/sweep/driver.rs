@@ -110,8 +110,14 @@ impl Driver {
         m_key: Option<MKey>,
     ) -> Result<Answer, Halt> {
         // Early copies would hold up a slow node's next answers.
-        let request =
-            Request { query, address, node: None, retry: RetryPolicy::Patient, m_key, tag: () };
+        let request = Request {
+            query,
+            address,
+            node: None,
+            retry: RetryPolicy::Patient,
+            key: m_key,
+            tag: (),
+        };
         let mut job = Single { request: Some(request), answer: Err(String::new()), unsent: None };
         self.run(&mut job)?;
         Ok(job.answer)

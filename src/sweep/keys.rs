@@ -1,4 +1,4 @@
-//! The M_Key of each port, on a subnet whose ports do not share one.
+//! The keys of each port, on a subnet whose ports do not share one.
 
 use rustc_hash::FxHashMap;
 
@@ -11,11 +11,18 @@ pub struct PortKeys {
     pub keys: FxHashMap<Guid, MKey>,
     /// The port at the far end of each cable, whose key is needed before it says who it is.
     pub neighbours: FxHashMap<(Guid, PortNumber), Guid>,
+    /// The VS_Keys, which vendor requests need.
+    pub vendor_keys: FxHashMap<Guid, MKey>,
 }
 
 impl PortKeys {
     pub fn of(&self, port: Guid) -> Option<MKey> {
         self.keys.get(&port).copied()
+    }
+
+    /// NVIDIA does not say whether its file goes by port or by node, so both are tried.
+    pub fn vendor_key(&self, port: Guid, node: Guid) -> Option<MKey> {
+        self.vendor_keys.get(&port).or(self.vendor_keys.get(&node)).copied()
     }
 
     /// The key of whatever is cabled to this port.

@@ -12,6 +12,7 @@ mod keys;
 mod options;
 mod origin;
 mod paths;
+mod physical;
 mod read;
 mod scan_job;
 mod scope;
@@ -38,6 +39,7 @@ use crate::transport::{PortError, Transport};
 use builder::ScanBuilder;
 use driver::{Driver, Halt};
 use origin::{LocateError, Origin};
+use physical::PhysicalScan;
 use subnet::Subnet;
 
 /// In a pause of this length the local ports are closed, so that their drivers can be restarted.
@@ -57,6 +59,8 @@ pub struct Sweeper {
     /// What to read may be changed between scans. Timeouts, windows and keys stay as they were given.
     pub options: Options,
     on_progress: Box<dyn Fn(Progress) + Send + Sync>,
+    /// The physical layer as it was last read, and when.
+    physical: Option<(Instant, PhysicalScan)>,
 }
 
 impl Sweeper {
@@ -69,7 +73,7 @@ impl Sweeper {
         let subnets = (0..=u8::MAX).zip(transports).map(|(number, transport)| {
             Subnet::new(number, Driver::new(transport, &options, Arc::clone(&stop)))
         });
-        Self { subnets: subnets.collect(), options, on_progress: Box::new(drop) }
+        Self { subnets: subnets.collect(), options, on_progress: Box::new(drop), physical: None }
     }
 
     pub fn on_progress(&mut self, report: impl Fn(Progress) + Send + Sync + 'static) {
@@ -214,11 +218,28 @@ impl Sweeper {
         self.options.scope.apply_with(&mut builder.scan, routed, builder.halt.is_some())
     }
 
+    /// The planes of an adapter are one node, so the subnets take turns.
+    fn add_physical(&mut self, builder: &mut ScanBuilder, now: Instant) {
+        let is_recent = |(time, _): &(Instant, _)| now - *time < self.options.phy_period;
+        let (time, found) = self.physical.take().filter(is_recent).unwrap_or_else(|| {
+            let mut found = PhysicalScan::default();
+            let read = |it: &mut Subnet| it.read_physical(&self.options, &builder.scan, &mut found);
+            builder.halt = self.subnets.iter_mut().try_for_each(read).err();
+            (now, found)
+        });
+        found.add_to(&mut builder.scan);
+        let is_reused = builder.halt.is_none() && !self.options.phy_period.is_zero();
+        self.physical = is_reused.then_some((time, found));
+    }
+
     fn finish(
         &mut self,
-        builder: ScanBuilder,
+        mut builder: ScanBuilder,
         started: (Instant, Timestamp),
     ) -> Result<Scan, Error> {
+        if self.options.phy && builder.halt.is_none() {
+            self.add_physical(&mut builder, started.0);
+        }
         let mut scan = builder.finish();
         (scan.started, scan.duration) = (started.1, self.now()?.0 - started.0);
         self.add_origins(&mut scan);
@@ -255,7 +276,7 @@ impl Sweeper {
         &mut self,
         work: impl Fn(&mut Subnet, &Options, &dyn Fn(Progress)) -> R + Sync,
     ) -> Vec<R> {
-        let Self { subnets, options, on_progress } = self;
+        let Self { subnets, options, on_progress, .. } = self;
         let parts = Mutex::new(vec![Progress::default(); subnets.len()]);
         let run = |subnet: &mut Subnet| {
             let index = usize::from(subnet.number);

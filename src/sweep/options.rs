@@ -39,6 +39,10 @@ pub struct Options {
     pub mellanox_port_info: bool,
     pub details: Details,
     pub fec: bool,
+    /// Reads the physical layer. Without it, no vendor request is sent.
+    pub phy: bool,
+    /// A scan that comes sooner than this after the physical layer was read repeats those values.
+    pub phy_period: Duration,
     /// The counters that have a limit. The optional ones among them are read on every port.
     pub limited: CounterSet,
     /// Asks for the unit of PortXmitWait, which matters only where a time span is known.
@@ -73,6 +77,8 @@ impl Default for Options {
             mellanox_port_info: true,
             details: Details::default(),
             fec: false,
+            phy: false,
+            phy_period: Duration::ZERO,
             limited: CounterSet::EMPTY,
             ticks: false,
             scope: Scope::default(),

@@ -83,7 +83,7 @@ impl Origin {
     pub fn check_request<T>(&self, node: Option<NodeKey>, tag: T) -> Request<T> {
         let query = Query::Directed(Route::LOCAL, SmpAttribute::PortInfo(self.node.local_port));
         let (address, retry, m_key) = (Address::DIRECTED, RetryPolicy::Once, self.m_key);
-        Request { query, address, node, retry, m_key, tag }
+        Request { query, address, node, retry, key: m_key, tag }
     }
 
     /// Whether the link has fallen since the port was located, even if it is coming back.

@@ -84,7 +84,7 @@ impl Paths {
             (Step::Table, _) => (table, RetryPolicy::Wait(table_wait(options))),
         };
         let address = Address::general_agent(origin.manager()?, origin.port.sm_sl);
-        Some(Request { query, address, node: None, retry, m_key: None, tag })
+        Some(Request { query, address, node: None, retry, key: None, tag })
     }
 
     pub fn handle(&mut self, response: &Response, options: &Options, now: Instant) {

@@ -6,6 +6,7 @@ use super::discovery::Discovery;
 use super::driver::{Driver, Halt};
 use super::origin::Origin;
 use super::paths::Paths;
+use super::physical::PhysicalScan;
 use super::read::PortRead;
 use super::scan_job::{LocalCheck, ScanJob};
 use super::{Options, Progress};
@@ -88,6 +89,16 @@ impl Subnet {
             agents.for_each(|agent| queue.add(agent));
         }
         self.run(&origin, options, None, queue, known, on_progress)
+    }
+
+    /// Adds the physical layer of this subnet's ports that `scan` has read.
+    pub fn read_physical(
+        &mut self,
+        options: &Options,
+        scan: &Scan,
+        found: &mut PhysicalScan,
+    ) -> Result<(), Halt> {
+        found.read(&mut self.driver, &self.paths, options, (scan, self.number))
     }
 
     /// Has the next read begin by asking the subnet manager for a sign of life.

@@ -52,11 +52,31 @@ fn exercise_attributes(data: &[u8]) {
     if let Ok(mut paths) = path_service_levels(data) {
         assert!(paths.all(|(lid, level)| lid.is_unicast() && level < 16));
     }
+    data.first_chunk().into_iter().for_each(exercise_registers);
     let capabilities = ClassPortInfo::parse(data).map(|info| info.capabilities).unwrap_or_default();
     for attribute in CounterAttribute::ALL {
         exercise_counters(attribute, capabilities, FecLayout::Plain, data);
     }
     exercise_counters(CounterAttribute::Fec, capabilities, FecLayout::ReedSolomon, data);
+}
+
+fn exercise_registers(data: &vendor::Register) {
+    let operation = vendor::Operation::parse(data);
+    assert_eq!(vendor::Operation::parse(&operation.emit()), operation);
+    let mut phy = crate::model::Phy::default();
+    vendor::parse_statistics(data, operation.lanes.into(), true, &mut phy);
+    assert!(phy.rates.iter().flatten().all(|rate| (0.0..=15.0).contains(rate)));
+    let bins = vendor::parse_bins(data);
+    assert_eq!(vendor::parse_histogram(data, bins.len()).len(), bins.len());
+    assert!(vendor::GeneralInfo::parse(data).firmware.psid.chars().count() <= 16);
+    assert!(!vendor::parse_status(data).meaning().is_empty());
+    for sensor in
+        vendor::parse_module(data, &vendor::parse_lanes(data)).iter().flat_map(|it| &it.sensors)
+    {
+        assert!(
+            sensor.values.iter().chain(sensor.limits.iter().flatten()).all(|it| it.is_finite())
+        );
+    }
 }
 
 fn exercise_counters(

@@ -31,12 +31,19 @@ pub enum Class {
     LidRouted,
     Administration,
     Performance,
+    /// NVIDIA's. Other vendors use its number for other things.
+    Vendor,
 }
 
 impl Class {
     /// In the order of their declaration.
-    pub const ALL: [Self; 4] =
-        [Self::DirectedRoute, Self::LidRouted, Self::Administration, Self::Performance];
+    pub const ALL: [Self; 5] = [
+        Self::DirectedRoute,
+        Self::LidRouted,
+        Self::Administration,
+        Self::Performance,
+        Self::Vendor,
+    ];
 
     pub fn code(self) -> u8 {
         match self {
@@ -44,6 +51,7 @@ impl Class {
             Self::LidRouted => 0x01,
             Self::Administration => 0x03,
             Self::Performance => 0x04,
+            Self::Vendor => 0x0A,
         }
     }
 
@@ -121,6 +129,7 @@ impl fmt::Display for Status {
             0x04 => "unsupported version",
             0x08 => "unsupported method",
             0x0C => "unsupported attribute",
+            0x14 => "unsupported register",
             0x1C => "invalid field",
             _ => "refused",
         };

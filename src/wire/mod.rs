@@ -18,6 +18,7 @@ mod query;
 mod route;
 #[cfg(test)]
 mod tests;
+pub mod vendor;
 
 pub use counters::{CounterAttribute, FecLayout, emit_counters, parse_counters};
 #[cfg(any(test, fuzzing))]

@@ -5,6 +5,7 @@ use std::fmt;
 use super::bits::{Bits, sized};
 use super::counters::PORT_SELECT;
 use super::header::field;
+use super::vendor::{self, VendorQuery};
 use super::{
     Class, CounterAttribute, Mad, Malformed, Route, Status, TransactionId, identify, path,
 };
@@ -32,7 +33,7 @@ const SMP_DATA_END: usize = 128;
 /// In bytes. The first byte of InitialPath is unused.
 const FIRST_EXIT: usize = 129;
 
-/// The key that one port demands of subnet management packets.
+/// The key that one port demands of subnet management packets, or of vendor requests.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct MKey(pub u64);
 
@@ -48,6 +49,8 @@ impl fmt::Debug for MKey {
 pub struct Keys {
     pub m_key: u64,
     pub sa_key: u64,
+    /// The VS_Key, which lies where an SMP has its M_Key.
+    pub vendor_key: u64,
 }
 
 impl fmt::Debug for Keys {
@@ -125,6 +128,7 @@ pub enum Query {
     Get(CounterAttribute, PortNumber),
     /// Counters that the attribute does not hold are passed over.
     Clear(CounterAttribute, PortNumber, CounterSet),
+    Vendor(VendorQuery),
 }
 
 /// A reply that answers its query.
@@ -144,6 +148,7 @@ impl Query {
             Self::ClassPortInfo | Self::SamplesControl(_) | Self::Get(..) | Self::Clear(..) => {
                 Class::Performance
             }
+            Self::Vendor(_) => Class::Vendor,
         }
     }
 
@@ -164,6 +169,15 @@ impl Query {
             Self::SaClassPortInfo | Self::ClassPortInfo => (CLASS_PORT_INFO, 0),
             Self::SamplesControl(_) => (SAMPLES_CONTROL, 0),
             Self::Get(attribute, _) | Self::Clear(attribute, ..) => (attribute.id(), 0),
+            Self::Vendor(query) => query.id_and_modifier(),
+        }
+    }
+
+    /// Where the attribute of a reply starts, in bytes.
+    fn start(&self) -> usize {
+        match self {
+            Self::Vendor(query) => vendor::DATA + query.start(),
+            _ => DATA,
         }
     }
 
@@ -199,6 +213,10 @@ impl Query {
                 PORT_SELECT.set(&mut mad[DATA..], port.0);
                 attribute.emit_selection(*counters, &mut mad[DATA..]);
             }
+            Self::Vendor(query) => {
+                M_KEY.set(&mut mad, keys.vendor_key);
+                query.emit(&mut mad[vendor::DATA..]);
+            }
         }
         mad
     }
@@ -208,7 +226,7 @@ impl Query {
         let class = self.class();
         let data = match class {
             Class::Administration => sized::<{ path::HEADERS }>(bytes).map(|_| bytes)?,
-            Class::Performance => &sized::<256>(bytes)?[DATA..],
+            Class::Performance | Class::Vendor => &sized::<256>(bytes)?[self.start()..],
             Class::DirectedRoute | Class::LidRouted => &sized::<256>(bytes)?[DATA..SMP_DATA_END],
         };
         let expect = |place: Bits, name, wanted: u16| {
@@ -257,7 +275,8 @@ pub(super) fn blank_keys(mad: &mut Mad) {
     match Class::from_code(field::CLASS.get(mad) as u8) {
         Some(Class::Performance) => {}
         Some(Class::Administration) => path::SM_KEY.set(mad, 0_u8),
-        // A class that is not known is treated as an SMP, since vendor keys lie in the same place.
+        Some(Class::Vendor) => M_KEY.set(mad, 0_u8),
+        // A class that is not known is treated as an SMP, since its key may lie in the same place.
         Some(Class::DirectedRoute | Class::LidRouted) | None => {
             M_KEY.set(mad, 0_u8);
             // PortInfo starts with the port's own M_Key.
@@ -295,6 +314,11 @@ pub fn parse_request(mad: &Mad) -> Option<(Query, TransactionId, Keys)> {
             keys.sa_key = key;
             Query::PathTable { prefix, port }
         }
+        Class::Vendor => {
+            keys.vendor_key = M_KEY.get(mad);
+            let mut queries = VendorQuery::candidates(&mad[vendor::DATA..]).map(Query::Vendor);
+            queries.find(|query| query.emit(transaction, keys) == *mad)?
+        }
         Class::Performance => {
             let port = PortNumber(PORT_SELECT.get(data) as u8);
             match CounterAttribute::ALL.into_iter().find(|attribute| attribute.id() == id) {
@@ -310,7 +334,7 @@ pub fn parse_request(mad: &Mad) -> Option<(Query, TransactionId, Keys)> {
     (query.emit(transaction, keys) == *mad).then_some((query, transaction, keys))
 }
 
-/// An agent's reply to a request, with an attribute of at most 192 bytes.
+/// An agent's reply to a request, with an attribute that fits its class.
 pub fn emit_reply(request: &Mad, status: Status, attribute: &[u8]) -> Mad {
     let mut mad = *request;
     field::METHOD.set(&mut mad, response_to(field::METHOD.get(request) as u8));
@@ -318,6 +342,9 @@ pub fn emit_reply(request: &Mad, status: Status, attribute: &[u8]) -> Mad {
     if field::CLASS.get(request) == u64::from(Class::DirectedRoute.code()) {
         field::RETURNING.set(&mut mad, true);
     }
-    mad[DATA..][..attribute.len()].copy_from_slice(attribute);
+    let is_vendor = field::CLASS.get(request) == u64::from(Class::Vendor.code());
+    let query = is_vendor.then(|| parse_request(request)).flatten();
+    mad[query.map_or(DATA, |(query, ..)| query.start())..][..attribute.len()]
+        .copy_from_slice(attribute);
     mad
 }

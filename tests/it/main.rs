@@ -12,6 +12,7 @@ mod library;
 mod manual;
 mod monitor;
 mod names;
+mod physical;
 mod released;
 pub mod support;
 mod trace;

@@ -160,10 +160,9 @@ impl<'a> Causes<'a> {
         let mut hosts = FxHashMap::<_, Vec<_>>::default();
         for &(event, guid) in &befell {
             let is_gone = matches!(event, Event::Gone(_));
-            let is_judged = |node: &Node| node.ports.iter().any(|port| port.is_judged());
             let beside = self.checked.nodes.adapters_beside(guid).iter();
-            let mut beside =
-                beside.filter(|&&it| is_gone || self.checked.node(it).is_some_and(is_judged));
+            let mut beside = beside
+                .filter(|&&it| is_gone || self.checked.node(it).is_some_and(Node::has_judged_port));
             if beside.all(|&other| befell.contains(&(event, other))) {
                 let host = self.checked.node(guid).and_then(Node::host_name).ok_or(guid);
                 hosts.entry((host, discriminant(&event))).or_default().push((event, guid));

@@ -1,6 +1,6 @@
 //! Groups findings by their cause, so that one fault is one thing to read and one alert.
 //!
-//! Each finding names what it may share with others: a [`Cause`], and the ports whose links came or
+//! Each finding names what it may share with others: a [`Cause`], a faulty cable, and the ports whose links came or
 //! went. Findings that share any of these are one incident.
 
 mod cause;
@@ -9,6 +9,7 @@ mod words;
 use rustc_hash::FxHashMap;
 
 use super::{Checked, Finding, Severity};
+use crate::model::PortId;
 use cause::{Cause, Causes};
 
 /// Findings that have one cause. Most incidents are a single finding.
@@ -25,7 +26,9 @@ pub struct Incident {
 #[derive(PartialEq, Eq, Hash)]
 enum Shared {
     Cause(Cause),
-    Port(crate::model::PortId),
+    Port(PortId),
+    /// The faults of one cable's hardware.
+    Cable([Option<PortId>; 2]),
 }
 
 /// Worst first, and among those of one severity the present ones before those that are only open.
@@ -35,6 +38,7 @@ pub fn group(checked: &Checked) -> Vec<Incident> {
     let (mut sets, mut first) = (DisjointSets((0..findings.len()).collect()), FxHashMap::default());
     for (index, finding) in findings.iter().enumerate() {
         let ports = causes.ports_of(finding).map(Shared::Port);
+        let ports = ports.chain(finding.blames_hardware().then(|| Shared::Cable(finding.cable())));
         for shared in own[index].map(Shared::Cause).into_iter().chain(ports) {
             sets.join(index, *first.entry(shared).or_insert(index));
         }

@@ -17,18 +17,18 @@ fn find<'a>(
 }
 
 /// Whether the user's limit allows even the total, and so whatever part of it is new.
-fn is_allowed(end: &End, counter: Counter, context: &Context) -> bool {
+fn is_allowed(end: &End, counter: Counter) -> bool {
     matches!(
-        context.limits.own_limit(counter),
+        end.port.limits.own_limit(counter),
         Some(Limit::Count(limit)) if end.port.total(counter) <= Some(limit)
     )
 }
 
 /// A value such as 2^64-40.
-pub fn impossible<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a>> {
+pub fn impossible<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
     let (at, counters) = find(cable, CounterSet::ERRORS, |end, counter| {
         end.port.reading().is_some_and(|reading| reading.counters.is_impossible(counter))
-            && !is_allowed(end, counter, context)
+            && !is_allowed(end, counter)
     })?;
     let is_only_waiting = counters == CounterSet::of(&[TransmitWait]);
     Some(Diagnosis {
@@ -45,16 +45,16 @@ pub fn impossible<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<
 }
 
 /// A counter at its maximum, which can show no increase.
-pub fn saturated<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a>> {
+pub fn saturated<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
     let among = CounterSet::ERRORS | CounterSet::of(&[FecUncorrectableBlocks]);
     let (at, counters) = find(cable, among, |end, counter| {
         // PortXmitWait fills within seconds, and its total is not looked at.
         end.is_saturated(counter)
             && (counter != TransmitWait || end.is_fresh())
-            && !is_allowed(end, counter, context)
+            && !is_allowed(end, counter)
     })?;
     // A total is judged by another rule. An increase cannot be, unless the 64-bit copy runs on.
-    let mut vital = counters & (physical::FAULTS | context.limits.own);
+    let mut vital = counters & (physical::FAULTS | cable.limits().own);
     // Reboots fill this one at a switch, and the far end then still shows a flap.
     if cable.ends().filter(|end| end.is_saturated(LinkDowned)).count() == 2 {
         vital = vital | (counters & CounterSet::of(&[LinkDowned]));

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::check::evidence::link_text;
 use crate::model::Counter::{LinkDowned, SymbolErrors};
-use crate::model::{Abilities, CounterSet, Link, Manager, PhysicalState, PortState};
+use crate::model::{Abilities, CounterSet, DownReason, Link, Manager, PhysicalState, PortState};
 
 const DOWNED: CounterSet = CounterSet::of(&[LinkDowned]);
 
@@ -18,6 +18,8 @@ enum Reason {
     Recabled,
     /// The far end lost its counters, or never saw the link fall.
     Restart,
+    /// The firmware says that a command or a person took it down.
+    Intended,
     /// The far end was not read, or the event is too old and too rare to tell.
     Unknown,
     /// The link is down now, and has been for a while.
@@ -50,6 +52,9 @@ fn reason(cable: &Cable, end: &End, context: &Context) -> Reason {
     if restarts.is_some_and(|restarts| here > restarts.saturating_mul(FALLS_IN_A_RESTART)) {
         return Reason::Flapping;
     }
+    if let Some(reason) = told_by_firmware(cable, end, context) {
+        return reason;
+    }
     if (came_up_once(end) || came_up_once(&far)) && !(is_many && joins_switches) {
         return Reason::Restart;
     }
@@ -66,6 +71,37 @@ fn reason(cable: &Cable, end: &End, context: &Context) -> Reason {
         _ => here.min(there) >= REPEATED_LINK_DOWNS || (!faces_host && here > LIFETIME_LINK_DOWNS),
     };
     if is_suspect { Reason::Flapping } else { Reason::Unknown }
+}
+
+/// Uptimes and the reason for the last fall leave less to guess, if this very scan has read them.
+fn told_by_firmware(cable: &Cable, end: &End, context: &Context) -> Option<Reason> {
+    let uptime = |end: End| {
+        end.node.firmware.as_ref().filter(|it| it.read_at >= context.checked.scan.started)?.uptime
+    };
+    let uptimes = Vec::from_iter(cable.ends().filter_map(uptime));
+    let (shortest, reason) = (*uptimes.iter().min()?, down_reason(cable));
+    let (falls, is_fault) = (end.count(LinkDowned), reason.is_some_and(DownReason::is_fault));
+    match end.span(LinkDowned) {
+        Some(span) if shortest <= span && falls <= FALLS_IN_A_RESTART => Some(Reason::Restart),
+        _ if is_fault => {
+            (end.is_fresh() || falls >= REPEATED_LINK_DOWNS).then_some(Reason::Flapping)
+        }
+        Some(span) if shortest <= span => None,
+        _ if reason.is_some_and(DownReason::is_intended) => {
+            (falls <= FALLS_IN_A_RESTART).then_some(Reason::Intended)
+        }
+        Some(_) => (uptimes.len() == 2).then_some(Reason::Flapping),
+        // One end has counted for much longer than the other has been up.
+        None => {
+            (falls <= FALLS_IN_A_RESTART && uptime(*end)? > shortest * 2).then_some(Reason::Restart)
+        }
+    }
+}
+
+/// Of the two ends' reasons, the one that says more.
+fn down_reason(cable: &Cable) -> Option<DownReason> {
+    let reasons = cable.ends().filter_map(|end| end.port.phy()?.down_reason);
+    reasons.max_by_key(|reason| (reason.is_intended(), reason.is_fault()))
 }
 
 /// Whether the symbol errors at `end` are no more than a link makes as it falls for a harmless reason.
@@ -88,6 +124,7 @@ pub fn went_down<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'
     let (at, _, downs) = most(cable, DOWNED)?;
     let reason = reason(cable, &at, context);
     let times = counted(&at, LinkDowned, downs, "time");
+    let last = down_reason(cable).map(|it| format!("; the last reason: {it}")).unwrap_or_default();
     let (severity, kind, remark, cause, action) = match reason {
         Reason::Flapping => (
             if is_repeated(cable, &at) { Severity::Critical } else { Severity::Warning },
@@ -104,6 +141,7 @@ pub fn went_down<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'
             "Check the far end's power, then both plugs.",
         ),
         Reason::Restart => harmless(", as a reboot does", "The node at one end restarted."),
+        Reason::Intended => harmless(" on purpose", "A command, a reset or a person took it down."),
         Reason::Recabled => harmless(" as the cabling changed", "The cable was plugged or pulled."),
         Reason::Unplugged => harmless(" and is down now", "The far end is off or unplugged."),
         Reason::Unknown => harmless("", "Most likely a restart, or work on the cable."),
@@ -114,7 +152,7 @@ pub fn went_down<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'
         at,
         counters: DOWNED | aftermath(cable, context),
         evidence: Evidence::Counters(CounterSet::EMPTY),
-        summary: format!("went down {times}{remark}"),
+        summary: format!("went down {times}{remark}{last}"),
         cause: cause.into(),
         action: action.into(),
         weight: downs as f64,
@@ -136,7 +174,7 @@ fn is_repeated(cable: &Cable, end: &End) -> bool {
 
 /// The open counters that a link-down accounts for at every end that shows them.
 fn aftermath(cable: &Cable, context: &Context) -> CounterSet {
-    (cable.open() - context.limits.own).filter(|counter| {
+    (cable.open() - cable.limits().own).filter(|counter| {
         cable.showing(CounterSet::of(&[counter])).all(|end| match counter {
             SymbolErrors => is_burst(cable, &end, context),
             _ => packets::follows_link_down(cable, &end, counter),

@@ -2,8 +2,10 @@
 //!
 //! `docs/diagnosis.md` gives the sources, and `fixtures/diagnosis` the cases.
 
+mod ber;
 mod counters;
 mod link;
+mod module;
 mod packets;
 mod physical;
 mod trace;
@@ -14,7 +16,6 @@ pub(super) use physical::FAULTS;
 
 use super::cable::{Cable, End};
 use super::evidence::counter_line;
-use super::policy::Limits;
 use super::{Checked, Finding, Kind, Severity};
 use crate::history::{ChangeKind, Reference};
 use crate::model::units::{grouped, span};
@@ -27,6 +28,8 @@ const RULES: &[Rule] = &[
     link::went_down,
     physical::bad_link,
     physical::damaged_upstream,
+    ber::too_high,
+    module::out_of_limits,
     packets::too_large,
     packets::discarded,
     packets::not_forwarded,
@@ -71,7 +74,6 @@ const NOTABLE_WAITING: f64 = 0.01;
 /// What a rule may need to know beyond its own cable.
 pub struct Context<'a> {
     pub checked: &'a Checked,
-    limits: &'a Limits,
     /// The ends of the links that came or went since the baseline.
     recabled: FxHashSet<PortId>,
     traces: trace::Traces<'a>,
@@ -84,7 +86,7 @@ impl<'a> Context<'a> {
             .filter(|change| matches!(change.kind, ChangeKind::Gone | ChangeKind::New))
             .flat_map(|change| change.ends)
             .collect();
-        Self { checked, limits: &checked.limits, recabled, traces: trace::Traces::new(checked) }
+        Self { checked, recabled, traces: trace::Traces::new(checked) }
     }
 }
 
@@ -126,15 +128,31 @@ pub fn diagnose(mut cable: Cable, context: &Context) -> Vec<Finding> {
     for rule in RULES {
         if let Some(diagnosis) = rule(&cable, context) {
             let settled = diagnosis.counters;
-            findings.push(diagnosis.into_finding(&cable, context.limits));
+            findings.push(diagnosis.into_finding(&cable));
             cable = cable.settled(settled);
         }
     }
+    share_advice(&mut findings);
     findings
 }
 
+/// One cable gets one next step: that of the finding which knows most about the fault.
+fn share_advice(findings: &mut [Finding]) {
+    const BY_INSIGHT: [Kind; 5] =
+        [Kind::Module, Kind::LinkBer, Kind::LinkFlapping, Kind::LinkErrors, Kind::LinkDegraded];
+    let of_hardware = findings.iter().filter(|finding| finding.blames_hardware());
+    let best = of_hardware.min_by_key(|it| BY_INSIGHT.iter().position(|&kind| kind == it.kind));
+    if let Some(action) = best.map(|finding| finding.action.clone()) {
+        findings
+            .iter_mut()
+            .filter(|it| it.blames_hardware())
+            .for_each(|it| it.action.clone_from(&action));
+    }
+}
+
 impl Diagnosis<'_> {
-    fn into_finding(mut self, cable: &Cable, limits: &Limits) -> Finding {
+    fn into_finding(mut self, cable: &Cable) -> Finding {
+        let limits = cable.limits();
         let above_own_limit = cable.ends().any(|end| {
             let counters = self.counters & limits.own & end.port.exceeded() & end.watched;
             // A counter that is stuck, or was reset, is reported for its value by another rule.
@@ -146,7 +164,11 @@ impl Diagnosis<'_> {
         }
         let blames_cable = matches!(
             self.kind,
-            Kind::LinkErrors | Kind::LinkFlapping | Kind::LinkMissing | Kind::LinkNotActive
+            Kind::LinkErrors
+                | Kind::LinkBer
+                | Kind::LinkFlapping
+                | Kind::LinkMissing
+                | Kind::LinkNotActive
         );
         if blames_cable && cable.is_internal() {
             self.cause = "This link lies inside the switch.".into();
@@ -165,7 +187,10 @@ impl Diagnosis<'_> {
             cause: self.cause,
             action: self.action,
             counters: self.counters,
-            is_lifetime: !self.at.is_fresh() && !self.counters.is_empty(),
+            is_lifetime: match self.kind {
+                Kind::LinkBer => self.at.port.bit_error_rise().is_none(),
+                _ => !self.at.is_fresh() && !self.counters.is_empty(),
+            },
             weight: self.weight,
             ..Finding::new(self.severity, self.kind, ids)
         }

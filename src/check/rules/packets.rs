@@ -220,7 +220,7 @@ pub fn management_dropped<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosi
 /// PortXmitWait as a share of time. Every busy fabric has some, so it is never a fault by itself.
 pub fn waiting<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a>> {
     let counters = CounterSet::of(&[TransmitWait]);
-    let is_limited = context.limits.own.contains(TransmitWait);
+    let is_limited = cable.limits().own.contains(TransmitWait);
     let share = |end: &End| end.port.waiting_share().unwrap_or(0.0);
     let at = (cable.showing(counters).filter(|end| is_limited || share(end) >= NOTABLE_WAITING))
         .max_by(|a, b| {

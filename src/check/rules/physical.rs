@@ -48,7 +48,7 @@ pub fn bad_link<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a
         })?;
 
     let rate = bit_error_rate(&at, counter).filter(|_| BIT_ERRORS.contains(counter));
-    let (cause, action) = advice(cable, &at, severity > Severity::Info || is_limited(&at, context));
+    let (cause, action) = advice(cable, &at, severity > Severity::Info || is_limited(&at));
     Some(Diagnosis {
         severity,
         kind: Kind::LinkErrors,
@@ -62,8 +62,8 @@ pub fn bad_link<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a
     })
 }
 
-fn is_limited(end: &End, context: &Context) -> bool {
-    !(end.open & (FAULTS | DETAILS) & context.limits.own).is_empty()
+fn is_limited(end: &End) -> bool {
+    !(end.open & (FAULTS | DETAILS) & end.port.limits.own).is_empty()
 }
 
 fn severity(end: &End, counter: Counter) -> Severity {

@@ -44,7 +44,7 @@ proptest! {
                     .filter(|it| it.ends.contains(&port.id()) && it.counters.contains(counter))
                     .map(|it| it.severity)
                     .max();
-                let is_own = checked.policy.own_limit(counter).is_some();
+                let is_own = checked.policy.limited().contains(counter);
                 let least = if is_own { Severity::Warning } else { Severity::Info };
                 prop_assert!(worst >= Some(least), "{counter} at {:?}", port.id());
             }

@@ -52,6 +52,12 @@ pub struct FabricFlags {
     /// Reads PortExtendedSpeedsCounters where a port offers it. With -k they are cleared too.
     #[arg(long, help_heading = READING)]
     pub fec: bool,
+    /// Also bit error rates, optics and firmware
+    ///
+    /// Reads NVIDIA's registers, and changes nothing in them. The decoding has been checked against
+    /// NVIDIA's own decoder, and not yet against devices.
+    #[arg(long, help_heading = READING)]
+    pub phy: bool,
     /// Take the topology from ibnetdiscover --cache
     ///
     /// Discovery is skipped, unless --expect or --since needs it. Counters are still read from
@@ -132,10 +138,11 @@ impl ScopeFlags {
 #[derive(Args, Clone, Debug)]
 #[command(about = None, long_about = None, next_help_heading = JUDGING)]
 pub struct PolicyFlags {
-    /// A counter's limit, as 10 or 120/h; repeatable
+    /// A limit, as 10, 120/h or 1e-14; repeatable
     ///
     /// A counter is exceeded when it is above its limit. A rate (/s, /min, /h or /d) needs a time
-    /// span, as from --since or --interval. It overrides the threshold file.
+    /// span, as from --since or --interval. A limit on a physical value, such as SymbolBER or
+    /// ModuleTemperature, implies --phy. It overrides the threshold file.
     #[arg(long, value_name = "NAME=N")]
     pub threshold: Vec<String>,
     /// Limits, one NAME=N on each line

@@ -95,7 +95,7 @@ impl Sequence for LocalSetting {
                 .value_name("KEY")
                 .value_parser(StringValueParser::new().map(Self::MKey)),
             (Arg::new("keys").long("keys").value_name("DIR").value_hint(ValueHint::DirPath))
-                .help("M_Keys by port, from the subnet manager's cache")
+                .help("Keys by port, from the subnet manager's cache")
                 .value_parser(PathBufValueParser::new().map(Self::Keys)),
             flag('Y', "pkey-idx", "P_Key table index [default: that of 0xffff]")
                 .value_name("N")

@@ -31,6 +31,9 @@ impl Fabric {
         if flags.load_cache.is_some() && flags.route.is_some() {
             bail!("-D cannot be used with --load-cache, which has no routes; use -G or --only");
         }
+        if flags.phy && !dialect.reported().cables {
+            bail!("--phy cannot be used as ibqueryerrors, whose report has no place for it");
+        }
         let Local { mut choice, mut options, trace } = Local::resolve(&flags.local, dialect)?;
         if flags.all_ports {
             // These can only have come from a file, and the flag overrides it.
@@ -46,6 +49,7 @@ impl Fabric {
             skip_sl: flags.skip_sl,
             details: if flags.details { Details::WithErrors } else { dialect.usual_details() },
             fec: flags.fec,
+            phy: flags.phy,
             scope: Scope { route: flags.route, ..scope },
             ..options
         };

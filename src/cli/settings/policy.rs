@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 
-use crate::check::Policy;
+use crate::check::{Policy, Threshold};
 use crate::cli::dialect::{Dialect, Native};
 use crate::cli::flags::PolicyFlags;
 use crate::config::ignore;
-use crate::config::thresholds::{self, Assignment};
+use crate::config::thresholds;
 use crate::history::{Cabling, Reference};
 use crate::import;
 use crate::model::{Counter, CounterSet};
 
 /// The limits, the known problems and `--fail-on`. `limits` are those of the threshold file.
-pub fn policy(flags: &PolicyFlags, mut limits: Vec<Assignment>) -> Result<Policy> {
+pub fn policy(flags: &PolicyFlags, mut limits: Vec<Threshold>) -> Result<Policy> {
     for text in &flags.threshold {
         limits.push(thresholds::parse_assignment(text).map_err(|why| bad_threshold(text, &why))?);
     }

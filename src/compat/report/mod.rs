@@ -82,7 +82,7 @@ fn write_footer(
         "##          {ports} ports checked, {bad_ports} ports have errors beyond threshold"
     )?;
     write!(out, "## Thresholds: ")?;
-    for (counter, limit) in &checked.policy.limits {
+    for (counter, limit) in checked.policy.limits.iter().filter_map(|it| it.counter()) {
         let (Limit::Count(count) | Limit::Rate { count, .. }) = limit;
         write!(out, "[{counter} = {count}]")?;
     }

@@ -88,7 +88,7 @@ impl<'a> NodeReport<'a> {
         let by_ports = self.ports.iter().fold(CounterSet::EMPTY, |all, port| all | port.1);
         (ERRORS - policy.suppressed).filter(|counter| {
             by_ports.contains(counter)
-                || matches!(policy.limit(counter), Some(Limit::Count(limit)) if self.sum(counter) > limit)
+                || matches!(self.ports.first().and_then(|it| it.0.limit(counter)), Some(Limit::Count(limit)) if self.sum(counter) > limit)
         })
     }
 

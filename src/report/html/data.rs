@@ -42,9 +42,19 @@ struct Value(usize, Exact, Option<Exact>, u8);
 /// Gb/s sent and received, and the percentages of the link in use and of the time spent waiting.
 type Load = [Option<f64>; 4];
 
-/// The port, its far end, LID, link (a text), read, values and load.
+/// The port, its far end, LID, link (a text), read, values, load, and the physical layer as
+/// pairs of texts.
 #[derive(Serialize)]
-struct PortRow(PortRef, Option<PortRef>, u16, usize, &'static str, Vec<Value>, Option<Load>);
+struct PortRow(
+    PortRef,
+    Option<PortRef>,
+    u16,
+    usize,
+    &'static str,
+    Vec<Value>,
+    Option<Load>,
+    Vec<usize>,
+);
 
 /// Severity, kind and summary (all texts), and the ends.
 #[derive(Serialize)]
@@ -131,7 +141,9 @@ impl Builder<'_> {
     fn port(&mut self, port: CheckedPort) -> PortRow {
         let (own, peer) = (self.end(port.id()), port.peer.map(|peer| self.end(peer)));
         let link = self.text(&link_text(&port.link));
-        PortRow(own, peer, port.lid.0, link, port.read.name(), values(port), load(port))
+        let physical = port.physical_rows().into_iter().flat_map(<[String; 2]>::from);
+        let physical = physical.map(|text| self.text(&text)).collect();
+        PortRow(own, peer, port.lid.0, link, port.read.name(), values(port), load(port), physical)
     }
 
     fn finding(&mut self, finding: &Finding) -> FindingRow {

@@ -22,7 +22,8 @@ function endDetail(end) {
   return element("div", {},
     element("h3", {}, endName(end)),
     element("p", { class: "muted" }, facts.filter(Boolean).join(" \u00b7 ")),
-    port?.read === "ok" ? counterTable(port) : element("p", {}, unseen[port?.read] ?? "It is not in this scan."));
+    port?.read === "ok" ? counterTable(port) : element("p", {}, unseen[port?.read] ?? "It is not in this scan."),
+    element("dl", {}, port?.physical.map((text, index) => element(index % 2 ? "dd" : "dt", {}, text)) ?? []));
 }
 
 function showPort(port) {

@@ -22,13 +22,14 @@ function toValue([counter, total, rise, flags]) {
   return { counter: counters[counter], total, rise, judged: rise ?? total, exceeded, saturated, impossible, isError };
 }
 
-function toPort([own, peer, lid, link, read, packed, load]) {
+function toPort([own, peer, lid, link, read, packed, load, physical]) {
   const values = packed.map(toValue);
   const errors = values.filter((value) => value.isError);
   const [txGbps, rxGbps, usedPercent, waitingPercent] = load ?? [];
   const port = {
     node: nodes[own[0]], number: own[1], peer: peer && toEnd(peer), lid, link: data.texts[link], read,
     values, txGbps, rxGbps, usedPercent, waitingPercent,
+    physical: physical.map((text) => data.texts[text]),
     errors: read === "ok" ? errors.reduce((sum, value) => sum + Number(value.judged), 0) : null,
     status: read === "failed" ? "unread" : "",
     findings: [],

@@ -152,7 +152,14 @@ fn cable(report: &Report, incident: &Incident, page: &mut Page) -> io::Result<()
         full(report, worst, &rows, page)?;
         return others.try_for_each(|finding| full(report, finding, &[], page));
     }
-    rows.extend(others.map(|it| ("  also", format!("{}: {}", checked.place(it), it.summary))));
+    rows.extend(others.map(|it| {
+        let place = if it.ends == worst.ends {
+            String::new()
+        } else {
+            format!(" on {}", checked.place(it))
+        };
+        ("  also", format!("{}{place}: {}", it.kind, it.summary))
+    }));
     full(report, worst, &rows, page)
 }
 

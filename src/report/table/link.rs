@@ -69,6 +69,8 @@ fn describe(checked: &Checked, (node, port): End, page: &mut Page) -> io::Result
         lines.push(if port.reading().is_some() { "no errors" } else { "not read" }.to_owned());
     }
     section("  counted", &lines, page)?;
+    let rows = port.physical_rows().into_iter().map(|(name, value)| format!("{name}: {value}"));
+    section("  phy", &Vec::from_iter(rows), page)?;
     section("  data", traffic::both_ways(port).as_slice(), page)
 }
 

@@ -65,7 +65,7 @@ fn notable(report: &Report, port: CheckedPort) -> CounterSet {
     let stuck = CounterSet::ERRORS.filter(|counter| {
         port.increase.is_some()
             && (counters.is_saturated(counter) || counters.is_impossible(counter))
-            && policy.limit(counter).is_some()
+            && port.limit(counter).is_some()
     });
     port.exceeded() | ((corrections | stuck) - policy.suppressed)
 }
@@ -89,7 +89,7 @@ fn add_errors(report: &Report, port: CheckedPort, table: &mut Table) {
     for counter in (notable(report, port) | others).iter() {
         let value = Cell::new(error_text(port, counter));
         let value = if port.exceeded().contains(counter) { value.fg(Color::Red) } else { value };
-        let limit = checked.policy.limit(counter).map(|limit| limit.to_string());
+        let limit = port.limit(counter).map(|limit| limit.to_string());
         table.add_row([format!("  {counter}").into(), value, limit.unwrap_or_default().into()]);
     }
     if options.data {

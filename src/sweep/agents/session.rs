@@ -274,7 +274,7 @@ impl<E: PortJob> Session<E> {
             address: if is_smp { Address::subnet_agent(self.agent.lid) } else { self.address },
             node: Some(self.agent.key),
             retry: if matches!(query, Query::Clear(..)) { RetryPolicy::Once } else { retry },
-            m_key: self.m_key,
+            key: self.m_key,
             tag: AgentTag { session: self.number, purpose }.into(),
         });
     }

@@ -302,7 +302,7 @@ impl Discovery {
             address: Address::DIRECTED,
             node: (!is_probe).then_some(NodeKey(at.node)),
             retry,
-            m_key: if is_probe { self.keys.behind(port, at.port) } else { self.keys.of(port) },
+            key: if is_probe { self.keys.behind(port, at.port) } else { self.keys.of(port) },
             tag: DiscoveryTag { task, generation: self.map.generation, attempt }.into(),
         });
     }

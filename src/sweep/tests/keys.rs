@@ -33,7 +33,7 @@ fn a_subnet_with_one_key_needs_it() {
     lab.with(|fabric| fabric.protect(|_| 77));
     let error = sweeper(&lab, Options::default()).scan().unwrap_err();
     assert!(error.to_string().contains("-y"), "{error}");
-    let keys = Keys { m_key: 77, sa_key: 0 };
+    let keys = Keys { m_key: 77, ..Keys::default() };
     assert_exact(&lab, &scan_with(&lab, Options { keys, ..thorough() }));
 }
 
@@ -57,7 +57,7 @@ fn a_port_whose_key_is_not_noted_gets_the_common_one_or_is_a_gap() {
         (protect_each_port(&lab), lab.with(|it| it.port_guid(hosts[4].port(1))));
     noted.keys.remove(&guid);
     assert_eq!(troubled(&scan_with(&lab, with_keys(noted.clone()))), ["leaf1 port 2"]);
-    let keys = Keys { m_key: key_of(guid), sa_key: 0 };
+    let keys = Keys { m_key: key_of(guid), ..Keys::default() };
     assert_exact(&lab, &scan_with(&lab, Options { keys, ..with_keys(noted) }));
 }
 

@@ -7,6 +7,7 @@ mod keys;
 mod local_port;
 mod manager;
 mod pacing;
+mod physical;
 mod random;
 mod scope;
 mod sick;
@@ -79,7 +80,8 @@ fn scan(lab: &Lab) -> Scan {
 #[track_caller]
 fn scan_with(lab: &Lab, options: Options) -> Scan {
     let window = options.smp_window;
-    let scan = sweeper(lab, options).scan().unwrap();
+    let (is_phy, scan) = (options.phy, sweeper(lab, options).scan().unwrap());
+    assert!(is_phy || lab.count(|seen| matches!(seen.query, Query::Vendor(_))) == 0);
     assert_gentle(lab, window);
     assert_eq!(lab.count(|seen| matches!(seen.query, Query::Clear(..))), 0);
     scan

@@ -91,6 +91,11 @@ impl Attachment {
                 let answer = if node.manages { Ok([]) } else { Err(Status::UNSUPPORTED) };
                 fabric.listens(at, *address).then(|| reply(mad, answer).to_vec())?
             }
+            Query::Vendor(query) => {
+                let admitted = node.vendor_key.is_none_or(|key| key == keys.vendor_key);
+                (admitted && fabric.listens(at, *address))
+                    .then(|| reply(mad, fabric.read_register(now, at, query)).to_vec())?
+            }
             _ => fabric.perform(now, at, *address, mad, query)?.to_vec(),
         };
         let done = self.busy_until.entry((at.node, class.is_smp())).or_default();

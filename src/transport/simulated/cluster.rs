@@ -4,7 +4,7 @@ use super::device::Device;
 use super::fabric::{Fabric, NodeRef, SimPort};
 use super::meter::Flow;
 use crate::model::Counter::*;
-use crate::model::{Speed, Width};
+use crate::model::{DownReason, Speed, Width};
 
 const NODES_PER_LEAF: u8 = 8;
 /// A leaf's ports from here on go to the spines, two to each.
@@ -33,6 +33,7 @@ pub fn build() -> (Fabric, SimPort) {
     cluster.add_harmless_noise();
     cluster.damage_cables();
     cluster.add_other_faults();
+    cluster.add_physical_faults();
     (cluster.fabric, local)
 }
 
@@ -146,6 +147,21 @@ impl Cluster {
 
         // The link of node23 has lost two lanes.
         self.fabric.retrain(self.leaves[2].port(7), Width::X2, Speed::Hdr);
+    }
+
+    fn add_physical_faults(&mut self) {
+        // A dirty fibre from spine02, which error correction still hides from every counter.
+        let optics = &mut self.fabric.port_mut(self.leaves[0].port(FIRST_UPLINK + 2)).optics;
+        (optics.rx_dbm[2], optics.raw_rates[2], optics.worst_codeword) = (-8.3, 6e-5, 13);
+
+        let optics = &mut self.fabric.port_mut(self.spines[0].port(3)).optics;
+        (optics.raw_rates, optics.symbol_rate, optics.worst_codeword) = ([2e-4; 4], 2.3e-10, 15);
+        self.fabric.port_mut(self.leaves[1].port(4)).optics.down_reason = Some(DownReason(3));
+
+        // node07 missed an update.
+        if let Some(adapter) = self.fabric.port(self.leaves[0].port(7)).peer {
+            self.fabric.node_mut(adapter.node).firmware = Some("20.39.3004");
+        }
     }
 
     fn add_other_faults(&mut self) {

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::device::Device;
 use super::meter::Meter;
+use super::registers::Optics;
 use super::routing::Subnet;
 use crate::model::{Guid, Lid, Link, NodeKind, PortState, Speed, Width};
 use crate::wire::Redirect;
@@ -43,6 +44,10 @@ pub struct Node {
     pub redirect: Option<Redirect>,
     /// Whether the subnet manager and administrator run here.
     pub manages: bool,
+    /// The version, if it has NVIDIA's registers.
+    pub firmware: Option<&'static str>,
+    /// With a key, it ignores vendor requests that bring another.
+    pub vendor_key: Option<u64>,
     /// By number. Only a switch uses port 0.
     pub(super) ports: Vec<Port>,
 }
@@ -65,6 +70,7 @@ pub struct Port {
     pub link: Link,
     pub peer: Option<SimPort>,
     pub meter: Meter,
+    pub optics: Optics,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -93,9 +99,17 @@ impl Fabric {
             enabled: abilities,
             ..Link::DOWN
         };
-        let meter = Meter::default();
-        let port =
-            Port { lid: Lid(0), lmc: 0, service_level: 0, m_key: None, link, peer: None, meter };
+        let (meter, optics) = Default::default();
+        let port = Port {
+            lid: Lid(0),
+            lmc: 0,
+            service_level: 0,
+            m_key: None,
+            link,
+            peer: None,
+            meter,
+            optics,
+        };
         self.nodes.push(Node {
             device,
             guid,
@@ -104,6 +118,11 @@ impl Fabric {
             service_time: Duration::from_micros(100),
             redirect: None,
             manages: false,
+            firmware: (device.speed >= Speed::Hdr).then_some(match device.kind {
+                NodeKind::Switch => "27.2012.4036",
+                _ => "20.43.1014",
+            }),
+            vendor_key: None,
             ports: vec![port; usize::from(device.port_count) + 1],
         });
         if device.kind == NodeKind::Switch {

@@ -10,6 +10,7 @@ mod device;
 mod fabric;
 mod kernel;
 mod meter;
+mod registers;
 mod routing;
 #[cfg(test)]
 pub mod testing;

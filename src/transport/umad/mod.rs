@@ -60,8 +60,8 @@ struct Devices {
     general: Descriptor,
     /// The second device of a multi-plane adapter, which carries the SMPs.
     subnet: Option<Descriptor>,
-    /// By class, in the order of [`Class::ALL`].
-    agents: [Agent; Class::ALL.len()],
+    /// By class, in the order of [`Class::ALL`]. That of the vendor class is made when it is needed.
+    agents: [Option<Agent>; Class::ALL.len()],
 }
 
 impl Devices {
@@ -69,12 +69,12 @@ impl Devices {
         let open = |name| Descriptor::open(name).map_err(|cause| PortError::opening(name, cause));
         let (general, subnet) = (open(gsi)?, smi.is_plane.then(|| open(&smi.name)).transpose()?);
         let mut devices = Self { general, subnet, agents: Default::default() };
-        for class in Class::ALL {
+        for class in Class::ALL.into_iter().filter(|&class| class != Class::Vendor) {
             let name = if class.is_smp() { &smi.name } else { gsi };
             devices.agents[class as usize] =
-                (devices.of(class).register(class)).map_err(|cause| {
+                Some((devices.of(class).register(class)).map_err(|cause| {
                     PortError::registering(name, smi.is_virtual_function, class, cause)
-                })?;
+                })?);
         }
         Ok(devices)
     }
@@ -151,15 +151,13 @@ impl Transport for Umad {
 
     fn send(&mut self, datagram: &Datagram) -> io::Result<()> {
         let (devices, class) =
-            (self.devices.as_ref().ok_or(io::ErrorKind::NotConnected)?, datagram.class);
+            (self.devices.as_mut().ok_or(io::ErrorKind::NotConnected)?, datagram.class);
+        let agent =
+            devices.agents[class as usize].map_or_else(|| devices.of(class).register(class), Ok)?;
+        devices.agents[class as usize] = Some(agent);
         // SMPs are outside every partition.
         let pkey_index = if class.is_smp() { 0 } else { self.endpoint.p_key.index };
-        devices.of(class).send(
-            devices.agents[class as usize],
-            datagram,
-            pkey_index,
-            &mut self.outgoing,
-        )?;
+        devices.of(class).send(agent, datagram, pkey_index, &mut self.outgoing)?;
         self.in_flight += 1;
         Ok(())
     }
@@ -203,7 +201,8 @@ mod tests {
 
     fn multi_plane() -> (Umad, UnixDatagram, UnixDatagram) {
         let ((general, gsi), (subnet, smi)) = (descriptor(), descriptor());
-        let devices = Devices { general, subnet: Some(subnet), agents: Default::default() };
+        let devices =
+            Devices { general, subnet: Some(subnet), agents: [Some(Agent::default()); _] };
         (Umad::over(devices, Endpoint::default(), PortName::default()), gsi, smi)
     }
 

@@ -7,7 +7,7 @@ use crate::wire::route::RouteError;
 use crate::wire::*;
 
 const ID: TransactionId = TransactionId(0xA1B2_C3D4);
-const KEYS: Keys = Keys { m_key: 0x1122_3344_5566_7788, sa_key: 0 };
+const KEYS: Keys = Keys { m_key: 0x1122_3344_5566_7788, sa_key: 0, vendor_key: 0 };
 const PORT: PortNumber = PortNumber(9);
 
 #[track_caller]

@@ -6,6 +6,7 @@ use proptest::test_runner::RngSeed;
 
 use crate::model::{Counter, Guid, PortNumber};
 use crate::wire::bits::Bits;
+use crate::wire::vendor::{Page, PortIndex, VendorQuery};
 use crate::wire::*;
 
 /// Mostly zeros and ones, as in real datagrams, so that checks are passed as well as failed.
@@ -14,7 +15,7 @@ fn data(length: impl Into<proptest::sample::SizeRange>) -> impl Strategy<Value =
 }
 
 fn query() -> impl Strategy<Value = Query> {
-    let choices = (0..8, 0..7_usize, 0..=254_u8, vec(1..=254_u8, 0..=63), any::<u64>());
+    let choices = (0..10, 0..7_usize, 0..=254_u8, vec(1..=254_u8, 0..=63), any::<u64>());
     choices.prop_map(|(kind, index, port, exits, bits)| {
         let port = PortNumber(port);
         let attribute = [
@@ -37,9 +38,21 @@ fn query() -> impl Strategy<Value = Query> {
             4 => Query::SamplesControl(port),
             5 => Query::Get(counters, port),
             6 => Query::SaClassPortInfo,
+            7 | 8 => Query::Vendor(vendor_query(index, kind == 7, port.0, bits)),
             _ => Query::Clear(counters, port, chosen.collect()),
         }
     })
+}
+
+fn vendor_query(page: usize, is_local: bool, port: u8, bits: u64) -> VendorQuery {
+    let index = if is_local { PortIndex::Local(port) } else { PortIndex::Ib(port) };
+    let others = [
+        VendorQuery::GeneralInfo,
+        VendorQuery::ChipTemperature,
+        VendorQuery::IbPort(port),
+        VendorQuery::Lanes(port),
+    ];
+    others.get(bits as usize % 8).copied().unwrap_or(VendorQuery::Port(Page::ALL[page], index))
 }
 
 proptest! {
@@ -61,11 +74,41 @@ proptest! {
 
     #[test]
     fn every_request_reads_back(query in query(), id: u32, m_key: u64, sa_key: u64) {
-        let mad = query.emit(TransactionId(id), Keys { m_key, sa_key });
+        let mad = query.emit(TransactionId(id), Keys { m_key, sa_key, vendor_key: !m_key });
         let (parsed, ..) = parse_request(&mad).unwrap();
         prop_assert_eq!(identify(&mad), Some((query.class(), TransactionId(id))));
         prop_assert_eq!(mad[3] == 0x02, matches!(query, Query::Clear(..)));
         prop_assert!(parsed == query || matches!(query, Query::Clear(..)));
+    }
+
+    /// The list is written out here, apart from the code that makes the requests.
+    #[test]
+    fn a_vendor_request_is_a_listed_get_and_nothing_else(
+        (page, is_local, port, bits) in (0..7_usize, any::<bool>(), any::<u8>(), any::<u64>()),
+        (id, m_key, vendor_key) in any::<(u32, u64, u64)>(),
+    ) {
+        let query = Query::Vendor(vendor_query(page, is_local, port, bits));
+        let mut mad = query.emit(TransactionId(id), Keys { m_key, sa_key: m_key, vendor_key });
+        prop_assert_eq!(&mad[24..32], vendor_key.to_be_bytes());
+        // The transaction, the key, the port and its numbering are all that may vary.
+        mad[12..16].fill(0);
+        mad[24..32].fill(0);
+        (mad[37], mad[38]) = (0, mad[38] & !0x40);
+        let listed = [
+            ("0017 0000 0000 0000", ""),
+            ("0051 0000 0000 900a", ""),
+            ("0051 0000 0000 500a", ""),
+            ("0051 0000 0000 5002", ""),
+            ("0051 0000 0000 503e", ""),
+            ("0051 0000 0000 5008", "00000016"),
+            ("0051 0000 0000 5008", "00000023"),
+            ("0051 0000 0000 5031", ""),
+            ("0051 0000 0000 5031", "00000000 00000001"),
+            ("0051 0000 0000 5031", "00000000 20000003"),
+            ("0051 0000 0000 5031", "00000000 00000006"),
+        ];
+        let request = |(attribute, register)| super::bytes(&[(0, "010a0101"), (16, attribute), (36, register)]);
+        prop_assert!(listed.map(request).contains(&mad), "{mad:x?}");
     }
 
     #[test]

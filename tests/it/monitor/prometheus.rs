@@ -26,7 +26,7 @@ fn the_alert_rules_pass_their_tests() {
 
 #[test]
 fn every_metric_is_accepted_by_promtool_and_is_in_the_manual() {
-    let flags = ["serve", "--demo", "--details", "--fec", "--interval", "0.2"];
+    let flags = ["serve", "--demo", "--details", "--fec", "--phy", "--interval", "0.2"];
     let metrics = Server::start(ibsweep(&flags)).wait_for_scans(2).0;
     assert_promtool_accepts(&metrics);
     let manual = include_str!("../../../docs/monitoring.md");
@@ -34,7 +34,9 @@ fn every_metric_is_accepted_by_promtool_and_is_in_the_manual() {
     for name in names.map(|line| line.split(' ').next().unwrap()) {
         let stem = name.strip_prefix("port_").and_then(|name| name.strip_suffix("_total"));
         let listed = stem.map_or(format!("`ibsweep_{name}`"), |stem| format!("`{stem}`"));
-        assert!(manual.contains(&listed), "{name} is not in the manual");
+        let is_physical =
+            include_str!("../../../docs/physical.md").contains(&format!("`ibsweep_{name}`"));
+        assert!(manual.contains(&listed) || is_physical, "{name} is not in the manual");
     }
 }
 

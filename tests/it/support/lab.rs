@@ -175,6 +175,11 @@ impl Lab {
         let preload = format!("{}/wire.so {}", self.dir().display(), UMAD2SIM.display());
         let program =
             self.client(program, args).env("LD_PRELOAD", preload).wire("LIDS", self.highest_lid);
+        let registers = self.dir().join("registers");
+        let program = match registers.exists() {
+            true => program.wire("VENDOR", registers.display()).wire("NDR", 1),
+            false => program,
+        };
         if self.wide { program.wire("WIDE", self.dir().join("wide").display()) } else { program }
     }
 
@@ -314,7 +319,8 @@ static COMPILED: LazyLock<PathBuf> = LazyLock::new(|| {
     fs::create_dir_all(&dir).unwrap();
     // Other test processes may be using the last build, so replace it in one step.
     let scratch = tempfile::tempdir_in(&dir).unwrap();
-    for (name, args) in [("wire.so", &["-shared", "-fPIC", "wire.c"][..]), ("floor", &["floor.c"])]
+    for (name, args) in
+        [("wire.so", &["-shared", "-fPIC", "wire.c", "vendor.c"][..]), ("floor", &["floor.c"])]
     {
         let built = scratch.path().join(name);
         let cc = Program::new("cc", args).dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab"));

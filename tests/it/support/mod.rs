@@ -11,6 +11,7 @@
 
 mod lab;
 mod program;
+pub mod registers;
 mod request;
 pub mod sysfs;
 mod tmux;

@@ -82,7 +82,7 @@ impl Cabling {
         let mut text = String::new();
         for name in &self.names {
             let kind = if name.starts_with("node") { "Hca" } else { "Switch" };
-            writeln!(text, "{kind} {} \"{name}\"", self.peers[name].len()).unwrap();
+            writeln!(text, "vendid=0x2c9\n{kind} {} \"{name}\"", self.peers[name].len()).unwrap();
             for (port, (peer, peer_port)) in (1..).zip(&self.peers[name]) {
                 writeln!(text, "[{port}] \"{peer}\"[{peer_port}] w=2 s=4 e=4").unwrap();
             }

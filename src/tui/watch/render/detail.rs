@@ -44,6 +44,7 @@ pub fn lines(state: &State, width: usize, whole: bool) -> Vec<Line<'static>> {
         lines.extend(Ranking::ALL.map(|ranking| trend_line(link, ranking, width)));
         lines.push(Line::default());
         lines.extend(side_by_side(link, width));
+        link.ends.iter().for_each(|end| lines.extend(physical_lines(end, width)));
     }
     lines
 }
@@ -156,6 +157,16 @@ fn side_by_side(link: &Link, width: usize) -> Vec<Line<'static>> {
         }
     }
     lines
+}
+
+fn physical_lines(end: &RowEnd, width: usize) -> Vec<Line<'static>> {
+    let rows = end.port().map(|port| port.physical_rows()).unwrap_or_default();
+    let heading = format!("Physical layer of {} port {}", end.name, end.id.port);
+    let heading = [Line::default(), Line::styled(heading, theme::HEADING)];
+    let lines = rows
+        .iter()
+        .flat_map(|(name, value)| wrapped(&format!("{name}:"), Style::new(), value, width));
+    heading.into_iter().filter(|_| !rows.is_empty()).chain(lines).collect()
 }
 
 fn total(port: &Port, counter: Counter) -> Option<String> {

@@ -1,0 +1,55 @@
+//! Findings about whole nodes: firmware that differs from that of their kind, and chips that are too hot.
+
+use std::collections::BTreeMap;
+
+use super::{Checked, CheckedPort, Finding, Kind, Severity};
+use crate::model::Gauge;
+
+pub fn findings(checked: &Checked) -> Vec<Finding> {
+    let mut by_psid = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+    let mut findings = Vec::new();
+    for node in &checked.scan.nodes {
+        // A finding needs a port, so a node goes by its first that has a link.
+        let port = node.ports_in_scope().find(|port| port.peer.is_some());
+        let Some((firmware, port)) = node.firmware.as_deref().zip(port) else { continue };
+        let port = checked.view((node, port));
+        findings.extend(too_hot(port));
+        by_psid.entry(&firmware.psid).or_default().entry(&firmware.version).or_default().push(port);
+    }
+    for (psid, versions) in by_psid.into_iter().filter(|(psid, _)| !psid.is_empty()) {
+        let all: usize = versions.values().map(Vec::len).sum();
+        // In the middle of an update, neither version is the odd one.
+        let Some((usual, most)) = versions.iter().find(|(_, ports)| 3 * ports.len() >= 2 * all)
+        else {
+            continue;
+        };
+        for (version, ports) in versions.iter().filter(|(version, _)| *version != usual) {
+            findings.extend(ports.iter().map(|port| Finding {
+                summary: format!(
+                    "has firmware {version}; {} of {all} devices with PSID {psid} have {usual}",
+                    most.len()
+                ),
+                cause: "It missed an update, or was replaced since.".into(),
+                action: "Bring it to the same firmware as the others.".into(),
+                ..Finding::new(Severity::Info, Kind::FirmwareMix, vec![port.id()])
+            }));
+        }
+    }
+    findings.iter_mut().for_each(|it| it.ignored_because = checked.reason_to_ignore(it));
+    findings
+}
+
+fn too_hot(port: CheckedPort) -> Option<Finding> {
+    let gauge = Gauge::ChipTemperature;
+    let (values, limit) = (port.gauge(gauge), port.limits.of_gauge(gauge)?);
+    (*values.first()? > limit).then(|| Finding {
+        summary: format!(
+            "the node's chip is at {}, above the limit of {}",
+            gauge.text(&values),
+            gauge.text(&[limit])
+        ),
+        cause: "Too little cooling reaches it.".into(),
+        action: "Check the node's fans and the air that it draws in.".into(),
+        ..Finding::new(Severity::Warning, Kind::Module, vec![port.id()])
+    })
+}

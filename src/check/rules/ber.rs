@@ -1,0 +1,143 @@
+//! The rule about bit error rates, which sees a link fail before it loses packets.
+
+use super::{
+    ALLOWED_BIT_ERROR_RATE, Cable, Context, Diagnosis, ERRORS_FOR_A_RATE, End, Evidence, Kind,
+    Severity,
+};
+use crate::check::LinkClass;
+use crate::model::text::count;
+use crate::model::units::span;
+use crate::model::{CounterSet, ErrorStage, Fec, Gauge, Medium, Speed};
+
+/// NVIDIA warns from half of the rate that it calls an error.
+const WARNING_SHARE: f64 = 0.5;
+/// The margin is nearly used up once a codeword needed this share of what can be corrected.
+const MARGIN_SHARE: f64 = 0.8;
+/// A lane is named if it has this many times the raw errors of the next worst.
+const BAD_LANE_FACTOR: u64 = 10;
+
+const STAGES: [(ErrorStage, Gauge, &str); 3] = [
+    (ErrorStage::Symbol, Gauge::SymbolBer, "symbol"),
+    (ErrorStage::Effective, Gauge::EffectiveBer, "effective"),
+    (ErrorStage::Raw, Gauge::RawBer, "raw"),
+];
+
+/// The rates that NVIDIA calls an error, by [`ErrorStage`] (UFM SDK, `Field_BER_Thresholds.csv`, V05).
+/// Where the chip or the medium is not known, the laxer limit holds.
+fn published(link: LinkClass, fec: Option<Fec>, nanometres: Option<u8>) -> [Option<f64>; 3] {
+    let (is_copper, is_new_chip) =
+        (link.medium == Some(Medium::Copper), nanometres.is_some_and(|it| it < 16));
+    let retransmits = fec.is_none_or(Fec::has_retransmission);
+    let limits = match link.speed {
+        Some(Speed::Ndr) if retransmits => [if is_copper { 1e-6 } else { 1e-5 }, 1e-11, 1e-14],
+        Some(Speed::Ndr) => [if is_copper { 1e-7 } else { 1e-5 }, 1e-13, 1e-13],
+        Some(Speed::Hdr) if is_new_chip => [1e-7, 1e-13, if retransmits { 1e-14 } else { 1e-13 }],
+        Some(Speed::Hdr) => [1e-5, 1e-13, 1e-13],
+        Some(Speed::Edr) => match fec {
+            Some(Fec(0)) => [1e-13; 3],
+            Some(Fec(2)) | None if !is_new_chip => [1e-9, 1e-13, 1e-13],
+            _ => [1e-12, 1e-13, 1e-13],
+        },
+        _ => return [None, None, Some(ALLOWED_BIT_ERROR_RATE)],
+    };
+    limits.map(Some)
+}
+
+/// What is wrong at one end, worst first: how badly, whether packets are lost, and in what words.
+fn faults(end: &End, context: &Context) -> Option<(Severity, bool, String)> {
+    let (port, errors) = (end.port, end.port.bit_errors().filter(|_| end.port.is_judged())?);
+    let link = LinkClass::of(&context.checked.scan, end.node, &port);
+    let limits =
+        published(link, port.phy()?.fec, end.node.firmware.as_ref().and_then(|it| it.nanometres));
+    let window = if errors.window.is_zero() { port.increase?.span } else { errors.window };
+    let of_stage = |&(stage, gauge, name): &(ErrorStage, Gauge, &str)| {
+        let (rate, own) = (port.bit_error_rate(stage)?, port.limits.of_gauge(gauge));
+        let (limit, number) = (own.or(limits[stage as usize])?, errors.count(stage));
+        let is_sure = number.is_none_or(|number| number >= ERRORS_FOR_A_RATE);
+        // Up to EDR nothing is sent again, so what correction leaves is lost.
+        let is_loss = stage == ErrorStage::Symbol
+            || stage == ErrorStage::Effective && link.speed <= Some(Speed::Edr);
+        let is_too_high = match own {
+            Some(limit) => rate > limit,
+            None => rate >= limit * WARNING_SHARE && (is_sure || is_loss),
+        };
+        let is_critical =
+            is_loss && is_sure && rate >= limit.max(limits[stage as usize].unwrap_or(0.0));
+        let counted =
+            number.map_or("over".to_owned(), |it| format!("{} in", count(it as usize, "error")));
+        let source = if own.is_some() { "the limit that was set" } else { "the limit" };
+        let words = format!(
+            "{name} bit error rate {rate:.1e} ({counted} {}; {source} is {limit:.0e})",
+            span(window)
+        );
+        is_too_high.then_some((
+            if is_critical { Severity::Critical } else { Severity::Warning },
+            is_loss,
+            words,
+        ))
+    };
+    let margin = port.worst_codeword().filter(|&(worst, most)| {
+        match port.limits.of_gauge(Gauge::FecMargin) {
+            Some(least) => f64::from(most - worst) < least,
+            None => f64::from(worst) >= MARGIN_SHARE * f64::from(most),
+        }
+    });
+    let margin = margin.map(|(worst, most)| {
+        let words = format!(
+            "error correction needed {worst} of the {most} symbols that it can correct, in {}",
+            span(window)
+        );
+        (Severity::Warning, false, words)
+    });
+    STAGES.iter().filter_map(of_stage).chain(margin).min_by_key(|it| std::cmp::Reverse(it.0))
+}
+
+/// The one lane that has nearly all the raw errors.
+fn bad_lane(end: &End) -> Option<usize> {
+    let mut lanes = Vec::from_iter(end.port.bit_errors()?.raw.iter().copied().zip(0..));
+    lanes.sort_unstable();
+    let [.., (next, _), (worst, lane)] = lanes[..] else { return None };
+    (worst > next.saturating_mul(BAD_LANE_FACTOR)).then_some(lane)
+}
+
+pub fn too_high<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a>> {
+    let found = cable.ends().filter_map(|end| Some((faults(&end, context)?, end)));
+    let ((severity, is_loss, words), at) =
+        found.min_by_key(|((severity, is_loss, _), _)| std::cmp::Reverse((*severity, *is_loss)))?;
+    let lane = bad_lane(&at).map(|lane| format!(", mostly on lane {lane}")).unwrap_or_default();
+    let sender =
+        cable.opposite(&at).map_or("the far end".into(), |far| far.port.nodes.name(far.node));
+    let outlook =
+        if is_loss { "and packets are being lost" } else { "though correction still hides it" };
+    let module = at.port.module().filter(|module| !module.serial_number.is_empty());
+    let serial =
+        module.map(|it| format!(" (serial number {})", it.serial_number)).unwrap_or_default();
+    let action = match at.port.module() {
+        Some(module) if module.is_separable => {
+            format!(
+                "Clean and reseat the fibre at both ends. If that does not help, swap the module at {}{serial}.",
+                at.label()
+            )
+        }
+        _ => format!("Reseat both plugs. If that does not help, swap the cable{serial}."),
+    };
+    Some(Diagnosis {
+        severity,
+        kind: Kind::LinkBer,
+        at,
+        counters: CounterSet::EMPTY,
+        evidence: Evidence::Lines(rates_text),
+        summary: words + &lane,
+        cause: format!("What {sender} sends arrives damaged, {outlook}."),
+        action,
+        weight: at
+            .port
+            .bit_error_rate(if is_loss { ErrorStage::Symbol } else { ErrorStage::Raw })
+            .unwrap_or(0.0),
+    })
+}
+
+fn rates_text(end: &End) -> String {
+    let gauges = [Gauge::RawBer, Gauge::EffectiveBer, Gauge::SymbolBer, Gauge::FecMargin];
+    super::module::gauges_text(end, &gauges)
+}

@@ -1,0 +1,101 @@
+//! A limit that the user sets, and the links that it is for.
+
+use std::fmt;
+
+use super::Limit;
+use crate::model::{Counter, Gauge, Medium, Node, Port, Scan, Speed};
+
+/// One line of a threshold file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Threshold {
+    pub links: LinkClass,
+    pub bound: Limited,
+}
+
+/// What has a limit, and that limit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Limited {
+    Counter(Counter, Limit),
+    Gauge(Gauge, f64),
+}
+
+/// Some links, or what is known of one. `None` is any, or not known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct LinkClass {
+    /// True if both ends are switches.
+    pub joins_switches: Option<bool>,
+    pub speed: Option<Speed>,
+    pub medium: Option<Medium>,
+}
+
+impl Threshold {
+    pub fn for_all_links(counter: Counter, limit: Limit) -> Self {
+        Self { links: LinkClass::default(), bound: Limited::Counter(counter, limit) }
+    }
+
+    pub fn counter(&self) -> Option<(Counter, Limit)> {
+        match self.bound {
+            Limited::Counter(counter, limit) => Some((counter, limit)),
+            Limited::Gauge(..) => None,
+        }
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self.bound {
+            Limited::Counter(counter, _) => counter.name(),
+            Limited::Gauge(gauge, _) => gauge.name(),
+        }
+    }
+
+    pub fn needs_phy(&self) -> bool {
+        self.counter().is_none() || self.links.medium.is_some()
+    }
+}
+
+impl fmt::Display for Limited {
+    /// The limit alone.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Counter(_, limit) => limit.fmt(f),
+            Self::Gauge(_, limit) => write!(f, "{limit:?}"),
+        }
+    }
+}
+
+impl fmt::Display for Threshold {
+    /// As a threshold file has it, but for the commas in a large number.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let LinkClass { joins_switches, speed, medium } = self.links;
+        let side = joins_switches.map(|it| if it { "switch" } else { "host" }.to_owned());
+        let words = [side, speed.map(|it| it.to_string()), medium.map(|it| it.to_string())];
+        match Vec::from_iter(words.into_iter().flatten()).join(" ") {
+            class if class.is_empty() => write!(f, "{}={}", self.name(), self.bound),
+            class => write!(f, "{}[{class}]={}", self.name(), self.bound),
+        }
+    }
+}
+
+impl LinkClass {
+    /// The same for both ends of a cable.
+    pub fn of(scan: &Scan, node: &Node, port: &Port) -> Self {
+        let far = scan.peer(port);
+        let modules = [port.module(), far.and_then(|(_, far)| far.module())].into_iter().flatten();
+        Self {
+            joins_switches: far.map(|(far, _)| far.is_switch() && node.is_switch()),
+            speed: port.link.speed,
+            medium: modules.map(|it| it.medium).min_by_key(|&medium| medium as u8),
+        }
+    }
+
+    pub fn includes(&self, link: &Self) -> bool {
+        (self.joins_switches.is_none() || self.joins_switches == link.joins_switches)
+            && (self.speed.is_none() || self.speed == link.speed)
+            && (self.medium.is_none() || self.medium == link.medium)
+    }
+
+    /// How many things it asks of a link.
+    pub fn conditions(&self) -> usize {
+        let given = [self.joins_switches.is_some(), self.speed.is_some(), self.medium.is_some()];
+        given.into_iter().filter(|&it| it).count()
+    }
+}

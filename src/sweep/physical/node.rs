@@ -1,0 +1,301 @@
+//! The vendor requests to one node: their order, and what to make of each answer.
+
+use std::collections::VecDeque;
+
+use super::PhysicalScan;
+use crate::engine::Failure;
+use crate::model::{
+    Fec, Medium, Node, Phy, Physical, Port, PortNumber, Problem, ProblemKind, ReadTime, Scan,
+};
+use crate::sweep::driver::Response;
+use crate::wire::vendor::{self, GeneralInfo, Operation, Page, PortIndex, Register, VendorQuery};
+use crate::wire::{Reply, Status};
+
+/// A node that has answered is given up when one request stays unanswered this often.
+const MOST_TRIES: u8 = 3;
+/// The highest local port of any chip that mstlink knows.
+const LAST_LOCAL_PORT: u8 = 148;
+/// The bits of a status that give the reason. All are set for a port that a device does not have.
+const REASON: u16 = 0x1C;
+
+/// A question. Ports go by their place in [`NodeRead::ports`].
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    General,
+    Temperature,
+    IbPort(u8),
+    Lanes(usize),
+    Page(Page, usize),
+    /// Sends nothing. All that was asked before it decides what is asked after it.
+    CheckNumbering,
+}
+
+struct PortState<'a> {
+    port: &'a Port,
+    index: PortIndex,
+    /// Why its pages cannot be trusted.
+    doubt: Option<String>,
+    lanes: Vec<[usize; 2]>,
+    found: Physical,
+}
+
+pub struct NodeRead<'a> {
+    pub node: &'a Node,
+    ports: Vec<PortState<'a>>,
+    steps: VecDeque<Step>,
+    tries: u8,
+    info: Option<GeneralInfo>,
+    has_asked_for_map: bool,
+    /// The bins of each FEC mode, which are asked for once.
+    bins: Vec<(Option<Fec>, Vec<u8>)>,
+    is_lacking: bool,
+    problems: Vec<Problem>,
+}
+
+impl<'a> NodeRead<'a> {
+    /// `None` if no port of the node on this subnet was read, and so confirmed to own its LID.
+    pub fn new(scan: &Scan, node: &'a Node, subnet: u8) -> Option<Self> {
+        let has_cage = |port: &&Port| {
+            port.number != PortNumber::MANAGEMENT
+                && !scan.peer(port).is_some_and(|(far, _)| far.is_aggregation_node())
+        };
+        let ports = node.ports.iter().filter(|it| it.reading().is_some() && it.subnet == subnet);
+        let ports = Vec::from_iter(ports.filter(has_cage).map(|port| PortState {
+            port,
+            // Each port of an adapter answers as a device of its own.
+            index: if node.is_switch() {
+                PortIndex::Ib(port.number.0)
+            } else {
+                PortIndex::Local(1)
+            },
+            doubt: None,
+            lanes: Vec::new(),
+            found: Physical::default(),
+        }));
+        let (info, bins, problems) = Default::default();
+        let (steps, has_asked_for_map) = ([Step::General].into(), !node.is_switch());
+        let read = Self {
+            node,
+            ports,
+            steps,
+            tries: 0,
+            info,
+            has_asked_for_map,
+            bins,
+            is_lacking: false,
+            problems,
+        };
+        (!read.ports.is_empty()).then_some(read)
+    }
+
+    /// The request that is due, and the port whose LID it goes to.
+    pub fn query(&self) -> Option<(VendorQuery, &'a Port)> {
+        let (query, place) = match *self.steps.front()? {
+            Step::General => (VendorQuery::GeneralInfo, 0),
+            Step::Temperature => (VendorQuery::ChipTemperature, 0),
+            Step::IbPort(local) => (VendorQuery::IbPort(local), 0),
+            Step::Lanes(place) => match self.ports[place].index {
+                PortIndex::Local(port) | PortIndex::Ib(port) => (VendorQuery::Lanes(port), place),
+            },
+            Step::Page(page, place) => (VendorQuery::Port(page, self.ports[place].index), place),
+            Step::CheckNumbering => return None,
+        };
+        Some((query, self.ports[place].port))
+    }
+
+    pub fn handle(&mut self, time: ReadTime, response: &Response) {
+        let Some(step) = self.steps.pop_front() else { return };
+        self.tries += 1;
+        match (response, step) {
+            (Ok(Reply { status: Status::Ok, data }), _) => {
+                data.first_chunk().into_iter().for_each(|data| self.record(step, time, data));
+            }
+            (Ok(Reply { status, .. }), _) => self.handle_refusal(step, *status),
+            // Each try without the right key may send the subnet manager a trap.
+            (Err(Failure::Silent { .. }), Step::General) => {
+                self.give_up("no reply to the one probe; if it wants a VS_Key, give --keys");
+            }
+            (Err(Failure::Silent { .. }), _) if self.tries < MOST_TRIES => {
+                return self.steps.push_front(step);
+            }
+            (Err(Failure::Silent { .. }), _) => self.give_up("it stopped answering"),
+            (Err(failure), _) => self.give_up(&failure.to_string()),
+        }
+        self.tries = 0;
+        while let Some(step) = self.steps.front().copied().filter(|&step| !self.is_due(step)) {
+            self.steps.pop_front();
+            if step == Step::CheckNumbering {
+                self.check_numbering();
+            }
+        }
+    }
+
+    /// Puts what was found where a scan can take it from.
+    pub fn file(self, scan: &mut PhysicalScan) {
+        scan.lacking += usize::from(self.is_lacking);
+        scan.problems.extend(self.problems);
+        scan.nodes.extend(self.info.map(|info| (self.node.guid, info.firmware.into())));
+        for PortState { port, doubt, mut found, .. } in self.ports {
+            let id = self.node.port_id(port);
+            found.phy.take_if(|phy| phy.errors.symbol.is_none());
+            match doubt {
+                Some(doubt) => {
+                    scan.problems.push(Problem::at_port(id, ProblemKind::Details, doubt))
+                }
+                None if found == Physical::default() => {}
+                None => scan.ports.push((id, port.peer, found.into())),
+            }
+        }
+    }
+
+    fn linked(&self) -> impl Iterator<Item = usize> + use<> {
+        let places = self.ports.iter().enumerate().filter(|(_, it)| it.port.link.is_up());
+        Vec::from_iter(places.map(|(place, _)| place)).into_iter()
+    }
+
+    /// The state of every link comes first, since it shows whether the ports go by the right numbers.
+    fn ask_for_states(&mut self) {
+        self.steps.extend(self.linked().map(|place| Step::Page(Page::Operation, place)));
+        self.steps.push_back(Step::CheckNumbering);
+    }
+
+    fn check_numbering(&mut self) {
+        if !self.has_asked_for_map && self.ports.iter().any(|port| port.doubt.is_some()) {
+            self.has_asked_for_map = true;
+            self.steps.extend((1..=LAST_LOCAL_PORT).map(Step::IbPort));
+            return self.ask_for_states();
+        }
+        if self.ports.iter().any(|it| matches!(it.index, PortIndex::Local(_))) {
+            let unmapped = self.ports.iter_mut().filter(|it| matches!(it.index, PortIndex::Ib(_)));
+            for port in unmapped.filter(|it| it.port.link.is_up()) {
+                port.doubt = Some("physical layer: the chip has no local port for it".into());
+            }
+        }
+        let pages = [Page::Statistics, Page::HistogramBins, Page::Histogram, Page::LinkDown];
+        self.steps
+            .extend(self.linked().flat_map(|place| pages.map(|page| Step::Page(page, place))));
+        let module = |place| {
+            [Step::Lanes(place), Step::Page(Page::Module, place), Step::Page(Page::Status, place)]
+        };
+        self.steps.extend((0..self.ports.len()).flat_map(module));
+    }
+
+    fn is_due(&self, step: Step) -> bool {
+        let (Step::Page(_, place) | Step::Lanes(place)) = step else {
+            return step != Step::CheckNumbering;
+        };
+        let PortState { port, index, doubt, found, .. } = &self.ports[place];
+        let (fec, is_local) =
+            (found.phy.as_ref().and_then(|it| it.fec), matches!(index, PortIndex::Local(_)));
+        // Once the map is known, a port that it lacks cannot be asked about.
+        let is_mapped =
+            is_local || self.ports.iter().all(|it| matches!(it.index, PortIndex::Ib(_)));
+        match step {
+            Step::Page(Page::Operation, _) => is_mapped,
+            _ if doubt.is_some() || !is_mapped => false,
+            Step::Page(Page::HistogramBins, _) => self.bins_of(fec).is_none(),
+            Step::Page(Page::Histogram, _) => {
+                self.bins_of(fec).is_some_and(|bins| !bins.is_empty())
+            }
+            Step::Page(Page::Status, _) => {
+                !port.link.is_up()
+                    && found.module.as_ref().is_some_and(|it| it.medium != Medium::Unplugged)
+            }
+            Step::Lanes(_) => is_local && port.link.is_up(),
+            _ => true,
+        }
+    }
+
+    fn bins_of(&self, fec: Option<Fec>) -> Option<&[u8]> {
+        self.bins.iter().find(|(mode, _)| *mode == fec).map(|(_, bins)| &bins[..])
+    }
+
+    fn record(&mut self, step: Step, time: ReadTime, data: &Register) {
+        match (step, &mut self.info) {
+            (Step::General, _) => {
+                let info = self.info.insert(GeneralInfo::parse(data));
+                info.firmware.read_at = time.wall;
+                self.is_lacking = !info.has_registers;
+                if info.has_registers {
+                    self.steps.push_back(Step::Temperature);
+                    self.ask_for_states();
+                }
+            }
+            (Step::Temperature, Some(info)) => {
+                info.firmware.celsius = Some(vendor::parse_temperature(data))
+            }
+            (Step::IbPort(local), _) => {
+                let number = vendor::parse_ib_port(data).map(PortNumber);
+                let mut ports = self.ports.iter_mut().filter(|it| Some(it.port.number) == number);
+                if let Some(port) = ports.find(|it| matches!(it.index, PortIndex::Ib(_))) {
+                    port.index = PortIndex::Local(local);
+                }
+            }
+            (Step::Lanes(place), _) => self.ports[place].lanes = vendor::parse_lanes(data),
+            (Step::Page(page, place), _) => self.record_page(page, place, data),
+            _ => {}
+        }
+    }
+
+    fn record_page(&mut self, page: Page, place: usize, data: &Register) {
+        let Some(info) = &self.info else { return };
+        let fec = self.ports[place].found.phy.as_ref().and_then(|phy| phy.fec);
+        let bins = self.bins_of(fec).unwrap_or_default().to_vec();
+        let PortState { port, doubt, lanes, found, .. } = &mut self.ports[place];
+        let width = usize::from(port.link.width.and_then(|width| width.lanes()).unwrap_or(0));
+        match (page, &mut found.phy) {
+            (Page::Operation, phy) => {
+                let operation = Operation::parse(data);
+                *phy = Some(Phy { fec: Some(operation.fec), ..Phy::default() });
+                *doubt = (!operation.agrees_with(&port.link)).then(|| {
+                    "physical layer: the firmware gives another state, speed or width than PortInfo, so its values are dropped".into()
+                });
+            }
+            (Page::Statistics, Some(phy)) => {
+                vendor::parse_statistics(data, width, info.has_effective_errors, phy)
+            }
+            (Page::HistogramBins, _) => self.bins.push((fec, vendor::parse_bins(data))),
+            (Page::Histogram, Some(phy)) => {
+                phy.errors.histogram = vendor::parse_histogram(data, bins.len());
+                phy.bins =
+                    if bins.iter().copied().eq(0..bins.len() as u8) { Vec::new() } else { bins };
+            }
+            (Page::LinkDown, Some(phy)) => phy.down_reason = vendor::parse_down_reason(data),
+            (Page::Module, _) => {
+                if lanes.is_empty() {
+                    let first = self.node.first_module_lane(info.device_id, port.number);
+                    *lanes =
+                        first.into_iter().flat_map(|it| it..it + width).map(|it| [it; 2]).collect();
+                }
+                found.module = vendor::parse_module(data, &std::mem::take(lanes));
+            }
+            (Page::Status, _) => found.status = Some(vendor::parse_status(data)),
+            _ => {}
+        }
+    }
+
+    /// A device need not have every page. Without the state and the statistics, though, nothing is checked.
+    fn handle_refusal(&mut self, step: Step, status: Status) {
+        let is_about_port = matches!(status, Status::Refused(code) if code & REASON == REASON);
+        match step {
+            Step::Page(Page::Operation | Page::Statistics, place) if is_about_port => {
+                self.ports[place].doubt = Some(format!("physical layer: {status}"));
+            }
+            Step::General | Step::Page(Page::Operation | Page::Statistics, _) => {
+                self.is_lacking = true;
+                self.steps.clear();
+            }
+            Step::Page(Page::HistogramBins, place) => {
+                self.bins
+                    .push((self.ports[place].found.phy.as_ref().and_then(|it| it.fec), Vec::new()));
+            }
+            _ => {}
+        }
+    }
+
+    fn give_up(&mut self, cause: &str) {
+        self.steps.clear();
+        let (node, message) = (Some(self.node.guid), format!("physical layer: {cause}"));
+        self.problems.push(Problem { node, port: None, kind: ProblemKind::Details, message });
+    }
+}

@@ -1,0 +1,122 @@
+//! The agent that answers NVIDIA's vendor class.
+
+use std::time::Duration;
+
+use super::fabric::{Fabric, SimPort};
+use crate::model::{BitErrors, DownReason, Fec, Firmware, Medium, Module, Sensor, Speed};
+use crate::wire::Status;
+use crate::wire::vendor::*;
+
+const RS_544_514: Fec = Fec(7);
+const BINS: usize = 16;
+const BITS_PER_CODEWORD: f64 = 5440.0;
+/// How long the counters have been running when the clock starts.
+const AGE: Duration = Duration::from_hours(9 * 24);
+
+/// The receiver of a port, and its module.
+#[derive(Clone, Debug)]
+pub struct Optics {
+    /// By lane.
+    pub raw_rates: [f64; 4],
+    /// Of the errors that correction leaves.
+    pub symbol_rate: f64,
+    /// The most symbols that were ever corrected in one codeword.
+    pub worst_codeword: usize,
+    pub rx_dbm: [f32; 4],
+    pub down_reason: Option<DownReason>,
+}
+
+impl Default for Optics {
+    fn default() -> Self {
+        let (raw_rates, rx_dbm) = ([2e-9, 5e-9, 1e-9, 3e-9], [0.8, 1.1, 0.6, 0.9]);
+        Self { raw_rates, symbol_rate: 0.0, worst_codeword: 4, rx_dbm, down_reason: None }
+    }
+}
+
+impl Fabric {
+    pub(super) fn read_register(
+        &self,
+        now: Duration,
+        at: SimPort,
+        query: VendorQuery,
+    ) -> Result<Register, Status> {
+        let node = self.node(at.node);
+        let version = node.firmware.ok_or(Status::Refused(0x04))?;
+        let (page, end) = match query {
+            VendorQuery::GeneralInfo => {
+                let firmware = Firmware {
+                    version: version.to_owned(),
+                    psid: format!("SIM_{:04X}", node.device.device_id),
+                    uptime: Some(AGE + now),
+                    nanometres: Some(16),
+                    ..Firmware::default()
+                };
+                let device_id = node.device.device_id;
+                return Ok(GeneralInfo {
+                    device_id,
+                    firmware,
+                    has_registers: true,
+                    has_effective_errors: true,
+                }
+                .emit());
+            }
+            VendorQuery::ChipTemperature => return Ok(emit_temperature(54.0)),
+            VendorQuery::Port(page, PortIndex::Local(1)) if !node.is_switch() => (page, at),
+            VendorQuery::Port(page, PortIndex::Ib(port))
+                if (1..=node.device.port_count).contains(&port) =>
+            {
+                (page, at.node.port(port))
+            }
+            _ => return Err(Status::BAD_FIELD),
+        };
+        let port = self.port(end);
+        Ok(match page {
+            Page::Operation => Operation::of_link(&port.link, RS_544_514).emit(),
+            Page::Statistics => emit_statistics(&self.bit_errors(now, end)),
+            Page::HistogramBins => emit_bins(BINS),
+            Page::Histogram => emit_histogram(&self.bit_errors(now, end).histogram),
+            Page::LinkDown => emit_down_reason(port.optics.down_reason),
+            Page::Module if port.peer.is_none() => emit_module(&Module::default()),
+            Page::Module => emit_module(&module(&port.optics, end)),
+            Page::Status => return Err(Status::BAD_FIELD),
+        })
+    }
+
+    fn bit_errors(&self, now: Duration, end: SimPort) -> BitErrors {
+        let (port, window) = (self.port(end), AGE + now);
+        let bits = port.link.data_bits_per_second().unwrap_or(0.0) * window.as_secs_f64();
+        let Optics { raw_rates, symbol_rate, worst_codeword, .. } = port.optics;
+        // Slower links carry two levels of signal and not four, and so have hardly any raw errors.
+        let raw_rates = if port.link.speed < Some(Speed::Hdr) { [0.0; 4] } else { raw_rates };
+        // Each further wrong symbol is rarer, down to a few in a minute for the worst.
+        let (all, fewest) = (bits / BITS_PER_CODEWORD, window.as_secs_f64() / 10.0);
+        let bin = |bin: usize| all * (fewest / all).powf(bin as f64 / worst_codeword as f64);
+        BitErrors {
+            window,
+            bits: bits as u64,
+            raw: raw_rates.map(|rate| (rate * bits / 4.0) as u64).into(),
+            effective: Some((symbol_rate * bits) as u64),
+            symbol: Some((symbol_rate * bits) as u64),
+            histogram: (0..=worst_codeword).map(|index| bin(index) as u64).collect(),
+        }
+    }
+}
+
+fn module(optics: &Optics, end: SimPort) -> Module {
+    let sensor = |values: &[f32], limits| Sensor { values: values.into(), limits: Some(limits) };
+    Module {
+        medium: Medium::Optical,
+        is_separable: true,
+        vendor: "Simulated".into(),
+        part_number: "SIM-200G-SR4".into(),
+        serial_number: format!("SIM{:03}P{:02}", end.node.0, end.port),
+        metres: None,
+        sensors: [
+            sensor(&[48.0 + f32::from(end.port % 9)], [-5.0, 80.0]),
+            sensor(&[3.26], [2.97, 3.63]),
+            sensor(&optics.rx_dbm, [-6.0, 4.0]),
+            sensor(&[1.5; 4], [-4.0, 4.0]),
+            sensor(&[7.4; 4], [3.0, 13.0]),
+        ],
+    }
+}

@@ -1,0 +1,279 @@
+//! `--phy`, over the real libibumad.
+
+use serde_json::{Value, json};
+
+use crate::support::registers::End;
+use crate::support::{Lab, Run, ibsweep, items, json_node, json_port, topology};
+
+const HOST: &str = "node02 mlx5_0";
+const VENDOR_CLASS: u8 = 0x0A;
+
+/// `leaf0` port 2 leads to [`HOST`], and port 7 to `spine0` port 2.
+fn lab() -> Lab {
+    let lab = Lab::wide(&topology::rails());
+    lab.add_registers();
+    lab
+}
+
+fn run(lab: &Lab, flags: &str) -> Run {
+    lab.ibsweep(&Vec::from_iter(flags.split_whitespace().chain(["--format=json"]))).run()
+}
+
+/// Each finding as one line.
+fn findings(run: &Run) -> Vec<String> {
+    let line = |it: &Value| {
+        ["severity", "kind", "summary", "action"].map(|key| it[key].as_str().unwrap()).join(" ")
+    };
+    items(&run.json()["findings"]).iter().map(line).collect()
+}
+
+#[track_caller]
+fn assert_found(run: &Run, expected: &[&str]) {
+    let found = findings(run);
+    let fits = |(line, parts): (&String, &&str)| parts.split('|').all(|part| line.contains(part));
+    assert!(
+        found.len() == expected.len() && found.iter().zip(expected).all(fits),
+        "{expected:?}: {found:#?}"
+    );
+}
+
+#[test]
+fn every_kind_of_device_gives_the_same_values_and_only_when_asked() {
+    let lab = lab();
+    assert!(
+        run(&lab, "--details --fec").exits(0).requests.iter().all(|it| it.class != VENDOR_CLASS)
+    );
+    lab.set_quirk("leaf1", "local-ports-only", b"");
+    lab.set_quirk("spine1", "dbm-only", b"");
+    let end = End {
+        rx_dbm: [1.0, -3.0, 0.0, 2.0],
+        effective_errors: 900,
+        serial: "X7",
+        ..End::default()
+    };
+    let places = [("leaf0", 1), ("leaf0", 2), ("leaf1", 3), ("leaf1", 4), ("spine1", 2), (HOST, 1)];
+    places.iter().for_each(|&(node, port)| lab.set_end(node, port, end.clone()));
+    lab.set_end("spine0", 2, End { is_copper: true, ..End::default() });
+
+    let run = run(&lab, "--phy --save s.json").exits(0);
+    assert_eq!((findings(&run), &*run.stderr), (vec![], ""));
+    assert!(
+        run.requests
+            .iter()
+            .filter(|it| it.class == VENDOR_CLASS)
+            .all(|it| it.method == 1 && it.at_node == 1)
+    );
+    let report = run.json();
+    for (node, port) in places {
+        let (phy, module) =
+            ["phy", "module"].map(|key| &json_port(&report, node, port)[key]).into();
+        assert_eq!(
+            (&module["rx_dbm"], &module["serial_number"]),
+            (&json!([1.0, -3.0, 0.0, 2.0]), &json!("X7")),
+            "{node}"
+        );
+        assert_eq!(
+            (&phy["raw_ber"], &phy["effective_errors"], &phy["symbol_ber"]),
+            (&json!(1e-9), &json!(900), &json!(0.0))
+        );
+    }
+    let copper = &json_port(&report, "spine0", 2)["module"];
+    assert_eq!(
+        (&copper["medium"], &copper["metres"], copper.get("celsius")),
+        (&json!("copper"), &json!(1.5), None)
+    );
+    let node = json_node(&report, HOST);
+    assert_eq!(
+        (&node["firmware"], &node["uptime_seconds"]),
+        (&json!("28.40.1024"), &json!(1_000_000))
+    );
+    assert_eq!(self::run(&lab, "show s.json").exits(0).json()["nodes"], report["nodes"]);
+}
+
+#[test]
+fn each_fault_gets_its_finding_and_names_the_part() {
+    let (lab, good) = (lab(), End::default);
+    let weak = [1.0, -9.0, 0.5, 2.0];
+    for (near, far, flags, expected) in [
+        (End { effective_errors: 40_000, ..good() }, good(), "", &[][..]),
+        (
+            End { symbol_errors: 1530, ..good() },
+            good(),
+            "",
+            &[
+                "critical link-ber symbol bit error rate 1.0e-13 (1,530 errors in 10.0 h; the limit is 1e-14)",
+            ],
+        ),
+        (
+            End { effective_errors: 3_000_000, ..good() },
+            good(),
+            "",
+            &["warning link-ber effective"],
+        ),
+        (
+            End { raw_errors: [1, 2, 3, 400_000_000_000], ..good() },
+            good(),
+            "",
+            &["warning link-ber raw|on lane 3|serial number SN0000"],
+        ),
+        (End { raw_errors: [8_000_000_000; 4], ..good() }, good(), "", &[]),
+        (
+            End { raw_errors: [8_000_000_000; 4], is_copper: true, ..good() },
+            End { is_copper: true, ..good() },
+            "",
+            &["limit is 1e-6)|swap the cable"],
+        ),
+        (
+            End { histogram: [9, 9, 9, 9, 9, 9, 2, 0], ..good() },
+            good(),
+            "",
+            &["warning link-ber|needed 6 of the 7"],
+        ),
+        (
+            End { celsius: 83, ..good() },
+            good(),
+            "",
+            &["warning module ModuleTemperature is 83 C, above the module's limit of 80 C"],
+        ),
+        (
+            End { rx_dbm: weak, ..good() },
+            good(),
+            "",
+            &["module RxPower on lane 1 is -9 dBm|swap the fibre"],
+        ),
+        (
+            End { rx_dbm: weak, ..good() },
+            End { tx_dbm: weak, serial: "FAR", ..good() },
+            "",
+            &["Swap the module at node02 mlx5_0 port 1 (serial number FAR)"],
+        ),
+        (
+            End { rx_dbm: weak, symbol_errors: 1530, ..good() },
+            good(),
+            "",
+            &["link-ber|swap the fibre", "module|swap the fibre"],
+        ),
+        (
+            End { celsius: 76, ..good() },
+            good(),
+            "--threshold ModuleTemperature=75",
+            &["the limit that was set of 75 C"],
+        ),
+        (End { celsius: 76, ..good() }, good(), "--threshold ModuleTemperature[switch]=75", &[]),
+        (
+            End { celsius: 76, ..good() },
+            good(),
+            "--threshold ModuleTemperature[host,NDR,optical]=75",
+            &["module"],
+        ),
+        (End { symbol_errors: 1530, ..good() }, good(), "--threshold SymbolBER=1e-12", &[]),
+        (
+            End { symbol_errors: 20, ..good() },
+            good(),
+            "--threshold SymbolBER=1e-15",
+            &["warning link-ber"],
+        ),
+        (
+            good(),
+            good(),
+            "--only leaf0:2 --threshold ChipTemperature=50",
+            &["chip is at 52 C", "chip"],
+        ),
+    ] {
+        lab.set_end("leaf0", 2, near);
+        lab.set_end(HOST, 1, far);
+        let run = run(&lab, if flags.is_empty() { "--phy" } else { flags })
+            .exits((!expected.is_empty()).into());
+        assert_found(&run, expected);
+        assert!(
+            flags.contains("Chip")
+                || items(&run.json()["incidents"]).len() == expected.len().min(1)
+        );
+    }
+}
+
+#[test]
+fn with_a_baseline_the_rate_is_that_of_the_interval_even_after_a_run_without_phy() {
+    let lab = lab();
+    let cron = |flags| run(&lab, &format!("--since s.json --save s.json {flags}"));
+    lab.set_end("leaf0", 2, End { symbol_errors: 1530, ..End::default() });
+    cron("--phy").exits(1);
+    lab.set_end("leaf0", 2, End { seconds: 36_060, symbol_errors: 1530, ..End::default() });
+    cron("--phy --alert open").exits(0);
+    cron("").exits(0);
+    lab.set_end("leaf0", 2, End { seconds: 36_120, symbol_errors: 1581, ..End::default() });
+    let interval = "2.0e-12 (51 errors in 60 s";
+    assert_found(&cron("--phy").exits(1), &[interval]);
+    assert_found(&run(&lab, "show s.json").exits(1), &[interval]);
+    cron("--alert open").exits(1);
+    let unchecked = run(&lab, "show s.json --threshold RawBER=1e-6").exits(3);
+    assert!(unchecked.stderr.contains("scan with --phy"), "{unchecked}");
+}
+
+#[test]
+fn uptime_and_the_last_reason_tell_a_flap_from_a_reboot() {
+    let lab = lab();
+    run(&lab, "--save s.json").exits(0);
+    lab.inject("leaf0", 2, "LinkDownedCounter", 1);
+    assert_found(&run(&lab, "--since s.json"), &["info link-downed"]);
+    assert_found(&run(&lab, "--since s.json --phy"), &["warning link-flapping"]);
+    lab.set_end("leaf0", 2, End { down_reason: 22, ..End::default() });
+    assert_found(&run(&lab, "--since s.json --phy"), &["info link-downed|a management command"]);
+    lab.set_end("leaf0", 2, End { down_reason: 2, ..End::default() });
+    lab.inject(HOST, 1, "LinkDownedCounter", 1);
+    assert_found(&run(&lab, "--since s.json --phy"), &["link-flapping|too many bit errors"]);
+    lab.set_device(HOST, 0, 1000);
+    let expected = ["info firmware-mix has firmware 28.40.1000; 12 of 13", "info link-downed"];
+    assert_found(&run(&lab, "--since s.json --phy").exits(0), &expected);
+}
+
+#[test]
+fn what_cannot_be_read_or_believed_is_reported_and_not_judged() {
+    let lab = lab();
+    lab.set_end("leaf0", 2, End { speed: 0x40, celsius: 99, ..End::default() });
+    let implausible = run(&lab, "--phy").exits(3);
+    assert!(
+        implausible.stderr.contains("leaf0 port 2") && findings(&implausible).is_empty(),
+        "{implausible}"
+    );
+    assert!(json_port(&implausible.json(), "leaf0", 1).get("phy").is_some());
+
+    lab.set_end("leaf0", 2, End::default());
+    lab.set_quirk("spine1", "key", &0x1234_u64.to_be_bytes());
+    let silent = run(&lab, "--phy -t 100").exits(3);
+    assert!(silent.stderr.contains("give --keys"), "{silent}");
+    let guid = json_node(&silent.json(), "spine1")["guid"].clone();
+    lab.write("guid2vskey", format!("{} 0x1234\n", guid.as_str().unwrap()));
+    run(&lab, "--phy --keys .").exits(0);
+
+    lab.set_end("leaf0", 7, End { status: 1030, ..End::default() });
+    lab.console("Unlink \"leaf0\"[7]");
+    assert_found(
+        &run(&lab, "--phy --keys . --only leaf0:7"),
+        &["module the port is down: the module has shut down from heat"],
+    );
+}
+
+#[test]
+fn every_report_shows_the_values_and_a_module_s_text_stays_text() {
+    let lab = lab();
+    lab.set_end("leaf0", 2, End { serial: "=<b>\"\u{1b}[2J", celsius: 83, ..End::default() });
+    run(&lab, "--phy --save s.json").exits(1);
+    for (flags, words) in [
+        ("show s.json", r#"serial number =<b>"\u{1b}[2J"#),
+        ("link leaf0:2 --scan s.json", "ModuleTemperature: 83 C"),
+        ("show s.json --format csv", r#","'=<b>""\u{1b}[2J","#),
+        ("show s.json --format html", "83 C"),
+        ("show s.json --format prometheus", r#"peer="node02 mlx5_0",lane="3"} 0.0074"#),
+    ] {
+        let run = lab.ibsweep(&Vec::from_iter(flags.split(' '))).run().exits(1);
+        assert!(run.stdout.contains(words) && !run.stdout.contains('\u{1b}'), "{run}");
+        assert!(!flags.ends_with("html") || !run.stdout.contains("=<b>"));
+    }
+}
+
+#[test]
+fn the_demo_has_a_cable_that_only_phy_finds() {
+    let names_it = |flags: &[&str]| ibsweep(flags).run().exits(1).stdout.contains("leaf01 port 35");
+    assert!(!names_it(&["--demo", "--all"]) && names_it(&["--demo", "--phy"]));
+}
