@@ -109,7 +109,7 @@ pub fn parse_counter(name: &str) -> Result<Counter, String> {
             let counter = spelling::nearest(name, CounterSet::JUDGED).map(Counter::name);
             let gauges =
                 Gauge::ALL.iter().filter(|it| it.spec().bound.is_some()).map(|it| it.name());
-            let nearest = spelling::nearest_name(name, counter.into_iter().chain(gauges));
+            let nearest = spelling::nearest_name(name, gauges.chain(counter));
             let hint = nearest.map(|counter| format!("; did you mean {counter}?"));
             Err(format!("unknown counter {}{}", quoted(name), hint.unwrap_or_default()))
         }
