@@ -4,14 +4,14 @@
 
 use std::io::sink;
 
-use crate::check::{Checked, Policy, Verdict};
+use crate::check::{Checked, Expected, Policy, Verdict};
 use crate::compat::{self, report as legacy};
 use crate::files::{Fault, input};
 use crate::history::Reported;
 use crate::model::text::is_unsafe;
-use crate::model::{CounterSet, PortNumber, Read};
+use crate::model::{CounterSet, Plan, PortNumber, Read, Scan};
 use crate::pipeline::Pipeline;
-use crate::report::{csv, html, prometheus, table};
+use crate::report::{csv, html, plan, prometheus, table};
 use crate::schema::{self, Layout, SavedScan};
 use crate::{config, import};
 
@@ -82,9 +82,43 @@ pub fn cache(bytes: &[u8]) {
     import::cache::parse(bytes).into_iter().map(SavedScan::from).for_each(use_scan);
 }
 
-/// The text of `ibnetdiscover`: both ends of every link agree.
+/// The text of `ibnetdiscover`.
 pub fn topology(bytes: &[u8]) {
-    let Ok(scan) = import::topology::parse(&String::from_utf8_lossy(bytes)) else { return };
+    use_foreign(import::topology::parse(&input::decode(bytes)));
+}
+
+/// The report of `ibnetdiscover -p`.
+pub fn ports(bytes: &[u8]) {
+    use_foreign(import::ports::parse(&input::decode(bytes)));
+}
+
+/// The dump of `ibdiagnet`.
+pub fn ibdiagnet(bytes: &[u8]) {
+    use_foreign(import::ibdiagnet::parse(&input::decode(bytes)));
+}
+
+/// Cabling plans: held against a small subnet, no row goes uncounted unless it repeats another.
+pub fn plan(bytes: &[u8]) {
+    let Ok(plan) = config::plan::parse(&input::decode(bytes)) else { return };
+    let subnet =
+        import::parse(include_bytes!("../fixtures/files/tiny.ibnet")).expect("it is sound");
+    let (rows, checked) = (plan.cables.len(), held_against(plan, subnet));
+    let count = checked.plan_count().expect("there is a plan");
+    assert!(
+        (1..=rows).contains(&(count.as_planned + count.wrong + count.missing + count.not_checked))
+    );
+    assert_eq!(count.not_checked > 0, checked.verdict == Verdict::Incomplete);
+    render_all(&checked);
+}
+
+fn held_against(plan: Plan, saved: SavedScan) -> Checked {
+    let policy = Policy { expected: Some(Expected::Plan(plan.into())), ..Policy::default() };
+    Pipeline::new(policy, Default::default(), Reported::ALL).check(saved)
+}
+
+/// Both ends of every link in another program's file agree.
+fn use_foreign(scan: Result<Scan, Fault>) {
+    let Ok(scan) = scan else { return };
     for (node, port) in scan.links() {
         assert_eq!(scan.peer(port).and_then(|(_, far)| far.peer), Some(node.port_id(port)));
     }
@@ -136,6 +170,7 @@ fn render_all(checked: &Checked) {
         csv::render(checked, out),
         html::render(checked, out),
         legacy::render(checked, &lines, out),
+        plan::render(checked, out),
         prometheus::render(checked, out),
         table::render(checked, &table::Options::default(), out),
         table::render(checked, &ports, out),

@@ -42,6 +42,7 @@ mod engine;
 mod files;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
+mod graph;
 mod history;
 mod host;
 mod import;

@@ -151,7 +151,7 @@ impl<'a> Cable<'a> {
 
     /// Whether it lies inside a switch, where there is nothing to reseat or swap.
     pub fn is_internal(&self) -> bool {
-        self.ends()
-            .any(|end| end.port.number == PortNumber::MANAGEMENT || end.node.is_aggregation_node())
+        self.near.port.number == PortNumber::MANAGEMENT
+            || self.far.is_some_and(|far| far.node.is_joined_inside(self.near.node))
     }
 }

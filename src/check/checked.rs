@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
+
 use super::ignore::KnownProblems;
 use super::names::Nodes;
+use super::plan::BoundPlan;
 use super::policy::LimitsByClass;
 use super::{CheckedPort, Finding, Incident, Policy, Severity, Verdict};
 use crate::history::{History, LinkChange};
@@ -19,6 +22,8 @@ pub struct Checked {
     pub increases: Increases,
     /// How its links differ from the expected ones, and then from the earlier ones.
     pub link_changes: Vec<LinkChange>,
+    /// The cabling plan that it was held against, if any.
+    pub plan: Option<BoundPlan>,
     /// Worst first.
     pub findings: Vec<Finding>,
     /// Findings that the policy lists as known problems, worst first.
@@ -42,6 +47,9 @@ pub struct Checked {
     pub history: Arc<History>,
     /// Whether every finding that matters is new, so that saying so of each would be noise.
     pub(super) has_only_news: bool,
+    /// The switches whose totals are younger than their neighbours', each with the number of
+    /// link-downs that those neighbours usually show.
+    pub(super) restarted: FxHashMap<Guid, u64>,
     pub(super) limits: LimitsByClass,
     pub(super) nodes: Nodes,
     pub(super) known_problems: KnownProblems,

@@ -51,9 +51,14 @@ pub(super) fn counter_line(end: &End, counters: CounterSet, limits: &Limits) -> 
 
 /// Such as `active, 4x HDR` or `down, polling`.
 pub fn link_text(link: &Link) -> String {
+    let state = match link.state == Link::UNKNOWN.state {
+        true if link.is_up() => "up".to_owned(),
+        true => "state unknown".to_owned(),
+        false => link.state.to_string(),
+    };
     match link.rate_name() {
-        Some(rate) => format!("{}, {rate}", link.state),
-        None if link.is_up() => link.state.to_string(),
-        None => format!("{}, {}", link.state, link.physical),
+        Some(rate) => format!("{state}, {rate}"),
+        None if link.is_up() || link.physical == Link::UNKNOWN.physical => state,
+        None => format!("{state}, {}", link.physical),
     }
 }

@@ -243,9 +243,17 @@ impl Checked {
         };
         let is_slow = |rate: Option<f64>| rate.is_some() && rate < finding.former_bits_per_second;
         match (finding.kind, link) {
-            (Kind::SubnetManager, _) if self.scan.source == Source::Topology => Fate::Stands,
+            (Kind::SubnetManager, _) if self.scan.source.is_foreign() => Fate::Stands,
             // The links of such a scan are those of a file.
             _ if self.scan.source == Source::Cache && !finding.is_on_errors() => Fate::Stands,
+            // The node may since have come, under its own GUID.
+            (Kind::LinkMissing, Some((ends, None)))
+                if ends.iter().any(|end| end.node.is_stand_in())
+                    && (self.plan.is_some() && now.is_whole
+                        || ends.iter().any(|&end| now.peer(end).is_some())) =>
+            {
+                Fate::Ended
+            }
             (Kind::LinkMissing, Some((ends, None))) => match now.lacks(ends) {
                 true if topology::successor(self, now, ends).is_some() => Fate::Ended,
                 true => Fate::Confirmed,

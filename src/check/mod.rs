@@ -4,6 +4,7 @@
 //! asked for and cannot be told from the scan. `memory` then compares the findings with those of
 //! earlier runs, and `incident` groups them by cause.
 
+mod asymmetry;
 mod cable;
 mod checked;
 mod evidence;
@@ -14,9 +15,11 @@ mod incident;
 mod late;
 mod memory;
 mod names;
+mod plan;
 mod policy;
 mod port;
 mod problems;
+mod restarts;
 mod rules;
 mod summary;
 #[cfg(test)]
@@ -36,7 +39,8 @@ pub use evidence::{link_text, value_text};
 pub use gauges::TEXTS as PHYSICAL_TEXTS;
 pub use ignore::IgnoreRule;
 pub use incident::Incident;
-pub use policy::{Alert, Limit, Policy};
+pub use plan::{Lookup, PlanCount};
+pub use policy::{Alert, Expected, Limit, Policy};
 pub use port::CheckedPort;
 pub use threshold::{Limited, LinkClass, Threshold};
 pub use verdict::Verdict;
@@ -66,7 +70,16 @@ pub fn check(
     policy: &Policy,
     reported: Reported,
 ) -> (Checked, FindingLog) {
-    let mut references: Vec<_> = (policy.expected.iter().chain([earlier.cabling]))
+    let (plan, expected) = match &policy.expected {
+        None => (None, None),
+        Some(Expected::Topology(cabling)) => (None, Some(cabling.matched_to(&scan))),
+        Some(Expected::Plan(plan)) => {
+            let known = earlier.cabling.nodes().chain(earlier.findings.ends.nodes());
+            let (plan, cabling) = plan::bind(plan, &scan, known);
+            (Some(plan), Some(cabling.into()))
+        }
+    };
+    let mut references: Vec<_> = (expected.iter().chain([earlier.cabling]))
         .filter(|cabling| cabling.nodes().next().is_some())
         .cloned()
         .collect();
@@ -77,6 +90,8 @@ pub fn check(
     references.push(Arc::clone(&earlier.findings.ends));
     let mut checked = Checked {
         link_changes,
+        plan,
+        restarted: restarts::switches(&scan),
         findings: Vec::new(),
         ignored: Vec::new(),
         open: Vec::new(),
@@ -107,6 +122,8 @@ pub fn check(
     findings.extend(rules::missing_manager(scan));
     findings.extend(firmware::findings(&checked));
     topology::add_findings(&checked, &now, earlier.findings, &mut findings);
+    findings.iter_mut().for_each(|finding| checked.add_plan_to(finding));
+    findings.extend(asymmetry::findings(&checked, findings.iter().chain(&earlier.findings.open)));
     findings.par_sort_unstable_by(worst_first);
     checked.ignored =
         findings.extract_if(.., |finding| finding.ignored_because.is_some()).collect();

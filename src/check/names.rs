@@ -59,7 +59,11 @@ impl Nodes {
     pub fn name(&self, node: &Node) -> String {
         let shared = self.shared.get_or_init(|| {
             let mut seen = FxHashSet::default();
-            self.iter().flat_map(names_of).filter_map(|name| seen.replace(name)).collect()
+            self.iter()
+                .filter(|node| !node.guid.is_stand_in())
+                .flat_map(names_of)
+                .filter_map(|name| seen.replace(name))
+                .collect()
         });
         let unique = names_of(node).find(|name| !shared.contains(name));
         unique.unwrap_or_else(|| format!("{} ({})", node.label(), node.guid))
@@ -67,7 +71,7 @@ impl Nodes {
 
     /// Such as `leaf1 port 27 (1/14/1)`, with the label on the front panel.
     pub fn port_name(&self, node: &Node, port: PortNumber) -> String {
-        let label = node.panel_label(port).filter(|label| *label != port.to_string());
+        let label = node.panel_label(port).filter(|it| node.is_switch() && *it != port.to_string());
         let label = label.map(|label| format!(" ({label})")).unwrap_or_default();
         format!("{} port {port}{label}", self.name(node))
     }

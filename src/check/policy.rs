@@ -7,9 +7,9 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::{IgnoreRule, Limited, LinkClass, Severity, Threshold};
-use crate::history::Cabling;
+use crate::history::{Cabling, Reference};
 use crate::model::units::{grouped, span};
-use crate::model::{Counter, CounterSet, Gauge, Node, Port, Scan, Selector};
+use crate::model::{Counter, CounterSet, Gauge, Node, Plan, Port, Scan, Selector};
 
 /// The most that a counter may show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +70,30 @@ pub enum Alert {
     Open,
 }
 
+/// The links that a fabric should have.
+#[derive(Clone, Debug)]
+pub enum Expected {
+    /// By GUID.
+    Topology(Arc<Cabling>),
+    /// By name.
+    Plan(Arc<Plan>),
+}
+
+impl Expected {
+    pub fn of_scan(scan: &Scan) -> Self {
+        Self::Topology(
+            Cabling::new(Reference::Expected, &scan.nodes, scan.found_all_nodes()).into(),
+        )
+    }
+
+    pub fn topology(&self) -> Option<&Arc<Cabling>> {
+        match self {
+            Self::Topology(cabling) => Some(cabling),
+            Self::Plan(_) => None,
+        }
+    }
+}
+
 /// How a scan is judged. The default suits a production fabric.
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -79,8 +103,7 @@ pub struct Policy {
     pub suppressed: CounterSet,
     /// Known problems, which are counted but do not affect the verdict.
     pub ignore: Vec<IgnoreRule>,
-    /// The links that the fabric should have.
-    pub expected: Option<Arc<Cabling>>,
+    pub expected: Option<Expected>,
     /// The least severity that makes the verdict `Findings`.
     pub fail_on: Severity,
     pub alert: Alert,

@@ -9,7 +9,8 @@ impl Checked {
     /// The whole line.
     pub fn summary(&self) -> String {
         let origin = self.scan.origin_label().map(|it| format!(" from {it}")).unwrap_or_default();
-        let time = self.time().map(|time| format!(" Scanned {time}{origin}.")).unwrap_or_default();
+        let verb = if self.scan.is_undated { "The file was last changed" } else { "Scanned" };
+        let time = self.time().map(|time| format!(" {verb} {time}{origin}.")).unwrap_or_default();
         format!("{}: {}{time}", self.headline().to_uppercase(), self.overview())
     }
 
@@ -30,9 +31,10 @@ impl Checked {
         self.incidents.first().map(|incident| incident.severity)
     }
 
-    /// The findings by severity and what was looked at, as two sentences.
+    /// The findings by severity and what was looked at, as sentences.
     pub fn overview(&self) -> String {
-        format!("{}. {}.", self.tally(), self.coverage())
+        let plan = self.plan_count().map(|count| format!(" Cables: {count}.")).unwrap_or_default();
+        format!("{}. {}.{plan}", self.tally(), self.coverage())
     }
 
     /// Such as `2026-01-31 08:00:00 UTC`. A topology that came through a pipe may have none.

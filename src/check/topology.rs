@@ -4,10 +4,11 @@
 use rustc_hash::FxHashMap;
 
 use super::evidence::link_text;
+use super::rules::INSIDE_A_SWITCH;
 use super::{Checked, Finding, Kind, Severity};
 use crate::history::{Cabling, ChangeKind, FindingLog, LinkChange, Reference};
 use crate::model::text::count;
-use crate::model::{Node, Port, PortId};
+use crate::model::{Port, PortId};
 
 /// Adds a finding for each change, or a line of evidence if its cable has one of that kind already.
 ///
@@ -59,7 +60,7 @@ pub fn successor(checked: &Checked, now: &Cabling, [a, b]: [PortId; 2]) -> Optio
     [(a, b), (b, a)].into_iter().find_map(|(switch, old)| {
         let new = now.peer(switch).filter(|new| new.port == old.port)?;
         let (before, after) = (checked.node(old.node)?, now.node(new.node)?);
-        let is_gone = !before.is_switch() && now.node(old.node).is_none();
+        let is_gone = !before.is_switch() && !old.node.is_stand_in() && now.node(old.node).is_none();
         // The node-name map goes by GUID, so it has no name yet for the new adapter.
         let is_namesake = before.description == after.description || before.name() == after.name();
         (is_gone && before.kind == after.kind && is_namesake).then_some([old, new])
@@ -87,7 +88,8 @@ impl Wording<'_> {
     }
 
     fn is_internal(&self, ends: [PortId; 2]) -> bool {
-        ends.iter().any(|end| self.checked.node(end.node).is_some_and(Node::is_aggregation_node))
+        let [a, b] = ends.map(|end| self.checked.node(end.node));
+        a.zip(b).is_some_and(|(a, b)| a.is_joined_inside(b))
     }
 
     /// A finding that shows what each end is like now.
@@ -106,11 +108,8 @@ impl Wording<'_> {
             None if self.now.node(end.node).is_some() => "no link".to_owned(),
             None => "not found".to_owned(),
         };
-        let [cause, action] = if self.is_internal(ends) {
-            ["This link lies inside the switch.", "Check that switch, and its SHARP settings."]
-        } else {
-            [cause, action]
-        };
+        let [cause, action] =
+            if self.is_internal(ends) { INSIDE_A_SWITCH } else { [cause, action] };
         Finding {
             summary,
             evidence: ends.map(|end| format!("{}: {}", self.checked.label(end), state(end))).into(),
@@ -139,6 +138,16 @@ impl Wording<'_> {
                 [
                     "The cable was moved, or the device at one end was replaced.",
                     "If that was not meant, put the cable back.",
+                ],
+            )
+        } else if far.node.is_stand_in() {
+            let absent =
+                ends.iter().filter(|end| end.node.is_stand_in()).map(|&end| self.name(end));
+            (
+                format!("nothing on the fabric is named {}", Vec::from_iter(absent).join(" or ")),
+                [
+                    "It is off or not cabled yet, or the plan has another name for it.",
+                    "Check its power, its name and both plugs.",
                 ],
             )
         } else if is_gone(near) && is_gone(far) {
@@ -210,6 +219,8 @@ impl Wording<'_> {
         let summary = if let Some((end, before)) = detour(old, ends) {
             let verb = if is_expected { "should lead" } else { "led" };
             format!("moved: {} {verb} to {}", self.checked.label(end), self.checked.label(before))
+        } else if is_expected && self.checked.plan.is_some() {
+            "the cable is not in the plan".to_owned()
         } else if old.lacks_node(far.node) {
             format!("{} has appeared", self.name(far))
         } else {
@@ -220,7 +231,7 @@ impl Wording<'_> {
                 Severity::Warning,
                 [
                     "A cable is in the wrong port, or the expected topology is out of date.",
-                    "Move the cable, or save the topology again.",
+                    "Move the cable, or bring the file for --expect up to date.",
                 ],
             )
         } else {

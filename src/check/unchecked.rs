@@ -33,6 +33,9 @@ fn problems(checked: &Checked) -> Vec<Problem> {
         );
         problems.push(Problem::of_scan(ProblemKind::Details, message));
     }
+    let faults = checked.plan.iter().flat_map(|plan| &plan.faults);
+    problems
+        .extend(faults.map(|it| Problem::of_scan(ProblemKind::Details, format!("the plan, {it}"))));
     if checked.policy.expected.is_some() && checked.scan.source == Source::Cache {
         let message =
             "the links were not compared with the fabric, since the scan took them from a file";

@@ -15,7 +15,7 @@ use crate::files;
 use crate::model::text::count;
 use crate::model::{Counter, PortId, Scan};
 use crate::pipeline::{Delivery, Reporter};
-use crate::report::{csv, hosts, html, prometheus, table};
+use crate::report::{csv, hosts, html, plan, prometheus, table};
 use crate::schema::{self, Layout};
 use crate::sweep::{Clearing, PortCleared};
 
@@ -127,6 +127,7 @@ impl<'a> Output<'a> {
             Some(Format::Csv) => csv::render(checked, out),
             Some(Format::Prometheus) => prometheus::render(checked, out),
             Some(Format::Html) => html::render(checked, out),
+            Some(Format::Plan) => plan::render(checked, out),
             Some(Format::Hosts) => {
                 hosts::unnamed(checked).iter().for_each(|warning| self.warn(warning));
                 hosts::render(checked, out)

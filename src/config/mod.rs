@@ -5,6 +5,7 @@ pub mod ignore;
 pub mod keys;
 pub mod names;
 pub mod number;
+pub mod plan;
 mod spelling;
 #[cfg(test)]
 mod tests;

@@ -21,6 +21,7 @@ pub const CONFIG: SizeLimit = SizeLimit { kind: "a configuration file", mebibyte
 pub const IGNORE: SizeLimit = SizeLimit { kind: "an ignore file", mebibytes: 1 };
 pub const NAMES: SizeLimit = SizeLimit { kind: "a node-name map", mebibytes: 16 };
 pub const KEYS: SizeLimit = SizeLimit { kind: "a subnet manager's cache file", mebibytes: 64 };
+pub const PLAN: SizeLimit = SizeLimit { kind: "a cabling plan", mebibytes: 32 };
 pub const SCAN: SizeLimit = SizeLimit { kind: "a saved scan or topology", mebibytes: 1024 };
 pub const CACHE: SizeLimit = SizeLimit { kind: "a cache file", mebibytes: 256 };
 
@@ -29,7 +30,7 @@ impl SizeLimit {
         self.mebibytes << 20
     }
 
-    fn check(self, size: u64, path: &Path) -> Result<(), Error> {
+    pub fn check(self, size: u64, path: &Path) -> Result<(), Error> {
         if size <= self.bytes() {
             return Ok(());
         }

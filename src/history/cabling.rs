@@ -4,6 +4,8 @@
 //! or by a discovery that covered the whole subnet.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -61,6 +63,38 @@ impl Cabling {
 
     pub fn rename(&mut self, names: &HashMap<Guid, String>) {
         self.nodes.values_mut().for_each(|node| node.rename(names));
+    }
+
+    /// The same, with the adapters known by the GUIDs that they have in `scan`. The report of
+    /// `ibnetdiscover -p` has no node GUIDs, so there a port's GUID stands in for its node's.
+    pub fn matched_to(self: &Arc<Self>, scan: &Scan) -> Arc<Self> {
+        let absent =
+            self.nodes().filter(|node| !node.is_switch() && scan.node(node.guid).is_none());
+        let absent: FxHashMap<_, _> = absent
+            .flat_map(|node| {
+                node.ports.iter().map(move |port| ((port.guid, port.number), (node, port)))
+            })
+            .collect();
+        let mut matched = Arc::clone(self);
+        for (node, port) in scan.all_ports().filter(|_| !absent.is_empty()) {
+            let Some(&(old_node, old)) = absent.get(&(port.guid, port.number)) else { continue };
+            if [node.guid, old_node.guid].contains(&port.guid) {
+                let cabling = Arc::make_mut(&mut matched);
+                cabling.insert(node, old);
+                if let Some(far) =
+                    old.peer.and_then(|far| cabling.nodes.get_mut(&far.node)?.port_mut(far.port))
+                {
+                    far.peer = Some(node.port_id(port));
+                }
+                if let Entry::Occupied(mut entry) = cabling.nodes.entry(old_node.guid) {
+                    entry.get_mut().ports.retain(|it| it.number != old.number);
+                    if entry.get().ports.is_empty() {
+                        entry.remove();
+                    }
+                }
+            }
+        }
+        matched
     }
 
     /// In no particular order.

@@ -64,6 +64,14 @@ impl History {
         Self { cabling: cabling.into(), baselines, bit_errors, findings }
     }
 
+    /// The same, with the adapters known by the GUIDs that they have in `scan`.
+    pub fn matched_to(self: &Arc<Self>, scan: &Scan) -> Arc<Self> {
+        match self.cabling.matched_to(scan) {
+            same if Arc::ptr_eq(&same, &self.cabling) => Arc::clone(self),
+            cabling => Self { cabling, ..Self::clone(self) }.into(),
+        }
+    }
+
     /// The increase of every port of `scan` that has a baseline here.
     pub fn increases(&self, scan: &Scan) -> Increases {
         let went_down = |id: PortId| {

@@ -11,7 +11,7 @@ const DRIVER_PREFIX: &str = "DRIVER_";
 const CONGESTION_WORDS: &str = "cnp ecn wait slow_restart pause";
 const ERROR_WORDS: &str = "err drop discard link_downed linkdown out_of_ _oos duplicate dup_ retr \
     timeout resend nak rnr ovr ovf overflow overrun crc invalid fail bad full exceed missing \
-    mismatch truncated noroute nopiobufs no_completion unresponsive q_num_";
+    mismatch truncated noroute nopiobufs no_completion unresponsive q_num_ outof_ outouf_ retx";
 const TRAFFIC_WORDS: &str = "bytes octets packets pkt _data words flit segs _req _resp _wrs rdma \
     dct_connect gbps pps";
 /// Harmless words that happen to hold "err".
@@ -149,7 +149,7 @@ mod tests {
             req_remote_invalid_request req_transport_retries_exceeded rq_num_oos sq_num_lle \
             out_of_seq_request oos_drop_count to_retransmits rx_drops ip4InDiscards RcSeqNak \
             RcResend RcTimeOut RcvHdrOvr3 DcDroppedPkt DRIVER_EgrBufFull rx_pps_limit_drop_cnt \
-            retrans_bytes rx_drops_per_sec";
+            retrans_bytes rx_drops_per_sec resp_rx_outof_buf resp_rx_outouf_seq tx_rdma_retx_pkts";
         let congestion = "port_xmit_wait np_cnp_sent np_ecn_marked_roce_packets rp_cnp_handled \
             roce_slow_restart_trans rx_ecn_marked_pkts cnpHandled RxECNMrkd TxWait";
         let traffic = "port_xmit_data port_rcv_data_64 unicast_rcv_packets rx_write_requests \

@@ -47,11 +47,13 @@ fn rates(PortSample { rates, .. }: &PortSample) -> String {
     )
 }
 
-/// A state other than active, and the error counters that rose.
+/// A state other than active, the error counters that rose, and the rate of an active link.
 fn remarks(port: &PortSample) -> String {
-    let state = port.link.state.iter().filter(|&state| state != "active");
+    let state = port.link.state.as_ref().filter(|&state| state != "active");
+    let rate = port.link.gbps.map(|gbps| format!("  link {gbps} Gb/s"));
     let errors = port.new_errors().map(|(name, rise)| format!("  {name} +{rise}"));
-    state.map(|state| format!("  ({state})")).chain(errors).collect()
+    let rate = rate.filter(|_| state.is_none());
+    state.map(|state| format!("  ({state})")).into_iter().chain(errors).chain(rate).collect()
 }
 
 pub fn decimal(value: Option<f64>, places: usize) -> String {

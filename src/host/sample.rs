@@ -26,7 +26,7 @@ pub struct Sample {
 pub struct PortSample {
     pub device: String,
     pub port: u32,
-    #[serde(skip)]
+    #[serde(flatten)]
     pub link: LocalLink,
     #[serde(flatten)]
     pub rates: Rates,
@@ -37,10 +37,13 @@ pub struct PortSample {
 }
 
 /// What sysfs says of a port's link.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct LocalLink {
+    #[serde(skip)]
     pub state: Option<String>,
+    #[serde(rename = "link_gbps", skip_serializing_if = "Option::is_none")]
     pub gbps: Option<f64>,
+    #[serde(skip)]
     pub interface: Option<String>,
 }
 

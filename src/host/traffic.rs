@@ -40,6 +40,11 @@ const BYTES: &[Source] = &[
     Source { tx: &["ip4OutOctets", "ip6OutOctets"], rx: &["ip4InOctets", "ip6InOctets"] },
     // erdma, in mainline and in Alibaba's kernels
     Source { tx: &["tx_bytes_cnt", "hw_tx_bytes_cnt"], rx: &["rx_bytes_cnt", "hw_rx_bytes_cnt"] },
+    // ionic
+    Source {
+        tx: &["tx_rdma_ucast_bytes", "tx_rdma_mcast_bytes"],
+        rx: &["rx_rdma_ucast_bytes", "rx_rdma_mcast_bytes"],
+    },
 ];
 
 const PACKETS: &[Source] = &[
@@ -50,6 +55,10 @@ const PACKETS: &[Source] = &[
     Source {
         tx: &["tx_packets_cnt", "hw_tx_packets_cnt"],
         rx: &["rx_packets_cnt", "hw_rx_packets_cnt"],
+    },
+    Source {
+        tx: &["tx_rdma_ucast_pkts", "tx_rdma_mcast_pkts"],
+        rx: &["rx_rdma_ucast_pkts", "rx_rdma_mcast_pkts"],
     },
     // rxe, which counts no bytes
     Source { tx: &["sent_pkts"], rx: &["rcvd_pkts"] },
@@ -65,6 +74,8 @@ fn is_receive_drop(name: &str) -> bool {
         "ip4InDiscards" | "ip6InDiscards" => true,
         // erdma
         "rx_disable_drop_cnt" | "rx_bps_limit_drop_cnt" | "rx_pps_limit_drop_cnt" => true,
+        // ionic
+        "resp_rx_outof_buf" => true,
         // hfi1 has one for each receive context.
         name => name.starts_with("RcvHdrOvr"),
     }

@@ -6,11 +6,9 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use super::{MOST_PORTS, dated, too_many_ports};
+use super::{MOST_PORTS, dated, gaps, too_many_ports};
 use crate::files::{Error, Fault, input};
-use crate::model::{
-    Description, Guid, Lid, Node, Port, PortId, PortNumber, Problem, ProblemKind, Scan, Source,
-};
+use crate::model::{Description, Guid, Lid, Node, Port, PortId, PortNumber, Scan, Source};
 use crate::wire::{NodeInfo, PortInfo};
 
 pub(super) const MAGIC: [u8; 4] = 0x8FE7_832B_u32.to_le_bytes();
@@ -53,7 +51,7 @@ pub fn parse(bytes: &[u8]) -> Result<Scan, Fault> {
     }
     scan.node(origin).ok_or_else(|| corrupt(format!("its starting node {origin} is missing")))?;
     add_ports(&mut scan, &records)?;
-    scan.problems = loose_ends(&scan);
+    gaps::finish(&mut scan, |_| false);
     Ok(scan)
 }
 
@@ -163,15 +161,4 @@ fn add_ports(scan: &mut Scan, records: &[PortRecord]) -> Result<(), Fault> {
         port.peer = record.peer.and_then(|key| by_key.get(&key).copied());
     }
     Ok(())
-}
-
-/// Where `ibnetdiscover` got no further, nodes are missing that a scan would have to read.
-fn loose_ends(scan: &Scan) -> Vec<Problem> {
-    let loose = scan.ports().filter(|(_, port)| {
-        port.number != PortNumber::MANAGEMENT && port.link.is_up() && scan.peer(port).is_none()
-    });
-    let message = "the link is up, but the cache lacks its far end";
-    loose
-        .map(|(node, port)| Problem::at_port(node.port_id(port), ProblemKind::Discovery, message))
-        .collect()
 }

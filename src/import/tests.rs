@@ -1,11 +1,11 @@
-//! The text and the cache of `ibnetdiscover`. Both samples are its output for one simulated subnet.
+//! Other programs' files. Those of `ibnetdiscover` all show one simulated subnet.
 
 use proptest::prelude::*;
 
-use super::{cache, topology};
+use super::{cache, ibdiagnet, ports, topology};
 use crate::files::Fault;
 use crate::files::tests::{assert_refused, fixture, fixture_text, saved_elsewhere, seeded};
-use crate::model::{Guid, Link, PortId, PortNumber, PortState, ProblemKind, Scan, Speed};
+use crate::model::{Counter, Guid, Link, PortId, PortNumber, PortState, ProblemKind, Scan, Speed};
 
 const LEAF: Guid = Guid(0x20_0000);
 const HEADER: usize = 28;
@@ -179,5 +179,158 @@ proptest! {
             node.description = crate::model::Description::new(description.as_bytes());
         }
         prop_assert_eq!(topology::parse(&renamed), Ok(expected));
+    }
+}
+
+#[test]
+fn the_report_of_ports_gives_the_same_links() {
+    let text = fixture_text("tiny.ports");
+    for bytes in saved_elsewhere(&text) {
+        let mut lines = outline(&parse_scan(&bytes).unwrap());
+        lines.sort_by_key(|line| OUTLINE.iter().position(|it| it == line));
+        assert_eq!(lines, OUTLINE);
+    }
+    assert_refused(
+        ports::parse(text.split_once('\n').unwrap().1),
+        Some(4),
+        "does not list the link",
+    );
+    assert_refused(ports::parse(&text[..text.len() - 40]), Some(11), "cut short");
+}
+
+fn problems(scan: &Scan) -> Vec<String> {
+    scan.problems.iter().map(|it| scan.problem_line(it)).collect()
+}
+
+#[test]
+fn a_timeout_in_the_text_is_a_gap_at_its_port() {
+    let text = fixture_text("tiny.ibnet");
+    let headless = text.replace("# Initiated", "#");
+    let line = |rest| {
+        format!("src/query_smp.c:195; umad (DR path slid 0; dlid 0; {rest}) bad status 110\n")
+    };
+    let link = |scan: &Scan| scan.node(LEAF).unwrap().ports[2].link;
+    let scan = topology::parse(&(line("0,1,3 Attr 0x11:0") + &text)).unwrap();
+    assert!(problems(&scan)[0].starts_with("leaf port 3 "), "{:?}", problems(&scan));
+    assert_eq!((link(&scan), scan.found_all_nodes()), (Link::UP, false));
+    for (failure, text) in [("0,1 Attr 0x15:3", &text), ("0,9,9 Attr 0x11:0", &headless)] {
+        let scan = topology::parse(&(line(failure) + text)).unwrap();
+        assert_eq!((link(&scan), scan.problems.len()), (Link::UNKNOWN, 1), "{failure}");
+    }
+    let scan = topology::parse(&(line("0,1 Attr 0xff90:3") + &text)).unwrap();
+    assert_eq!((link(&scan), scan.problems.len()), (Link::ABSENT, 0));
+}
+
+#[test]
+fn a_port_without_an_address_is_a_gap_and_is_not_called_active() {
+    for (name, from, to) in [
+        ("tiny.ibnet", "lid 6 ", "lid 65535 "),
+        ("tiny.ibnet", "lid 6 ", "lid 0 "),
+        ("tiny.ports", "CA     6 ", "CA 65535 "),
+    ] {
+        let scan = parse_scan(fixture_text(name).replace(from, to).as_bytes()).unwrap();
+        let [problem] = &problems(&scan)[..] else { panic!("{:?}", scan.problems) };
+        assert!(problem.starts_with("store mlx5_0 port 2") && problem.contains("has no address"));
+        assert_eq!(scan.node(LEAF).unwrap().ports[1].link.state, Link::UP.state);
+    }
+}
+
+#[test]
+fn the_dialect_of_ibdiagnet_keeps_its_labels_guids_and_date() {
+    let text = fixture_text("tiny.ibnet")
+        .replace(
+            "# Topology file: generated on",
+            "# Running timestamp : 2026-05-06 09:08:09 CEST +0200\n#",
+        )
+        .replace("[4]\t", "[4](1/2/2)\t")
+        .replace("[3]\t", "[3](3;reboot)\t")
+        .replace("\n[1](100001)", "\n[1](B3D0F0/0/0/1)(100001)");
+    let scan = topology::parse(&text).unwrap();
+    assert_eq!(outline(&scan), OUTLINE);
+    assert_eq!(scan.started.to_string(), "2026-05-06T07:08:09Z");
+    let labels = scan.ports().filter_map(|(node, port)| node.panel_label(port.number));
+    assert_eq!(Vec::from_iter(labels), ["B3D0F0/0/0/1", "1/2/2"]);
+}
+
+#[test]
+fn a_dump_gives_links_both_copies_details_labels_and_firmware() {
+    let text = fixture_text("tiny.db_csv");
+    let scan = ibdiagnet::parse(&text).unwrap();
+    assert_eq!(
+        outline(&scan)[..5],
+        [
+            "switch top, of \"rack\" 7 port 1 a00 lid 9 active 4x NDR > gpu7 mlx5_0 port 1",
+            "switch top, of \"rack\" 7 port 2 a00 lid 9 active 2x NDR > gpu8 mlx5_0 port 1",
+            "switch top, of \"rack\" 7 port 3 a00 lid 9 down  > ",
+            "switch top, of \"rack\" 7 port 4 a00 lid 9 down  > ",
+            "ca gpu7 mlx5_0 port 1 b01 lid 10 active 4x NDR > top, of \"rack\" 7 port 1",
+        ]
+    );
+    assert_eq!(
+        (scan.started.to_string(), &scan.problems[..]),
+        ("2026-03-04T05:06:07Z".into(), &[][..])
+    );
+    let copies = |node: usize, counter| {
+        scan.nodes[node].ports[0].reading().unwrap().counters.copies(counter)
+    };
+    assert_eq!(copies(1, Counter::SymbolErrors), [Some(1200), Some(0)]);
+    assert_eq!(copies(1, Counter::ReceiveErrors), [Some(65535), Some(70000)]);
+    assert_eq!(copies(1, Counter::TransmitData), [None, Some(900_000_000_000)]);
+    assert_eq!(copies(1, Counter::UnicastTransmitPackets), [None, Some(70)]);
+    assert_eq!(copies(1, Counter::MalformedPackets), [Some(3), None]);
+    assert_eq!(copies(1, Counter::LoopingErrors), [None, None]);
+    assert_eq!(copies(2, Counter::SymbolErrors), [Some(0), None]);
+    assert_eq!(scan.nodes[0].panel_label(PortNumber(2)).unwrap(), "1/1/2");
+    let firmware = scan.nodes[0].firmware.as_ref().unwrap();
+    assert_eq!((&*firmware.version, firmware.uptime.unwrap().as_secs()), ("31.2012.1024", 86_400));
+    assert_eq!((firmware.celsius, &scan.nodes[1].firmware), (Some(52.0), &None));
+    for bytes in saved_elsewhere(&text) {
+        assert_eq!(parse_scan(&bytes).as_ref(), Ok(&scan));
+    }
+}
+
+#[test]
+fn a_dump_that_is_cut_short_or_lacks_a_port_is_never_complete() {
+    let text = fixture_text("tiny.db_csv");
+    for (end, _) in text.trim_end().match_indices('\n') {
+        assert!(
+            !parse_scan(&text.as_bytes()[..end]).is_ok_and(|it| it.problems.is_empty()),
+            "{end}"
+        );
+    }
+    let scan = ibdiagnet::parse(&text.replace("0x0000000000000c00,1,0,0,", "#")).unwrap();
+    assert_eq!(
+        problems(&scan),
+        ["gpu8 mlx5_0 port 1 (0x0000000000000c00): the dump has no counters for it"]
+    );
+}
+
+#[test]
+fn no_message_about_a_dump_holds_a_key() {
+    let text = fixture_text("tiny.db_csv");
+    for (from, to) in
+        [("MKey,LID", "LID,MKey"), ("PortNum,MKey", "MKey,PortNum"), (",9,2,3,3,1,1,5,4,1", "")]
+    {
+        let fault = ibdiagnet::parse(&text.replace(from, to)).unwrap_err();
+        assert!(fault.line == Some(17) && !fault.cause.contains("5ec2"), "{fault:?}");
+        assert!(!fault.cause.contains(&0x5ec2_e75e_c2e7_5ec2_u64.to_string()), "{fault:?}");
+    }
+}
+
+#[test]
+fn a_known_format_that_is_not_read_is_named() {
+    for (start, name) in [
+        ("{ CA Ports:01 SystemGUID:1 } { SW Ports:41 }", ".lst"),
+        ("# by IBDIAG\n{ SW Ports:41 SystemGUID:1 }", ".lst"),
+        ("-----\nPort=1 Lid=0x0001 GUID=0x1 Device=4129", ".pm"),
+        ("\"leaf\", Mellanox, 0x1, LID 2\n  #  : IB# : Sta : PhysSta : MTU", ".net_dump file"),
+        (
+            "Switch: 0x1 leaf:\n  2  1[  ] ==( 4X 25.78125 Gbps Active/  LinkUp)==>  3  1[  ] \"a\" ( )",
+            "iblinkinfo",
+        ),
+        ("PK\x03\x04", "save a cabling plan as CSV"),
+        ("from,from_port,to,to_port", "only --expect"),
+    ] {
+        assert_refused(parse_scan(start.as_bytes()), None, name);
     }
 }

@@ -73,6 +73,7 @@ kinds! {
     ImpossibleValue "impossible-value" "A device reports a value that it cannot have counted.";
     Saturated "saturated" "A counter is stuck at its maximum.";
     FirmwareMix "firmware-mix" "A device has other firmware than most of its kind.";
+    Asymmetry "asymmetry" "A switch, a host or a link differs from the others of its kind.";
     LinkDowned "link-downed" "A link went down for a harmless reason, such as a reboot.";
     CountersReset "counters-reset" "Counters fell since the baseline.";
 }

@@ -7,6 +7,20 @@ use std::fmt;
 pub struct Guid(pub u64);
 
 impl Guid {
+    /// No vendor's GUIDs start with these bits.
+    const STAND_IN: u64 = 0xFFFF << 48;
+
+    /// Stands in for the GUID of a node that is known only by its name in a cabling plan.
+    pub fn stand_in(name: &str) -> Self {
+        // Saved scans hold these, so the hash must never change. This is FNV-1a.
+        let mix = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        Self(name.bytes().fold(0xcbf2_9ce4_8422_2325, mix) | Self::STAND_IN)
+    }
+
+    pub fn is_stand_in(self) -> bool {
+        self.0 & Self::STAND_IN == Self::STAND_IN
+    }
+
     /// Reads a GUID as people write it: hex, with or without `0x`, leading zeros or colons.
     ///
     /// Digits alone are decimal, as in `ibqueryerrors`, unless there are exactly 16 of them.

@@ -170,6 +170,12 @@ impl Link {
     /// A port with no cable.
     pub const DOWN: Self = Self::in_state(PortState::Down, PhysicalState::Polling);
 
+    /// A port that a file lists no link for. It may be polling or disabled.
+    pub const ABSENT: Self = Self::in_state(PortState::Down, PhysicalState::Other(0));
+
+    /// A port that is up, of which nothing more is known.
+    pub const UP: Self = Self::in_state(PortState::Other(0), PhysicalState::LinkUp);
+
     const fn in_state(state: PortState, physical: PhysicalState) -> Self {
         let none = Abilities { widths: 0, speeds: 0 };
         Self { state, physical, width: None, speed: None, supported: none, enabled: none }

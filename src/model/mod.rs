@@ -12,8 +12,8 @@ mod link;
 mod node;
 mod origin;
 mod panel;
-mod paths;
 mod physical;
+mod plan;
 mod port;
 mod problem;
 mod reading;
@@ -32,13 +32,13 @@ pub use increase::{Increase, Increases};
 pub use link::{Abilities, Link, PhysicalState, PortState, Speed, Width};
 pub use node::{Description, Node, NodeKind};
 pub use origin::{PortName, ScanOrigin};
-pub use panel::managed_host_name;
-pub use paths::{hops_from, links_between};
+pub use panel::{is_label, managed_host_name};
 pub use physical::{
     BitErrors, ErrorStage, Firmware, Medium, Module, Monitor, Phy, Physical, Sensor,
 };
+pub use plan::{Plan, PlannedCable, PlannedEnd, PlannedRate};
 pub use port::{Port, PortScope, Read};
 pub use problem::{Problem, ProblemKind};
 pub use reading::{Capabilities, Counters, ReadTime, Reading};
 pub use scan::{Manager, Scan, Source};
-pub use selector::{PortSelector, Selector};
+pub use selector::{PortSelector, Selector, words_of};

@@ -1,7 +1,7 @@
 //! A node of a subnet: a switch, an adapter or a router.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::Arc;
 
@@ -50,6 +50,8 @@ pub struct Node {
     /// Other nodes have the ports that have a link.
     pub ports: Vec<Port>,
     pub firmware: Option<Arc<Firmware>>,
+    /// The labels that a file gave its ports, where they are not those of its model.
+    pub labels: Option<Arc<BTreeMap<PortNumber, String>>>,
 }
 
 impl Node {
@@ -66,6 +68,7 @@ impl Node {
             port_count,
             ports,
             firmware: None,
+            labels: None,
         }
     }
 
@@ -104,9 +107,37 @@ impl Node {
     pub fn host_name(&self) -> Option<String> {
         let name = self.name();
         let word = name.split_whitespace().next()?;
-        let is_factory_name = name.contains("Mellanox Technologies") || word == "localhost";
         let is_host = self.kind == NodeKind::Adapter && !self.is_aggregation_node();
-        (is_host && !is_factory_name && is_plain_word(word)).then(|| word.to_owned())
+        (is_host && !self.has_factory_name() && is_plain_word(word)).then(|| word.to_owned())
+    }
+
+    /// Its host's name, or a switch's, with `#` for each number. Nodes that share it are taken to be alike.
+    pub fn family(&self) -> String {
+        let name = self.name();
+        let own = if self.is_switch() {
+            &name
+        } else {
+            name.split_whitespace().next().unwrap_or_default()
+        };
+        let mut family =
+            Vec::from_iter(own.chars().map(|it| if it.is_ascii_digit() { '#' } else { it }));
+        family.dedup_by(|a, b| (*a, *b) == ('#', '#'));
+        String::from_iter(family)
+    }
+
+    /// Whether its name is one that any node has before someone gives it its own.
+    pub fn has_factory_name(&self) -> bool {
+        let name = self.name();
+        name.contains("Mellanox Technologies")
+            || name.split_whitespace().next() == Some("localhost")
+    }
+
+    /// Whether a link between these two lies inside a switch, and so is no cable.
+    pub fn is_joined_inside(&self, other: &Self) -> bool {
+        let are_chips = self.is_switch() && other.is_switch() && self.guid != other.guid;
+        self.is_aggregation_node()
+            || other.is_aggregation_node()
+            || are_chips && self.chassis() == other.chassis()
     }
 
     pub fn port(&self, number: PortNumber) -> Option<&Port> {
@@ -138,7 +169,7 @@ impl Node {
     /// A copy that has these ports instead of its own, and nothing that was read of its firmware.
     pub fn with_ports(&self, ports: Vec<Port>) -> Self {
         let (description, alias) = (self.description.clone(), self.alias.clone());
-        Self { description, alias, ports, firmware: None, ..*self }
+        Self { description, alias, ports, firmware: None, labels: self.labels.clone(), ..*self }
     }
 
     pub fn without_counters(&self) -> Self {

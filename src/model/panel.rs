@@ -1,11 +1,14 @@
 //! What the chassis of a switch says: its host name, and the labels on its front panel.
 
+use std::sync::Arc;
+
 use super::{Guid, Node, Port, PortNumber};
 
 const QUANTUM: u16 = 0xD2F0;
 const QUANTUM_2: u16 = 0xD2F2;
 const QUANTUM_3: u16 = 0xD2F4;
 const QUANTUM_3_CABLED_PORTS: u8 = 144;
+const LONGEST_LABEL: usize = 32;
 
 /// The host name in a managed switch's description: `leaf1` in `MF0;leaf1:MQM9700/U1`.
 pub fn managed_host_name(description: &str) -> Option<&str> {
@@ -22,9 +25,29 @@ pub fn is_label(text: &str) -> bool {
     }
 }
 
+/// `17/2` for `1/17/2`. In `1/2`, the 1 is a cage.
+fn without_chip(label: &str) -> &str {
+    label.strip_prefix("1/").filter(|rest| rest.contains('/')).unwrap_or(label)
+}
+
 impl Node {
-    /// The label of a port on the front panel, for the switches whose numbering is known.
-    pub fn panel_label(&self, PortNumber(number): PortNumber) -> Option<String> {
+    /// The label of a port on the front panel, if a file gave it or the model's numbering is known.
+    pub fn panel_label(&self, port: PortNumber) -> Option<String> {
+        let stated = self.labels.as_ref().and_then(|labels| labels.get(&port).cloned());
+        stated.or_else(|| self.label_by_model(port))
+    }
+
+    /// Takes a label from a file. Labels go into shell commands, so any odd one is dropped.
+    pub fn set_label(&mut self, port: PortNumber, label: &str) {
+        let is_plain = label.starts_with(|it: char| it.is_ascii_alphanumeric())
+            && label.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'/');
+        let known = self.label_by_model(port).unwrap_or_else(|| port.to_string());
+        if is_plain && label.len() <= LONGEST_LABEL && label != known {
+            Arc::make_mut(self.labels.get_or_insert_default()).insert(port, label.to_owned());
+        }
+    }
+
+    fn label_by_model(&self, PortNumber(number): PortNumber) -> Option<String> {
         // Each pair of port numbers shares a cage, or with split cables a port of one.
         let pair = |number: u8| (number.div_ceil(2), 2 - number % 2);
         let (outer, half) = pair(number);
@@ -45,10 +68,11 @@ impl Node {
         }
     }
 
-    /// Whether a port has this label. The `1/` that starts every label of a QM9700 may be left out.
+    /// Whether a port has this label. The `1/` that stands for the only chip is optional.
     pub fn has_panel_label(&self, port: PortNumber, text: &str) -> bool {
         self.panel_label(port).is_some_and(|label| {
-            label == text || self.device_id == QUANTUM_2 && label.strip_prefix("1/") == Some(text)
+            let is_longer = self.device_id == QUANTUM && text.strip_prefix("1/") == Some(&label);
+            label == text || without_chip(&label) == text || is_longer
         })
     }
 
@@ -66,11 +90,8 @@ impl Node {
 
     /// A label as NVIDIA's `mlxlink` takes it: the cage, then the port within it.
     pub fn module_label(&self, port: PortNumber) -> Option<String> {
-        let label = self.panel_label(port)?;
-        Some(match self.device_id {
-            QUANTUM_2 => label.strip_prefix("1/")?.to_owned(),
-            _ => label.trim_start_matches("sw").replace('p', "/"),
-        })
+        let label = self.panel_label(port).filter(|_| self.is_switch())?;
+        Some(without_chip(&label).trim_start_matches("sw").replace('p', "/"))
     }
 
     /// The first of its module's lanes that a port uses, on a chip of this kind. `None` if that is not known.

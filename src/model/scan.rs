@@ -25,6 +25,15 @@ pub enum Source {
     Cache,
     /// The scan is a topology file, which has no counters.
     Topology,
+    /// The scan is a dump of `ibdiagnet`.
+    Ibdiagnet,
+}
+
+impl Source {
+    /// Whether another program made the scan, which then says nothing of the subnet manager.
+    pub fn is_foreign(self) -> bool {
+        matches!(self, Self::Topology | Self::Ibdiagnet)
+    }
 }
 
 /// How the subnet manager answered, from best to worst.
@@ -43,6 +52,8 @@ pub enum Manager {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scan {
     pub started: Timestamp,
+    /// Whether `started` is only when its file was last changed, since the file gives no date.
+    pub is_undated: bool,
     pub duration: Duration,
     pub source: Source,
     pub coverage: Coverage,

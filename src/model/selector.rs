@@ -31,7 +31,7 @@ enum Meaning {
 }
 
 /// A port, by its number or by its label on the front panel.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum PortSelector {
     Number(PortNumber),
     Label(String),
@@ -119,7 +119,7 @@ impl Selector {
 }
 
 /// What a name may be called by: itself, its first word, and the host name of a managed switch.
-fn words_of(name: &str) -> impl Iterator<Item = &str> {
+pub fn words_of(name: &str) -> impl Iterator<Item = &str> {
     [Some(name), name.split_once(' ').map(|it| it.0), managed_host_name(name)].into_iter().flatten()
 }
 

@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub use commit::{Delivery, Reporter};
 pub use run::{Files, Run};
 
-use crate::check::{Alert, Checked, Earlier, Policy, check};
+use crate::check::{Alert, Checked, Earlier, Expected, Policy, check};
 use crate::history::{History, Reported};
 use crate::model::{Counter, Guid, Scan};
 use crate::schema::SavedScan;
@@ -38,7 +38,9 @@ pub struct Pipeline {
 impl Pipeline {
     /// `names` is the node-name map, which applies to every scan and topology that is used.
     pub fn new(mut policy: Policy, names: HashMap<Guid, String>, reported: Reported) -> Self {
-        policy.expected.iter_mut().for_each(|cabling| Arc::make_mut(cabling).rename(&names));
+        if let Some(Expected::Topology(cabling)) = &mut policy.expected {
+            Arc::make_mut(cabling).rename(&names);
+        }
         Self { policy, names, reported, history: None }
     }
 
@@ -88,7 +90,8 @@ impl Pipeline {
     pub fn check(&self, saved: SavedScan) -> Checked {
         let SavedScan { scan, increases, changed_links, carried, passed_over } = saved;
         let scan = Arc::new(scan);
-        let (increases, earlier) = match &self.history {
+        let history = self.history.as_ref().map(|history| history.matched_to(&scan));
+        let (increases, earlier) = match &history {
             None => {
                 let findings = &carried.findings;
                 (increases, Earlier { cabling: &changed_links, findings, is_own: true })
@@ -101,7 +104,7 @@ impl Pipeline {
         let (mut checked, findings) = check(scan, increases, &earlier, &self.policy, self.reported);
         checked.warnings.extend(passed_over);
         let (Checked { scan, increases, link_changes, .. }, findings) = (&checked, findings.into());
-        checked.history = Arc::new(match &self.history {
+        checked.history = Arc::new(match &history {
             None => History { findings, ..Arc::unwrap_or_clone(carried) },
             Some(history) => {
                 let mut next =
@@ -128,7 +131,7 @@ impl Pipeline {
         // An open finding stands for a node that is gone only where it affects the status.
         let counts_open = self.policy.alert != Alert::Found || !self.policy.accept.is_empty();
         let findings = &self.history.as_ref().unwrap_or(&saved.carried).findings;
-        let cablings = (self.policy.expected.iter().chain(earlier))
+        let cablings = (self.policy.expected.iter().filter_map(Expected::topology).chain(earlier))
             .chain(counts_open.then_some(&findings.ends))
             .filter(|_| self.reported.cables);
         scope.allow_gone(cablings.flat_map(|cabling| cabling.nodes()));

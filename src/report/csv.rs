@@ -41,7 +41,7 @@ pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// The crate's own conversion hides the kind, by which a closed pipe is known.
-fn io_error(error: csv::Error) -> io::Error {
+pub(super) fn io_error(error: csv::Error) -> io::Error {
     match error.kind() {
         csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
         _ => error.into(),
@@ -95,7 +95,7 @@ fn field(value: Option<impl ToString>) -> String {
 /// Makes a name printable, and puts an apostrophe before whatever would start a formula.
 ///
 /// Spreadsheets in many locales split at semicolons, so a cell may start after one of those too.
-fn inert(name: &str) -> String {
+pub(super) fn inert(name: &str) -> String {
     let defuse = |cell: &str| {
         let start = cell.trim_start_matches(|first: char| first.is_whitespace() || first == '"');
         if start.starts_with(FORMULA_STARTS) { format!("'{cell}") } else { cell.to_owned() }

@@ -3,5 +3,6 @@
 pub mod csv;
 pub mod hosts;
 pub mod html;
+pub mod plan;
 pub mod prometheus;
 pub mod table;

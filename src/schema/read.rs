@@ -111,6 +111,7 @@ fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
         records.map(|(it, is_far)| Ok((node(it, |id, port| take_port(id, port, is_far))?, is_far)));
     let mut scan = Scan {
         started: document.started.0,
+        is_undated: false,
         duration: document.seconds.0,
         source: document.source.and_then(|name| name.0).unwrap_or_default(),
         coverage: if document.partial { Coverage::Partial } else { Coverage::Whole },
@@ -199,8 +200,9 @@ fn node(
     record: NodeRecord<LoadedPort>,
     mut take_port: impl FnMut(PortId, LoadedPort) -> Port,
 ) -> Result<Node, String> {
-    let mut ports = Vec::with_capacity(record.ports.len());
-    for loaded in record.ports {
+    let (mut ports, mut labels) = (Vec::with_capacity(record.ports.len()), Vec::new());
+    for mut loaded in record.ports {
+        labels.extend(loaded.label.take().map(|label| (loaded.port.number, label)));
         let id = PortId { node: record.guid, port: loaded.port.number };
         if let Some(field) = loaded.missing {
             return Err(format!("missing field `{field}` in port {} of {}", id.port, id.node));
@@ -209,7 +211,8 @@ fn node(
     }
     let highest = ports.iter().map(|port: &Port| port.number).max().unwrap_or_default();
     let bytes = record.description_hex.as_ref().map_or(record.description.as_bytes(), |hex| &hex.0);
-    Ok(Node {
+    let mut node = Node {
+        labels: None,
         guid: record.guid,
         kind: record.kind.0.unwrap_or(NodeKind::Other(0)),
         description: Description::new(bytes),
@@ -229,7 +232,9 @@ fn node(
                 nanometres: record.nanometres,
             })
         }),
-    })
+    };
+    labels.iter().for_each(|(port, label)| node.set_label(*port, label));
+    Ok(node)
 }
 
 fn origin(
@@ -248,6 +253,7 @@ fn problem(record: ProblemRecord) -> Problem {
 #[serde(try_from = "PortRecord")]
 struct LoadedPort {
     port: Port,
+    label: Option<Box<str>>,
     increase: Option<Box<Increase>>,
     /// Only if the history has noted something of its reading.
     baseline: Option<Box<Baseline>>,
@@ -311,7 +317,8 @@ impl TryFrom<PortRecord> for LoadedPort {
         let missing = [("read", record.read.is_none()), ("state", record.state.is_none())];
         let missing =
             missing.into_iter().find_map(|(field, is_missing)| is_missing.then_some(field));
-        Ok(Self { port, increase, baseline, earlier_phy, missing })
+        let label = record.label.map(String::into_boxed_str);
+        Ok(Self { port, label, increase, baseline, earlier_phy, missing })
     }
 }
 

@@ -6,6 +6,7 @@ use serde_with::skip_serializing_none;
 use super::physical::{ModuleRecord, PhyRecord, StatusRecord};
 use super::unknown::UnknownFields;
 use super::values::{ByCounter, Name, Seconds, Stream, Time};
+use crate::check::PlanCount;
 use crate::model::{
     Abilities, Closure, Counter, CounterSet, Group, Guid, Kind, NodeKind, PhysicalState, PortId,
     PortName, PortNumber, PortState, ProblemKind, Severity, Source, Speed, Status, Width,
@@ -43,6 +44,7 @@ pub struct Document<'a, P> {
     pub open: Option<Stream<'a, FindingRecord>>,
     pub resolved: Option<Stream<'a, FindingRecord>>,
     pub incidents: Option<Stream<'a, IncidentRecord>>,
+    pub plan: Option<PlanCount>,
     pub problems: Vec<ProblemRecord>,
     #[serde(default)]
     pub warnings: Vec<String>,

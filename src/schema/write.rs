@@ -81,6 +81,7 @@ fn document(checked: &Checked) -> Document<'_, PortRecord> {
         open: Some(records(checked.open.iter())),
         resolved: Some(records(checked.resolved.iter())),
         incidents: Some(Stream::new(checked.incidents.iter().map(|it| incident(checked, it)))),
+        plan: checked.plan_count(),
         problems: checked.problems.iter().map(problem).collect(),
         warnings: checked.warnings.clone(),
         asked_for: Some(scan.asked_for),

@@ -3,10 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use super::Error;
+use crate::graph::links_between;
 use crate::model::text::{count, first_few, printable};
 use crate::model::{
     Coverage, Guid, Node, NodeKind, Port, PortId, PortScope, PortSelector, PortState, Problem,
-    ProblemKind, Scan, Selection, Selector, links_between,
+    ProblemKind, Scan, Selection, Selector,
 };
 use crate::wire::Route;
 

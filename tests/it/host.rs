@@ -59,6 +59,7 @@ fn a_sample_is_one_line_of_json() {
         "counters": {"np_cnp_sent": still(3), "symbol_error": still(0)},
     });
     assert_eq!(sample["ports"][2], expected);
+    assert_eq!(sample["ports"][1]["link_gbps"], 400.0);
 }
 
 #[test]
@@ -86,7 +87,7 @@ fn lines_show_rates_states_and_chosen_counters() {
     assert_eq!(
         timeless,
         [
-            "mlx5_0:1   TX    0.00 Gb/s         0 pkt/s  RX    0.00 Gb/s         0 pkt/s    0.0 drops/s",
+            "mlx5_0:1   TX    0.00 Gb/s         0 pkt/s  RX    0.00 Gb/s         0 pkt/s    0.0 drops/s  link 400 Gb/s",
             "  COUNTER         VALUE  DELTA  PER SECOND",
             "  link_downed     >=255      -           -",
             "  port_xmit_wait      5      0           0",
@@ -103,7 +104,7 @@ fn a_line_names_the_errors_that_rose() {
     let mut running = host_in(tree.0.path(), "mlx5_0").spawn();
     running.wait_for("a sample", |it| it.stdout().contains('\n'));
     tree.set("symbol_error", 19);
-    running.wait_for("the error", |it| it.stdout().contains("drops/s  symbol_error +7\n"));
+    running.wait_for("the error", |it| it.stdout().contains("drops/s  symbol_error +7  link"));
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod manual;
 mod monitor;
 mod names;
 mod physical;
+mod plans;
 mod released;
 pub mod support;
 mod trace;

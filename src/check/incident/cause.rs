@@ -134,6 +134,13 @@ impl<'a> Causes<'a> {
                 (Event::RestartedOnce, nodes.next())
             }
             Kind::LinkDowned if !of_switch => (Event::Restarted, nodes.next()),
+            Kind::LinkDowned if finding.is_lifetime => {
+                let is_far = |node: &&Node| node.guid != finding.ends[0].node;
+                (
+                    Event::RestartedOnce,
+                    nodes.filter(is_far).find(|it| self.checked.restarted.contains_key(&it.guid)),
+                )
+            }
             Kind::LinkDowned | Kind::CountersReset => {
                 (Event::Restarted, nodes.find(|it| self.has_restarted(it)))
             }

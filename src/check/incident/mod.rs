@@ -8,7 +8,7 @@ mod words;
 
 use rustc_hash::FxHashMap;
 
-use super::{Checked, Finding, Severity};
+use super::{Checked, Finding, Kind, Severity};
 use crate::model::PortId;
 use cause::{Cause, Causes};
 
@@ -38,7 +38,10 @@ pub fn group(checked: &Checked) -> Vec<Incident> {
     let (mut sets, mut first) = (DisjointSets((0..findings.len()).collect()), FxHashMap::default());
     for (index, finding) in findings.iter().enumerate() {
         let ports = causes.ports_of(finding).map(Shared::Port);
-        let ports = ports.chain(finding.blames_hardware().then(|| Shared::Cable(finding.cable())));
+        let is_damage = finding.kind == Kind::UpstreamErrors && finding.severity > Severity::Info;
+        let ports = ports.chain(
+            (finding.blames_hardware() || is_damage).then(|| Shared::Cable(finding.cable())),
+        );
         for shared in own[index].map(Shared::Cause).into_iter().chain(ports) {
             sets.join(index, *first.entry(shared).or_insert(index));
         }

@@ -52,7 +52,8 @@ impl Incident {
                 let what = match event {
                     Event::Gone(_) => "is gone",
                     Event::Appeared => "has appeared",
-                    Event::Restarted | Event::RestartedOnce => "restarted",
+                    Event::Restarted => "restarted",
+                    Event::RestartedOnce => "has restarted or was cleared at some time",
                 };
                 match &self.switches(checked, event, chassis)[..] {
                     [one] => format!("switch {one} {what}"),
@@ -126,6 +127,9 @@ impl Incident {
                 "They are off or rebooting. Hosts that go at one time often share a rack's power.",
                 "Check their power and consoles.",
             ),
+            Some(Cause::Switch(Event::RestartedOnce, _)) => {
+                ("Its neighbours remember link-downs or traffic that it does not.", NOTHING)
+            }
             Some(Cause::Host(Event::Gone(_), _)) => (
                 "All its adapters are gone, so the host is off, hung or rebooting.",
                 "Check its power and console before you touch its cables.",
@@ -134,7 +138,7 @@ impl Incident {
             | Some(Cause::Host(Event::Restarted | Event::RestartedOnce, _)) => {
                 ("Every link of a host fell, as in a reboot.", NOTHING)
             }
-            Some(Cause::Swapped(_)) => (
+            Some(Cause::Swapped(_)) if checked.plan.is_none() => (
                 "Each of the two cables is in the other's port.",
                 "Exchange those two plugs. If the new cabling is meant, use --accept.",
             ),

@@ -6,10 +6,16 @@ use super::{
     SECONDS_PER_RESTART, Severity, counted, most, packets, physical,
 };
 use crate::check::evidence::link_text;
-use crate::model::Counter::{LinkDowned, SymbolErrors};
-use crate::model::{Abilities, CounterSet, DownReason, Link, Manager, PhysicalState, PortState};
+use crate::model::Counter::{BufferOverruns, ExcessiveOverruns, LinkDowned, SymbolErrors};
+use crate::model::{
+    Abilities, CounterSet, DownReason, Link, Manager, Node, PhysicalState, PortState, Speed, Width,
+};
 
 const DOWNED: CounterSet = CounterSet::of(&[LinkDowned]);
+const OVERRUNS: CounterSet = CounterSet::of(&[ExcessiveOverruns, BufferOverruns]);
+/// ConnectX-6 and ConnectX-7, each of which is also sold for half its rate.
+const HALF_RATE_MODELS: [(u16, Speed, &str); 2] =
+    [(0x101b, Speed::Edr, "HDR100"), (0x1021, Speed::Hdr, "NDR200")];
 
 /// Why a link went down.
 #[derive(Clone, Copy, PartialEq)]
@@ -18,6 +24,8 @@ enum Reason {
     Recabled,
     /// The far end lost its counters, or never saw the link fall.
     Restart,
+    /// The switch at the far end has counted for less time than its neighbours.
+    SwitchRestart,
     /// The firmware says that a command or a person took it down.
     Intended,
     /// The far end was not read, or the event is too old and too rare to tell.
@@ -54,6 +62,13 @@ fn reason(cable: &Cable, end: &End, context: &Context) -> Reason {
     }
     if let Some(reason) = told_by_firmware(cable, end, context) {
         return reason;
+    }
+    // A cable that fell far more often than the switch's others is bad all the same.
+    let usual = context.checked.restarted.get(&far.node.guid).filter(|_| !end.is_fresh());
+    if usual.is_some_and(|it| {
+        there <= 1 && here <= it.saturating_mul(2).saturating_add(FALLS_IN_A_RESTART)
+    }) {
+        return Reason::SwitchRestart;
     }
     if (came_up_once(end) || came_up_once(&far)) && !(is_many && joins_switches) {
         return Reason::Restart;
@@ -125,9 +140,17 @@ pub fn went_down<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'
     let reason = reason(cable, &at, context);
     let times = counted(&at, LinkDowned, downs, "time");
     let last = down_reason(cable).map(|it| format!("; the last reason: {it}")).unwrap_or_default();
+    // A link that keeps falling loses its flow control, so overruns are a symptom.
+    let symptoms =
+        if reason == Reason::Flapping { cable.open() & OVERRUNS } else { CounterSet::EMPTY };
+    let is_beyond_count = cable.ends().any(|end| symptoms.iter().any(|it| end.is_saturated(it)));
     let (severity, kind, remark, cause, action) = match reason {
         Reason::Flapping => (
-            if is_repeated(cable, &at) { Severity::Critical } else { Severity::Warning },
+            if is_repeated(cable, &at) || is_beyond_count {
+                Severity::Critical
+            } else {
+                Severity::Warning
+            },
             Kind::LinkFlapping,
             ", with no restart to explain it",
             "A loose or failing cable or transceiver, unless someone was working on it.",
@@ -141,6 +164,10 @@ pub fn went_down<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'
             "Check the far end's power, then both plugs.",
         ),
         Reason::Restart => harmless(", as a reboot does", "The node at one end restarted."),
+        Reason::SwitchRestart => harmless(
+            ", before the far switch began to count",
+            "The switch at the far end restarted, or its counters were cleared.",
+        ),
         Reason::Intended => harmless(" on purpose", "A command, a reset or a person took it down."),
         Reason::Recabled => harmless(" as the cabling changed", "The cable was plugged or pulled."),
         Reason::Unplugged => harmless(" and is down now", "The far end is off or unplugged."),
@@ -150,7 +177,7 @@ pub fn went_down<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'
         severity,
         kind,
         at,
-        counters: DOWNED | aftermath(cable, context),
+        counters: DOWNED | symptoms | aftermath(cable, context),
         evidence: Evidence::Counters(CounterSet::EMPTY),
         summary: format!("went down {times}{remark}{last}"),
         cause: cause.into(),
@@ -183,35 +210,53 @@ fn aftermath(cable: &Cable, context: &Context) -> CounterSet {
 }
 
 /// A link below the best width or speed that both ends support.
-pub fn degraded<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
+pub fn degraded<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a>> {
     let at = cable.ends().next()?;
     let (near, far) = (at.port.link, cable.opposite(&at)?.port.link);
     let best = best_of(near.supported.shared_with(far.supported), &near);
-    if !near.is_up() || cable.is_internal() || !is_below(&near, &best) {
+    let leads_to_chip = cable.ends().any(|end| end.node.is_aggregation_node());
+    if !near.is_up() || leads_to_chip || !is_below(&near, &best) {
         return None;
     }
-    let (cause, action) =
-        if !is_below(&near, &best_of(near.enabled.shared_with(far.enabled), &near))
-            && near.enabled != Abilities::default()
-            && far.enabled != Abilities::default()
-        {
-            (
-                "The better rate is not enabled at both ends.",
-                "Enable it with ibportstate or in the switch, and reset the port.",
-            )
-        } else if near.width < best.width {
-            (
-                "Some lanes did not train: a badly seated plug or a damaged cable.",
-                "Reseat both plugs and reset the port. If it stays narrow, swap the cable.",
-            )
-        } else {
-            (
-                "The cable is of an older generation, or too poor for the higher speed.",
-                "Check the cable's rating and reset the port. If it stays slow, swap the cable.",
-            )
-        };
+    let (half_rate, mut severity) = (
+        cable.ends().find_map(|end| Some((end.node, half_rate_model(end.node, &near)?))),
+        Severity::Warning,
+    );
+    let (cause, action) = if !is_below(
+        &near,
+        &best_of(near.enabled.shared_with(far.enabled), &near),
+    ) && near.enabled != Abilities::default()
+        && far.enabled != Abilities::default()
+    {
+        (
+            "The better rate is not enabled at both ends.",
+            "Enable it with ibportstate or in the switch, and reset the port.",
+        )
+    } else if near.width < best.width {
+        (
+            "Some lanes did not train: a badly seated plug or a damaged cable.",
+            "Reseat both plugs and reset the port. If it stays narrow, swap the cable.",
+        )
+    } else if let Some((adapter, model)) = half_rate {
+        if context.is_usually_at_half_rate(adapter) {
+            severity = Severity::Info;
+        }
+        (
+            &*format!(
+                "An {model} adapter can go no faster. A full-rate one is held back by its cable."
+            ),
+            &*format!(
+                "Look up the adapter's model. An {model} has nothing to gain from a new cable."
+            ),
+        )
+    } else {
+        (
+            "The cable is of an older generation, or too poor for the higher speed.",
+            "Check the cable's rating and reset the port. If it stays slow, swap the cable.",
+        )
+    };
     Some(Diagnosis {
-        severity: Severity::Warning,
+        severity,
         kind: Kind::LinkDegraded,
         at,
         counters: CounterSet::EMPTY,
@@ -221,6 +266,14 @@ pub fn degraded<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
         action: action.into(),
         weight: best.data_bits_per_second()? - near.data_bits_per_second()?,
     })
+}
+
+/// The name of the half-rate model that would run at this link's rate. Its port claims the full rate.
+pub fn half_rate_model(adapter: &Node, link: &Link) -> Option<&'static str> {
+    let fits = |(device, speed, _): &(u16, Speed, &str)| {
+        (adapter.device_id, link.width, link.speed) == (*device, Some(Width::X4), Some(*speed))
+    };
+    HALF_RATE_MODELS.into_iter().find(fits).map(|(.., name)| name)
 }
 
 /// The best link that `abilities` allow, and no worse than `active`.

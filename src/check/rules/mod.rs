@@ -10,7 +10,9 @@ mod packets;
 mod physical;
 mod trace;
 
-use rustc_hash::FxHashSet;
+use std::sync::OnceLock;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) use physical::FAULTS;
 
@@ -19,7 +21,7 @@ use super::evidence::counter_line;
 use super::{Checked, Finding, Kind, Severity};
 use crate::history::{ChangeKind, Reference};
 use crate::model::units::{grouped, span};
-use crate::model::{Counter, CounterSet, Manager, PortId, Scan};
+use crate::model::{Counter, CounterSet, Manager, Node, PortId, Scan};
 
 type Rule = for<'a> fn(&Cable<'a>, &Context) -> Option<Diagnosis<'a>>;
 
@@ -71,12 +73,20 @@ const DISCARDS_PER_HOUR: u64 = 200;
 /// The share of time spent waiting from which congestion is mentioned.
 const NOTABLE_WAITING: f64 = 0.01;
 
+/// The cause and the next step for a faulty link that is no cable.
+pub const INSIDE_A_SWITCH: [&str; 2] = [
+    "This link lies inside the switch.",
+    "Look at the switch's log, firmware and SHARP settings. In a director, reseat the boards at both ends.",
+];
+
 /// What a rule may need to know beyond its own cable.
 pub struct Context<'a> {
     pub checked: &'a Checked,
     /// The ends of the links that came or went since the baseline.
     recabled: FxHashSet<PortId>,
     traces: trace::Traces<'a>,
+    /// For each family of hosts and model of adapter, by how many those at half rate outnumber the rest.
+    half_rate_lead: OnceLock<FxHashMap<(String, u16), isize>>,
 }
 
 impl<'a> Context<'a> {
@@ -86,7 +96,27 @@ impl<'a> Context<'a> {
             .filter(|change| matches!(change.kind, ChangeKind::Gone | ChangeKind::New))
             .flat_map(|change| change.ends)
             .collect();
-        Self { checked, recabled, traces: trace::Traces::new(checked) }
+        Self {
+            checked,
+            recabled,
+            traces: trace::Traces::new(checked),
+            half_rate_lead: OnceLock::new(),
+        }
+    }
+
+    /// Whether most adapters like this one run at half rate, as they do if they are built for it.
+    fn is_usually_at_half_rate(&self, adapter: &Node) -> bool {
+        let leads = self.half_rate_lead.get_or_init(|| {
+            let mut leads = FxHashMap::default();
+            for (node, port) in self.checked.scan.all_ports().filter(|(node, _)| !node.is_switch())
+            {
+                let vote = if link::half_rate_model(node, &port.link).is_some() { 1 } else { -1 };
+                *leads.entry((node.family(), node.device_id)).or_default() += vote;
+            }
+            leads
+        });
+        // A lone adapter, as in a scan of one cable, is no evidence.
+        leads.get(&(adapter.family(), adapter.device_id)).is_some_and(|&lead| lead > 1)
     }
 }
 
@@ -143,9 +173,12 @@ fn share_advice(findings: &mut [Finding]) {
     let of_hardware = findings.iter().filter(|finding| finding.blames_hardware());
     let best = of_hardware.min_by_key(|it| BY_INSIGHT.iter().position(|&kind| kind == it.kind));
     if let Some(action) = best.map(|finding| finding.action.clone()) {
+        // By themselves these would say to leave the cable alone.
+        let would_contradict =
+            |it: &Finding| it.kind == Kind::UpstreamErrors || it.action.starts_with("Nothing");
         findings
             .iter_mut()
-            .filter(|it| it.blames_hardware())
+            .filter(|it| it.blames_hardware() || would_contradict(it))
             .for_each(|it| it.action.clone_from(&action));
     }
 }
@@ -167,12 +200,12 @@ impl Diagnosis<'_> {
             Kind::LinkErrors
                 | Kind::LinkBer
                 | Kind::LinkFlapping
+                | Kind::LinkDegraded
                 | Kind::LinkMissing
                 | Kind::LinkNotActive
         );
         if blames_cable && cable.is_internal() {
-            self.cause = "This link lies inside the switch.".into();
-            self.action = "Look at the switch's log and firmware.".into();
+            [self.cause, self.action] = INSIDE_A_SWITCH.map(String::from);
         }
         let ends = std::iter::once(self.at).chain(cable.opposite(&self.at));
         let describe = |end| match self.evidence {

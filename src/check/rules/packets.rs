@@ -99,7 +99,8 @@ pub fn discarded<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
         Discards::Stalled => stalled(&at),
         _ => at.count(TransmitDiscards).max(at.open_count(InactiveDiscards)),
     };
-    let faces_host = cable.opposite(&at).is_some_and(|far| !far.node.is_switch());
+    let faces_host =
+        cable.opposite(&at).is_some_and(|far| !far.node.is_switch()) && !cable.is_internal();
     let (remark, cause, action) = match why {
         Discards::Inactive => (
             " toward an inactive port",

@@ -69,7 +69,12 @@ fn is_limited(end: &End) -> bool {
 fn severity(end: &End, counter: Counter) -> Severity {
     let count = end.count(counter);
     match counter {
-        _ if DETAILS.contains(counter) => Severity::Warning,
+        // No traffic is at risk on a port without a link.
+        _ if DETAILS.contains(counter)
+            || end.port.link.state == PortState::Down && !end.is_fresh() =>
+        {
+            Severity::Warning
+        }
         _ if end.is_saturated(counter) => Severity::Critical,
         IntegrityErrors if end.is_fresh() => Severity::Critical,
         LinkRecoveries => match end.port.per_second(counter) {

@@ -111,7 +111,9 @@ macro_rules! case_files {
     )*};
 }
 
-case_files!(cables, links, packets, baselines, topology, scopes, policy, memory, incidents);
+case_files!(
+    cables, links, packets, baselines, topology, scopes, policy, memory, incidents, plans, patterns
+);
 
 #[test]
 fn a_wrong_expectation_fails_its_case() {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::check::{Alert, Checked, Policy, Severity};
+use crate::check::{Alert, Checked, Expected, Policy, Severity};
 use crate::config::{ignore, thresholds};
-use crate::history::{Cabling, Reference, Reported};
+use crate::history::Reported;
 use crate::import;
 use crate::model::*;
 use crate::pipeline::Pipeline;
@@ -81,8 +81,7 @@ impl Story {
 
     /// Makes the links of `scan` the expected ones.
     pub fn expect(&mut self, scan: &Scan) {
-        let cabling = Cabling::new(Reference::Expected, &scan.nodes, scan.found_all_nodes());
-        self.policy.expected = Some(cabling.into());
+        self.policy.expected = Some(Expected::of_scan(scan));
     }
 
     pub fn step(&mut self, line: &str) {
@@ -91,6 +90,21 @@ impl Story {
             [] => {}
             ["later", seconds] => self.later(Duration::from_secs(seconds.parse().unwrap())),
             ["expect"] => self.expect(&self.scan.clone()),
+            ["plan", ref rows @ ..] => {
+                let rows = rows.join(" ").replace("; ", "\n");
+                let text =
+                    format!("from,from_port,to,to_port,cable,from_rack,to_rack,rate\n{rows}");
+                let plan = crate::config::plan::parse(&text).unwrap();
+                self.policy.expected = Some(Expected::Plan(plan.into()));
+            }
+            ["device", name, id] => {
+                let index = self.scan.node_index(guid(name)).unwrap();
+                self.scan.nodes[index].device_id = u16::from_str_radix(id, 16).unwrap();
+            }
+            ["chassis", ref names @ ..] => {
+                let is_named = |node: &&mut Node| names.iter().any(|it| guid(it) == node.guid);
+                self.scan.nodes.iter_mut().filter(is_named).for_each(|it| it.system_guid = Guid(1));
+            }
             ["limit", text] => self.policy.limits.push(thresholds::parse_assignment(text).unwrap()),
             ["suppress", name] => self.policy.suppressed.insert(Counter::from_name(name).unwrap()),
             ["ignore", ref rule @ ..] => {

@@ -221,6 +221,7 @@ pub enum Format {
     Prometheus,
     Html,
     Hosts,
+    Plan,
     Legacy,
 }
 
@@ -228,10 +229,11 @@ pub enum Format {
 #[derive(Args, Clone, Debug)]
 #[command(about = None, long_about = None, next_help_heading = REPORT)]
 pub struct ReportFlags {
-    /// table, json, csv, prometheus, html, hosts, legacy
+    /// table, json, csv, prometheus, html, hosts, plan, legacy
     ///
     /// The default is table. With hosts, the one line is the host list of the hosts that have
-    /// findings. With legacy, the output and the exit status are those of ibqueryerrors.
+    /// findings. With plan, it is the cabling as CSV, for --expect. With legacy, the output and the
+    /// exit status are those of ibqueryerrors.
     #[arg(long, hide_possible_values = true, ignore_case = true)]
     pub format: Option<Format>,
     /// Write the report to a file, atomically

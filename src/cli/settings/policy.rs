@@ -1,17 +1,15 @@
 //! What counts as wrong: limits, suppressed counters, known problems and the expected topology.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 
-use crate::check::{Policy, Threshold};
+use crate::check::{Expected, Policy, Threshold};
 use crate::cli::dialect::{Dialect, Native};
 use crate::cli::flags::PolicyFlags;
 use crate::config::ignore;
 use crate::config::thresholds;
-use crate::history::{Cabling, Reference};
-use crate::import;
+use crate::import::{self, Expectation};
 use crate::model::{Counter, CounterSet};
 
 /// The limits, the known problems and `--fail-on`. `limits` are those of the threshold file.
@@ -24,10 +22,13 @@ pub fn policy(flags: &PolicyFlags, mut limits: Vec<Threshold>) -> Result<Policy>
 }
 
 /// A link that the reference lacks can never be missed, so its gaps must not pass in silence.
-pub fn expected(flags: &PolicyFlags) -> Result<Option<Arc<Cabling>>> {
+pub fn expected(flags: &PolicyFlags) -> Result<Option<Expected>> {
     let Some(path) = &flags.expect else { return Ok(None) };
-    let (saved, path) = (import::load(path)?, path.display());
-    let scan = &saved.scan;
+    let saved = match import::load_expectation(path)? {
+        Expectation::Plan(plan) => return Ok(Some(Expected::Plan(plan.into()))),
+        Expectation::Scan(saved) => saved,
+    };
+    let (scan, path) = (&saved.scan, path.display());
     if scan.links().next().is_none() {
         bail!("--expect: {path} has no links to compare with\nSave a whole scan, and use that.");
     }
@@ -40,7 +41,7 @@ pub fn expected(flags: &PolicyFlags) -> Result<Option<Arc<Cabling>>> {
         Native.warn(&format!("--expect: {path} {gap}, so a missing link may go unnoticed"));
     }
     saved.passed_over.iter().for_each(|warning| Native.warn(warning));
-    Ok(Some(Cabling::new(Reference::Expected, &scan.nodes, scan.found_all_nodes()).into()))
+    Ok(Some(Expected::of_scan(scan)))
 }
 
 fn bad_threshold(text: &str, why: &str) -> anyhow::Error {

@@ -9,7 +9,7 @@ use crate::fuzzing;
 
 type Check = fn(&[u8]);
 
-const PARSERS: [(Check, &str); 10] = [
+const PARSERS: [(Check, &str); 13] = [
     (fuzzing::thresholds, "thresholds"),
     (fuzzing::names, "node-name-map"),
     (fuzzing::config, "ibdiag.conf"),
@@ -18,6 +18,9 @@ const PARSERS: [(Check, &str); 10] = [
     (fuzzing::keys, "neighbors"),
     (fuzzing::cache, "tiny.cache"),
     (fuzzing::topology, "tiny.ibnet"),
+    (fuzzing::ports, "tiny.ports"),
+    (fuzzing::ibdiagnet, "tiny.db_csv"),
+    (fuzzing::plan, "plan.csv"),
     (fuzzing::saved, "scan-v1.json"),
     (fuzzing::wire, "tiny.cache"),
 ];

@@ -7,7 +7,6 @@ use std::io;
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
-use super::tiers;
 use crate::check::{Checked, CheckedPort, Finding};
 use crate::model::text::printable;
 use crate::model::{Counter, CounterSet, Guid, Link, Node, PortId, PortState};
@@ -79,7 +78,7 @@ pub fn script_safe_json(checked: &Checked) -> io::Result<String> {
     let ports = checked.judged_ports().map(|port| builder.port(port)).collect();
     let findings = checked.standing().map(|finding| builder.finding(finding)).collect();
     let row_of = |node: &Node| builder.nodes.places.get(&node.guid).copied();
-    let tiers = tiers::arrange(&checked.scan).into_iter();
+    let tiers = crate::graph::tiers(&checked.scan).into_iter();
     let tiers = tiers.map(|tier| tier.into_iter().filter_map(row_of).collect()).collect();
     let errors = checked.policy.summed_errors();
     let counter = |&it: &Counter| (it.name(), it.spec().meaning, errors.contains(it));

@@ -5,7 +5,6 @@
 //! time. Names reach the page only through the template's escaping or as DOM text.
 
 mod data;
-mod tiers;
 
 use std::io::{self, Write};
 

@@ -15,17 +15,20 @@ const WORST_FEW: usize = 3;
 
 /// Within a severity, the incidents of many cables lead, and those that are only open come last.
 pub fn render<'a>(
-    report: &Report,
+    report: &Report<'a>,
     incidents: impl Iterator<Item = &'a Incident>,
     page: &mut Page,
 ) -> io::Result<()> {
     let checked = report.checked;
-    let class = |it: &Incident| {
+    let class = |it: &'a Incident| {
+        let worst = it.worst(checked);
         (
             std::cmp::Reverse(it.severity),
             !it.is_group(),
             it.is_open(checked),
-            it.worst(checked).kind,
+            worst.kind,
+            // These have nothing in common but their kind.
+            (worst.kind == Kind::Asymmetry).then_some(&worst.cause),
         )
     };
     let mut incidents: Vec<_> = incidents.collect();

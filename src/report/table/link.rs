@@ -8,9 +8,10 @@ use super::findings::{self, section};
 use super::page::{BOLD, FAINT, Page};
 use super::{Options, Report, summary, traffic};
 use crate::check::{Checked, link_text, value_text};
+use crate::graph::hops_from;
 use crate::model::text::{count, is_plain_word};
 use crate::model::units::{grouped, utc};
-use crate::model::{CounterSet, Node, Port, PortId, PortState, hops_from};
+use crate::model::{CounterSet, Node, Port, PortId, PortState};
 
 type End<'a> = (&'a Node, &'a Port);
 
@@ -30,6 +31,8 @@ pub fn render(
         describe(checked, end, &mut page)?;
     }
     page.gap();
+    let planned = ends.iter().find_map(|&end| checked.planned_cable(end));
+    section("plan", planned.as_slice(), &mut page)?;
     section("links", parallel_links(checked, &known).as_slice(), &mut page)?;
     let shared = known.iter().filter_map(|&end| shared_module(checked, end));
     section("careful", &Vec::from_iter(shared), &mut page)?;

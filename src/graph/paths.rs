@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Guid, Node, PortId, PortState, Scan};
+use crate::model::{Guid, Node, PortId, PortState, Scan};
 
 /// The switches of a scan, by their place in its list of nodes, and the active links between them.
 struct Graph<'a> {
@@ -49,7 +49,9 @@ impl<'a> Graph<'a> {
     fn links_of(&self, node: &Node) -> impl Iterator<Item = (usize, PortId)> {
         let switch =
             |guid: Guid| self.scan.node_index(guid).filter(|&it| self.scan.nodes[it].is_switch());
-        let active = node.ports.iter().filter(|port| port.link.state == PortState::Active);
+        // A file may not say what state a link is in.
+        let may_carry = |state| matches!(state, PortState::Active | PortState::Other(_));
+        let active = node.ports.iter().filter(move |port| may_carry(port.link.state));
         active.filter_map(move |port| Some((switch(port.peer?.node)?, node.port_id(port))))
     }
 

@@ -20,7 +20,7 @@ struct Switch<'a> {
 }
 
 /// Every switch once: the leaves first, then each tier of switches one hop further from them.
-pub fn arrange(scan: &Scan) -> Vec<Vec<&Node>> {
+pub fn tiers(scan: &Scan) -> Vec<Vec<&Node>> {
     let switches = switches_by_name(scan);
     let mut levels = levels(&switches);
     fold_branches(&switches, &mut levels);
@@ -138,7 +138,7 @@ mod tests {
         }
         let names =
             |tier: Vec<&Node>| tier.into_iter().map(Node::label).collect::<Vec<_>>().join(" ");
-        arrange(&scan).into_iter().map(names).collect()
+        super::tiers(&scan).into_iter().map(names).collect()
     }
 
     #[test]

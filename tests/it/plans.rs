@@ -1,0 +1,142 @@
+//! Cabling plans and other programs' files, through the command line.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use crate::support::{Run, ibsweep, items};
+
+fn sample(name: &str) -> String {
+    format!("{}/fixtures/files/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+fn run(dir: &TempDir, args: &[&str]) -> Run {
+    ibsweep(args).dir(dir.path()).run()
+}
+
+#[test]
+fn the_plan_of_a_subnet_reads_back_whatever_its_nodes_are_called() {
+    let dir = tempfile::tempdir().unwrap();
+    let text = fs::read_to_string(sample("tiny.ibnet")).unwrap();
+    for [leaf, spine] in [
+        ["=1+1", "@a;-b,\"c"],
+        ["Twin", "twin"],
+        ["'x", "#y"],
+        ["", "\u{1b}[2J"],
+        ["0x200001", "1/2"],
+    ] {
+        let named = text
+            .replace("\"leaf\"", &format!("\"{leaf}\""))
+            .replace("\"spine\"", &format!("\"{spine}\""));
+        fs::write(dir.path().join("built"), named).unwrap();
+        let plan = run(&dir, &["show", "built", "--format", "plan"]).exits(0).stdout;
+        let mut cells = plan.split([',', ';', '\n']).map(|cell| cell.trim_start_matches('"'));
+        assert!(!cells.any(|cell| cell.starts_with(['=', '@', '+', '-'])), "{plan}");
+        fs::write(dir.path().join("plan.csv"), plan).unwrap();
+        let report = run(&dir, &["show", "built", "--expect", "plan.csv"]).exits(0);
+        assert!(
+            report.stdout.contains("Cables: 5 as planned, 0 wrong, 0 missing, 0 not in the plan."),
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn a_plan_is_counted_and_its_labels_reach_findings_and_link() {
+    let dir = tempfile::tempdir().unwrap();
+    let plan = "from,from_port,to,to_port,cable,from_rack,to_rack\n\
+        leaf,2,login,1,C009,A1,A2\nleaf,1,store,2,C010\nleaf,3,spare,1\nleaf,4,spine,1,C003,A1,B1\n";
+    fs::write(dir.path().join("plan.csv"), plan).unwrap();
+    let built = sample("tiny.ibnet");
+    let report =
+        run(&dir, &["show", &built, "--expect", "plan.csv", "--format", "json"]).exits(1).json();
+    let count = serde_json::json!({"as_planned": 1, "wrong": 2, "missing": 1, "not_in_plan": 2, "not_checked": 0});
+    assert_eq!(report["plan"], count);
+    let actions =
+        Vec::from_iter(items(&report["incidents"]).iter().map(|it| it["action"].as_str().unwrap()));
+    assert!(
+        actions.contains(&"Swap cables C009 and C010 at leaf port 1 and leaf port 2."),
+        "{actions:?}"
+    );
+    let link = run(&dir, &["link", "spine:1", "--scan", &built, "--expect", "plan.csv"]).exits(0);
+    assert!(link.stdout.contains("cable C003, from rack B1 to rack A1"), "{link}");
+    let hosts = run(&dir, &["show", &built, "--expect", "plan.csv", "--format", "hosts"]).exits(1);
+    assert_eq!(hosts.stdout, "login,spare,store\n");
+}
+
+#[test]
+fn a_row_that_does_not_fit_the_subnet_is_named_and_is_not_taken_for_checked() {
+    let (dir, dump) = (tempfile::tempdir().unwrap(), sample("tiny.db_csv"));
+    for (rows, cause) in [
+        ("0xa00,9,gpu7,1", "row 2: there is no '0xa00' port 9"),
+        ("0xa00,5/1,gpu7,1", "row 2: the label of '0xa00' port 5/1 is not known"),
+        (
+            "0xa00,1/1/1,gpu7,1\n0xa00,1,gpu8,1",
+            "row 3: '0xa00' port 1 is used twice, here and in row 2",
+        ),
+    ] {
+        fs::write(dir.path().join("plan.csv"), format!("from,from_port,to,to_port\n{rows}\n"))
+            .unwrap();
+        let report = run(&dir, &["show", &dump, "--expect", "plan.csv"]).exits(3);
+        assert!(
+            report.stderr.contains(cause) && report.stdout.contains("1 not checked"),
+            "{report}"
+        );
+    }
+    fs::write(dir.path().join("plan.csv"), vec![b','; (32 << 20) + 1]).unwrap();
+    let report = run(&dir, &["show", &dump, "--expect", "plan.csv"]).exits(2);
+    assert!(report.stderr.contains("the limit for a cabling plan is 32 MiB"), "{report}");
+}
+
+#[test]
+fn the_report_of_ports_is_the_same_subnet_although_it_lacks_node_guids() {
+    let (dir, files) = (tempfile::tempdir().unwrap(), ["tiny.ports", "tiny.ibnet"].map(sample));
+    for [old, new] in [[&files[0], &files[1]], [&files[1], &files[0]]] {
+        for args in [&["diff", old, new][..], &["show", new, "--expect", old]] {
+            let report = run(&dir, &[args, &["--fail-on", "info"]].concat()).exits(0);
+            assert!(report.stdout.contains("no findings"), "{report}");
+        }
+    }
+}
+
+#[test]
+fn every_flag_of_show_works_on_every_kind_of_file_and_no_key_gets_out() {
+    let dir = tempfile::tempdir().unwrap();
+    fs::create_dir(dir.path().join("dump")).unwrap();
+    fs::copy(sample("tiny.db_csv"), dir.path().join("dump/ibdiagnet2.db_csv")).unwrap();
+    let formats = ["table", "json", "csv", "prometheus", "html", "hosts", "plan"]
+        .map(|it| format!("--format {it}"));
+    let others = [
+        "--ports --all",
+        "--counters",
+        "--data --report-port --all",
+        "--switch",
+        "--only *",
+        "--hosts *",
+        "--alert open",
+        "--max-age 36500d",
+        "-s PortXmitWait",
+        "--format legacy --details --data --report-port",
+    ];
+    let files = ["tiny.ibnet", "tiny.cache", "tiny.ports"].map(sample);
+    for file in files.iter().map(String::as_str).chain(["dump"]) {
+        for flags in formats.iter().map(String::as_str).chain(others) {
+            let args = Vec::from_iter(["show", file].into_iter().chain(flags.split(' ')));
+            let report = run(&dir, &args);
+            let text = report.to_string().to_lowercase();
+            assert!(matches!(report.status, 0 | 1) && !report.stdout.is_empty(), "{report}");
+            assert!(
+                !text.contains("5ec2e7") && !text.contains(&0x5ec2_e75e_c2e7_5ec2_u64.to_string()),
+                "{report}"
+            );
+        }
+    }
+    let report = run(&dir, &["show", "dump"]).exits(1);
+    assert!(
+        report.stdout.contains("70,000 receive errors") && report.stdout.contains("port 1 (1/1/1)"),
+        "{report}"
+    );
+    fs::write(dir.path().join("saved"), run(&dir, &["show", "dump", "--format", "json"]).stdout)
+        .unwrap();
+    assert_eq!(run(&dir, &["show", "saved"]).exits(1).stdout, report.stdout);
+}
