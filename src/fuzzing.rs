@@ -171,7 +171,8 @@ fn render_all(checked: &Checked) {
         html::render(checked, out),
         legacy::render(checked, &lines, out),
         plan::render(checked, out),
-        prometheus::render(checked, out),
+        prometheus::render(checked, prometheus::MetricSet::Full, out),
+        prometheus::render(checked, prometheus::MetricSet::Lean, out),
         table::render(checked, &table::Options::default(), out),
         table::render(checked, &ports, out),
     ];

@@ -45,6 +45,12 @@ enum Case {
     O2,
     /// Busy, reading again on a known topology
     Reread,
+    /// Busy, with --since and --save
+    Repeat,
+    /// The requests of other repeats: after recabling, with --interval, and for one host
+    Requests,
+    /// Busy, with every fourth host ignoring SMPs
+    Deaf,
     /// Busy, with 50 dead adapters and 2 dead switch agents
     Dead,
     /// Busy, with 1% of tries lost
@@ -86,6 +92,9 @@ fn main() -> ExitCode {
             Case::O16 => race(&args, scan(&busy).smp_window(16), Some(18.0)),
             Case::O2 => race(&args, scan(&busy).smp_window(2), None),
             Case::Reread => reread(&args, &busy),
+            Case::Repeat => repeat(&args, &busy),
+            Case::Requests => requests(&busy_lab(&built_in(topology::medium))),
+            Case::Deaf => race(&args, scan(&busy).fault("DEAF_EVERY", "4".into()), Some(0.4)),
             Case::Dead => race(&args, scan(&busy).fault("MUTE", dead_agents(&busy)), Some(2.0)),
             Case::Loss => race(&args, scan(&busy).fault("LOSS_PCT", "1".into()), Some(2.0)),
             Case::Deferred => race(&args, scan(&busy).fault("BUSY_PCT", "20".into()), Some(2.0)),
@@ -149,6 +158,55 @@ fn physical(args: &Args, lab: &Lab) -> bool {
     race(args, ours, Some(1.0)) & judge("within 2x the memory", share <= 2.0)
 }
 
+const REPEAT: [&str; 2] = ["--since=last.json", "--save=last.json"];
+
+fn repeat(args: &Args, lab: &Lab) -> bool {
+    let ours = Contender::new(lab, BINARY, &REPEAT);
+    ours.seconds();
+    let profile = ours.profile();
+    println!("  ibsweep        {profile}");
+    println!("  floor          {}", ours.floor(&profile));
+    compare(args, lab, || ours.seconds(), Some(15.0))
+        & judge(
+            "23,000 requests and 6,400 SMPs",
+            profile.requests <= 23_000 && profile.smps <= 6400,
+        )
+}
+
+fn requests(lab: &Lab) -> bool {
+    let run = |flags: &[&str]| {
+        Contender::new(lab, BINARY, &[flags, &["--format=json"]].concat()).profile()
+    };
+    let within = |name: &str, profile: &measure::Profile, most: usize| {
+        println!("  {name:14} {profile}");
+        judge(&format!("{most} requests"), profile.requests <= most)
+    };
+    let first = run(&REPEAT);
+    let mut met = within(
+        "--interval",
+        &run(&["--interval=0.1", "--save=other.json"]).without(&first),
+        23_000,
+    );
+    met &= within("--only", &run(&[REPEAT[0], "--only=node00020"]), 100);
+    let metrics = lab.ibsweep(&["--format=prometheus", "--metrics=lean"]).run().stdout;
+    let series = metrics.lines().filter(|line| line.starts_with("ibsweep_port_")).count();
+    println!("  lean metrics   {series} series, {:.1} MB", metrics.len() as f64 / 1e6);
+    met &= judge("5 series a port", series <= 5 * first.ports_read());
+    for line in [
+        r#"Unlink "leaf001"[2]"#,
+        r#"Unlink "leaf000"[3]"#,
+        r#"Link "leaf001"[2] "node00002 mlx5_0"[1]"#,
+    ] {
+        lab.console(line);
+    }
+    support::wait_until("the manager has set up the new link", || {
+        lab.ibsweep(&[]).run().status == 0
+    });
+    let recabled = run(&REPEAT);
+    met & within("recabled", &recabled, 24_000)
+        & judge("the links of a discovery", recabled.links() == run(&[]).links())
+}
+
 fn reread(args: &Args, lab: &Lab) -> bool {
     let watch = ["watch", "--format", "json", "--interval", "1", "--count"];
     let [once, twice] =
@@ -198,7 +256,12 @@ fn scale(args: &Args, medium: &Lab, large: &Lab) -> bool {
     println!(
         "  show           {show_seconds:.3} s, {share:.2}x the scan's time, {megabytes:.1} MB"
     );
+    let repeat = Contender::new(large, BINARY, &["--since=scan.json", "--save=scan.json"]);
+    // Only the second run starts from a file with increases in it.
+    let [_, since, shown] = [&repeat, &repeat, &show].map(|it| it.profile().peak_megabytes);
+    println!("  --since        {since:.1} MB, and {shown:.1} MB to show what it saved");
     judge("within 1.3x per port", ratio <= 1.3)
+        & judge("show and --since under 120 MB", megabytes.max(since).max(shown) < 120.0)
         & judge("under 100 MB", profiles[1].peak_megabytes < 100.0)
         & judge("show no slower than the scan", share <= 1.0)
 }

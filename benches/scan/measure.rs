@@ -46,7 +46,8 @@ impl<'a> Contender<'a> {
 
     /// A run that gave up early would look fast, so only dead agents may leave it incomplete.
     fn checked(&self, run: Run) -> Run {
-        let expected: &[i32] = if matches!(self.fault, Some(("MUTE", _))) { &[3] } else { &[0, 1] };
+        let expected: &[i32] =
+            if matches!(self.fault, Some(("MUTE" | "DEAF_EVERY", _))) { &[3] } else { &[0, 1] };
         assert!(expected.contains(&run.status), "{run}");
         run
     }
@@ -98,8 +99,8 @@ impl<'a> Contender<'a> {
 
 /// What one run cost, apart from time.
 pub struct Profile {
-    requests: usize,
-    smps: usize,
+    pub requests: usize,
+    pub smps: usize,
     pub peak_megabytes: f64,
     pub stdout: String,
 }
@@ -109,6 +110,12 @@ impl Profile {
     pub fn without(self, start: &Self) -> Self {
         let requests = self.requests.saturating_sub(start.requests);
         Self { requests, smps: self.smps.saturating_sub(start.smps), ..self }
+    }
+
+    /// The links of its last report, in order.
+    pub fn links(&self) -> Vec<serde_json::Value> {
+        let ports = last_report(&self.stdout).nodes.into_iter().flat_map(|node| node.ports);
+        ports.map(|port| port.peer).collect()
     }
 
     pub fn ports_read(&self) -> usize {
@@ -137,6 +144,7 @@ struct Node {
 #[derive(Deserialize)]
 struct Port {
     read: String,
+    peer: serde_json::Value,
 }
 
 fn last_report(stdout: &str) -> Report {

@@ -114,6 +114,22 @@ tests:
             exp_annotations:
               summary: leaf1 port 3 went down 4 times or more in an hour.
 
+  - name: falls count from zero when the lean set had no series for them
+    interval: 1m
+    input_series:
+      - series: 'ibsweep_port_transmit_bytes_total{job="ibsweep", instance="a", node="leaf1", port="3"}'
+        values: 0+1x90
+      - series: 'ibsweep_port_link_downed_total{job="ibsweep", instance="a", node="leaf1", port="3"}'
+        values: _x70 2x5 4x10
+    alert_rule_test:
+      - {eval_time: 73m, alertname: InfinibandLinkFlapping, exp_alerts: []}
+      - eval_time: 80m
+        alertname: InfinibandLinkFlapping
+        exp_alerts:
+          - exp_labels: {job: ibsweep, instance: a, node: leaf1, port: "3", severity: warning}
+            exp_annotations:
+              summary: leaf1 port 3 went down 4 times or more in an hour.
+
   - name: only error counters matter when they are stuck
     interval: 1m
     input_series:

@@ -47,10 +47,18 @@ groups:
           summary: "{{ $labels.title }}."
           description: "{{ with $labels.hosts }}Hosts: {{ . }}. {{ end }}{{ $labels.action }}"
 
-      # A link that falls now and then looks like a reboot in any one round.
+      # A link that falls now and then looks like a reboot in any one round. With --metrics lean a counter
+      # has no series until it counts, so on a port that was known an hour ago, all of a new one is increase.
       - alert: InfinibandLinkFlapping
         expr: |
-          increase(ibsweep_port_link_downed_total[1h]) > 3.5
+          (
+            increase(ibsweep_port_link_downed_total[1h]) > 3.5
+            or (
+              ibsweep_port_link_downed_total > 3.5
+              unless on (job, instance, guid, port) ibsweep_port_link_downed_total offset 1h
+              and on (job, instance, guid, port) ibsweep_port_transmit_bytes_total offset 1h
+            )
+          )
           unless on (job, instance, guid, port) ibsweep_port_accounted
         labels: {severity: warning}
         annotations:

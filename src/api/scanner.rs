@@ -11,7 +11,7 @@ use crate::history::Reported;
 use crate::import;
 use crate::pipeline::Pipeline;
 use crate::schema::SavedScan;
-use crate::sweep::{Options, Sweeper};
+use crate::sweep::{Options, Sweeper, Topology};
 use crate::transport::{Transport, simulated, umad};
 
 /// Which local port to use, and what to read. No configuration file is consulted.
@@ -116,16 +116,31 @@ impl Scanner {
     ///
     /// If the local port has failed, or [`Settings::only`] matches nothing.
     pub fn scan(&mut self) -> Result<Scan, Error> {
-        self.sweep(None)
+        self.sweep(Topology::Discover)
     }
 
     /// Reads the counters again on the topology of an earlier scan, which is much faster.
+    ///
+    /// If a counter suggests that a link has changed, this goes on as [`Scanner::confirm`].
     ///
     /// # Errors
     ///
     /// As for [`Scanner::scan`].
     pub fn reread(&mut self, earlier: &Scan) -> Result<Scan, Error> {
-        self.sweep(Some(earlier))
+        self.sweep(Topology::reusing(&earlier.0.scan))
+    }
+
+    /// Gives the links and counters that [`Scanner::scan`] would, in less time, by confirming those
+    /// of an earlier scan. A node that was renamed while its link stayed up keeps its old name.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Scanner::scan`].
+    pub fn confirm(&mut self, earlier: &Scan) -> Result<Scan, Error> {
+        let mut pipeline = pipeline(&self.pipeline.policy);
+        pipeline.rediscovery = Duration::MAX;
+        pipeline.resume(&earlier.0);
+        Ok(Scan(pipeline.scan(&mut self.sweeper, None).map_err(Error::scanning)?.into()))
     }
 
     fn over(transports: Vec<Box<dyn Transport>>, settings: Settings) -> Self {
@@ -135,8 +150,8 @@ impl Scanner {
         Self { sweeper, pipeline: pipeline(&settings.limits.0) }
     }
 
-    fn sweep(&mut self, known: Option<&Scan>) -> Result<Scan, Error> {
-        let scan = self.pipeline.scan(&mut self.sweeper, known.map(|known| &known.0.scan));
+    fn sweep(&mut self, topology: Topology) -> Result<Scan, Error> {
+        let scan = self.pipeline.scan_on(&mut self.sweeper, topology);
         Ok(Scan(scan.map_err(Error::scanning)?.into()))
     }
 }

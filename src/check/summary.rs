@@ -1,9 +1,9 @@
 //! The last line of a report: the verdict, the findings by severity, and what was looked at and when.
 
 use super::{Checked, Severity, Verdict};
-use crate::model::Read;
 use crate::model::text::count;
 use crate::model::units::{grouped, span, utc};
+use crate::model::{Read, Source};
 
 impl Checked {
     /// The whole line.
@@ -90,7 +90,16 @@ impl Checked {
             let read = self.judged_ports().filter(|port| port.reading().is_some()).count();
             let judged =
                 self.span.map_or("totals".into(), |time| format!("change in {}", span(time)));
-            format!("{nodes}, {} read, {judged}", count(read, "port"))
+            let age =
+                scan.discovered.and_then(|then| scan.started.duration_since(then).try_into().ok());
+            let links = match (scan.source, age) {
+                (Source::Confirmed, Some(age)) => {
+                    format!(", links confirmed (discovered {} before)", span(age))
+                }
+                (Source::Confirmed, None) => ", links confirmed".to_owned(),
+                _ => String::new(),
+            };
+            format!("{nodes}, {} read, {judged}{links}", count(read, "port"))
         };
         if scan.simulated { looked_at + " (simulated)" } else { looked_at }
     }

@@ -60,7 +60,8 @@ pub fn successor(checked: &Checked, now: &Cabling, [a, b]: [PortId; 2]) -> Optio
     [(a, b), (b, a)].into_iter().find_map(|(switch, old)| {
         let new = now.peer(switch).filter(|new| new.port == old.port)?;
         let (before, after) = (checked.node(old.node)?, now.node(new.node)?);
-        let is_gone = !before.is_switch() && !old.node.is_stand_in() && now.node(old.node).is_none();
+        let is_gone =
+            !before.is_switch() && !old.node.is_stand_in() && now.node(old.node).is_none();
         // The node-name map goes by GUID, so it has no name yet for the new adapter.
         let is_namesake = before.description == after.description || before.name() == after.name();
         (is_gone && before.kind == after.kind && is_namesake).then_some([old, new])

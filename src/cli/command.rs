@@ -89,7 +89,9 @@ pub fn with_short_help(command: clap::Command) -> clap::Command {
 }
 
 /// `--help` leaves these out, so that it fits two screens. `ibsweep help` has them.
-const RARE_FLAGS: [&str; 13] = [
+const RARE_FLAGS: [&str; 15] = [
+    "rediscover",
+    "metrics",
     "router",
     "Direct",
     "load-cache",

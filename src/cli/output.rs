@@ -125,7 +125,7 @@ impl<'a> Output<'a> {
         match self.flags.format {
             Some(Format::Json) => schema::render(checked, Layout::Lines, out),
             Some(Format::Csv) => csv::render(checked, out),
-            Some(Format::Prometheus) => prometheus::render(checked, out),
+            Some(Format::Prometheus) => prometheus::render(checked, self.flags.metrics, out),
             Some(Format::Html) => html::render(checked, out),
             Some(Format::Plan) => plan::render(checked, out),
             Some(Format::Hosts) => {

@@ -7,7 +7,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::dialect::Native;
-use super::flags::{FabricFlags, LOCAL_PORT, PolicyFlags, ScopeFlags, parse_seconds};
+use super::flags::{
+    FabricFlags, LOCAL_PORT, PolicyFlags, ScopeFlags, parse_seconds, parse_seconds_or_zero,
+};
 use super::settings::{self, Fabric};
 use super::{console, signals};
 use crate::files::paths;
@@ -21,8 +23,8 @@ pub struct RoundFlags {
     /// Most seconds between discoveries
     ///
     /// Other rounds read only counters. A sign of change, such as a link that fell or a port that
-    /// stopped answering, brings a discovery forward.
-    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = parse_seconds)]
+    /// stopped answering, has the links confirmed at once. With 0, every round discovers.
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = parse_seconds_or_zero)]
     #[arg(help_heading = ROUNDS)]
     rediscover: Duration,
     /// With --phy, seconds between its readings

@@ -11,7 +11,7 @@ use super::clearing::ClearFlags;
 use super::dialect::Dialect;
 use super::flags::{
     AlertFlag, FabricFlags, HISTORY, LOCAL_PORT, PolicyFlags, ReportFlags, ScopeFlags,
-    parse_seconds,
+    parse_seconds, parse_seconds_or_zero,
 };
 use super::output::Output;
 use super::progress::Progress;
@@ -42,6 +42,13 @@ pub struct Args {
     /// Also save the scan, as JSON (gzip if *.gz)
     #[arg(long, value_name = "FILE", help_heading = HISTORY)]
     save: Option<PathBuf>,
+    /// Most seconds between whole discoveries
+    ///
+    /// Until then, --since and --interval only confirm the links that they know, and probe those in
+    /// doubt. With 0, every scan discovers.
+    #[arg(long, value_name = "SECONDS", default_value = "3600", value_parser = parse_seconds_or_zero)]
+    #[arg(help_heading = HISTORY)]
+    rediscover: Duration,
     #[command(flatten)]
     alert: AlertFlag,
     /// Close the open findings of these cables
@@ -71,6 +78,7 @@ pub fn run(args: &Args, dialect: &dyn Dialect) -> Result<ExitCode> {
     let since = args.since.as_deref().or(args.save.as_deref().filter(|_| !args.accept.is_empty()));
     let mut pipeline = settings::pipeline(&args.policy, &args.scope, dialect)?;
     pipeline.policy.alert = settings::alert(&args.alert, since.is_some(), dialect)?;
+    pipeline.rediscovery = args.rediscover;
     pipeline.policy.accept.clone_from(&args.accept);
     (pipeline.require_span(since.is_some() || args.interval.is_some()))
         .map_err(|error| anyhow!("{error}\nAdd --interval SECONDS or --since FILE."))?;

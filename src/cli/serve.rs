@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use super::console;
 use super::flags::parse_seconds;
 use super::rounds::{ROUNDS, RoundFlags, log_events};
+use crate::report::prometheus::MetricSet;
 use crate::serve::Server;
 
 #[derive(clap::Args, Debug)]
@@ -25,6 +26,9 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = parse_seconds)]
     #[arg(help_heading = ROUNDS)]
     interval: Duration,
+    /// With lean, few series for a healthy port
+    #[arg(long, value_name = "SET", default_value = "full", hide_possible_values = true)]
+    metrics: MetricSet,
     #[command(flatten)]
     rounds: RoundFlags,
 }
@@ -34,7 +38,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let server =
         Server::bind(args.listen).with_context(|| format!("cannot listen on {}", args.listen))?;
     console::say(format_args!("listening on http://{}", server.address()?));
-    server.run(monitor, log_events).context("cannot start scanning")?;
+    server.run(monitor, args.metrics, log_events).context("cannot start scanning")?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -10,6 +10,9 @@
 //! A request gets up to two *prompt* tries, timed by the round trips seen so far, which recover a lost
 //! packet quickly. It then gets one *patient* try, which lasts until three timeouts have passed in all.
 //! The kernel resends that one under the same transaction ID, so that even a slow reply counts.
+//!
+//! Where several nodes in a row have ignored the question who they are, the retries of that question
+//! leave the SMP window for one of their own, so that dead nodes wait side by side.
 
 mod nodes;
 mod request;
@@ -42,6 +45,11 @@ const PROMPT_TRIES: u8 = 2;
 /// How long after a try's end we still expect the kernel to say so.
 const KERNEL_GRACE: Duration = Duration::from_millis(250);
 
+/// This many nodes that stay silent, with no lost packet between them, are taken to be dead.
+const SILENCES_FOR_DEAD_NODES: u8 = 3;
+/// The window of silent nodes leaves the rest of [`MAX_IN_FLIGHT`] to those that answer.
+pub const MAX_SILENT: usize = 112;
+
 /// What the user chose.
 #[derive(Clone, Copy, Debug)]
 pub struct Config {
@@ -68,7 +76,10 @@ struct InFlight<T> {
 pub struct Engine<T> {
     config: Config,
     state: EngineState,
-    windows: [Window<T>; 2],
+    /// By [`Pending::window`].
+    windows: [Window<T>; 3],
+    silences_in_a_row: u8,
+    silent_probes: usize,
     nodes: Nodes<T>,
     in_flight: FxHashMap<u32, InFlight<T>>,
     /// Requests that wait out a Busy or malformed reply, with the time to try again.
@@ -86,7 +97,9 @@ impl<T> Engine<T> {
         Self {
             config,
             state,
-            windows: [Window::new(smp_window), Window::new(general_window)],
+            windows: [smp_window, general_window, MAX_SILENT].map(Window::new),
+            silences_in_a_row: 0,
+            silent_probes: 0,
             nodes: Nodes::new(config.timeout / 4),
             in_flight: FxHashMap::with_capacity_and_hasher(2 * MAX_IN_FLIGHT, Default::default()),
             backing_off: Vec::new(),
@@ -110,6 +123,11 @@ impl<T> Engine<T> {
     /// Whether one more counter request would be sent at once.
     pub fn wants_general(&self) -> bool {
         self.windows[TrafficClass::General as usize].has_room()
+    }
+
+    /// How many probes have been silent for so long that they have left the SMP window.
+    pub fn silent_probes(&self) -> usize {
+        self.silent_probes
     }
 
     /// Whether a reply that took this long marks its node as slow.
@@ -223,7 +241,7 @@ impl<T> Engine<T> {
             }
         }
         for (_, pending) in self.backing_off.extract_if(.., |(until, _)| *until <= now) {
-            self.windows[pending.class() as usize].push(pending);
+            self.windows[pending.window()].push(pending);
         }
         let deadlines = self.in_flight.values().map(|flight| flight.deadline);
         self.next_wake = deadlines.chain(self.backing_off.iter().map(|(until, _)| *until)).min();
@@ -245,7 +263,11 @@ impl<T> Engine<T> {
     fn enqueue(&mut self, mut pending: Pending<T>) {
         let is_slow = self.goes_to_slow_node(&pending);
         pending.patient |= is_slow && pending.request.retry != RetryPolicy::Once;
-        self.windows[pending.class() as usize].push(pending);
+        let is_dead = self.silences_in_a_row >= SILENCES_FOR_DEAD_NODES && pending.tries > 0;
+        if is_dead && pending.asks_identity() && !std::mem::replace(&mut pending.is_silent, true) {
+            self.silent_probes += usize::from(pending.request.node.is_none());
+        }
+        self.windows[pending.window()].push(pending);
     }
 
     fn prompt_timeout(&self, pending: &Pending<T>) -> Duration {
@@ -279,6 +301,9 @@ impl<T> Engine<T> {
 
     fn learn(&mut self, now: Instant, pending: &Pending<T>, round_trip: Duration) {
         let class = pending.class();
+        if pending.asks_identity() && pending.tries > 1 {
+            self.silences_in_a_row = 0;
+        }
         if let Some(node) = pending.request.node {
             self.nodes.note_round_trip(node, class, round_trip);
         }
@@ -306,6 +331,8 @@ impl<T> Engine<T> {
         pending.prompt_timeouts += 1;
         let next_ends = now.saturating_duration_since(since) + self.prompt_timeout(&pending);
         if pending.prompt_timeouts >= PROMPT_TRIES || next_ends > self.config.timeout {
+            self.silences_in_a_row =
+                self.silences_in_a_row.saturating_add(pending.asks_identity().into());
             if pending.request.retry == RetryPolicy::Brief {
                 return self.fail(pending, silent);
             }
@@ -341,7 +368,7 @@ impl<T> Engine<T> {
 
     fn remove(&mut self, id: u32) -> Option<InFlight<T>> {
         let flight = self.in_flight.remove(&id)?;
-        self.windows[flight.pending.class() as usize].release(&flight.pending);
+        self.windows[flight.pending.window()].release(&flight.pending);
         Some(flight)
     }
 
@@ -353,6 +380,7 @@ impl<T> Engine<T> {
     }
 
     fn finish(&mut self, pending: Pending<T>, round_trip: Duration) -> Finished<T> {
+        self.silent_probes -= usize::from(pending.is_silent && pending.request.node.is_none());
         if let Some(node) = pending.request.node {
             self.nodes.release(node, pending.class());
             while let Some(next) = self.nodes.admit_next(node) {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::window::TrafficClass;
 use crate::transport::Address;
-use crate::wire::{MKey, Query};
+use crate::wire::{MKey, Query, SmpAttribute};
 
 /// The caller's number for a node, small and dense. Requests with the same key share that node's limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +71,8 @@ pub(super) struct Pending<T> {
     pub backoffs: u8,
     /// Whether its current or next try is the patient one.
     pub patient: bool,
+    /// Whether it has left its window for that of silent nodes.
+    pub is_silent: bool,
 }
 
 impl<T> Pending<T> {
@@ -88,7 +90,18 @@ impl<T> Pending<T> {
             resends: 0,
             prompt_timeouts: 0,
             backoffs: 0,
+            is_silent: false,
         }
+    }
+
+    pub fn asks_identity(&self) -> bool {
+        use SmpAttribute::NodeInfo;
+        matches!(self.request.query, Query::Directed(_, NodeInfo) | Query::LidRouted(NodeInfo))
+    }
+
+    /// That of its class, or the last.
+    pub fn window(&self) -> usize {
+        if self.is_silent { 2 } else { self.class() as usize }
     }
 
     pub fn class(&self) -> TrafficClass {

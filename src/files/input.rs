@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::bufread::MultiGzDecoder;
 
 use super::{Error, Fault};
+
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// The most that one kind of file may hold.
 #[derive(Clone, Copy)]
@@ -54,7 +56,7 @@ pub fn read(path: &Path, limit: SizeLimit) -> Result<Vec<u8>, Error> {
 /// Reads a whole file and undoes gzip. The limit holds both before and after.
 pub fn read_unpacked(path: &Path, limit: SizeLimit) -> Result<Vec<u8>, Error> {
     let packed = read(path, limit)?;
-    if !packed.starts_with(&[0x1f, 0x8b]) {
+    if !packed.starts_with(&GZIP_MAGIC) {
         return Ok(packed);
     }
     let unpacked = || MultiGzDecoder::new(&packed[..]).take(limit.bytes() + 1);
@@ -71,6 +73,22 @@ pub fn read_unpacked(path: &Path, limit: SizeLimit) -> Result<Vec<u8>, Error> {
     unpacked().read_to_end(&mut bytes).map_err(damaged)?;
     limit.check(bytes.len() as u64, path)?;
     Ok(bytes)
+}
+
+/// Opens a file that would take much memory, to be read piece by piece with gzip undone. That is
+/// slower, so a small file gives `None`, as does one that could not be read a second time.
+pub fn open_if_large(path: &Path, limit: SizeLimit) -> Option<impl Read> {
+    const LARGE_BYTES: u64 = 32 << 20;
+    /// A saved scan shrinks to about this part of its size.
+    const PACKED_SHARE: u64 = 20;
+    let size = path.metadata().ok().filter(|it| it.is_file() && it.len() <= limit.bytes())?.len();
+    let mut file = BufReader::new(File::open(path).ok()?);
+    let unpacked: Box<dyn Read> = match file.fill_buf().ok()?.starts_with(&GZIP_MAGIC) {
+        true if size > LARGE_BYTES / PACKED_SHARE => Box::new(MultiGzDecoder::new(file)),
+        false if size > LARGE_BYTES => Box::new(file),
+        _ => return None,
+    };
+    Some(BufReader::with_capacity(1 << 16, unpacked.take(limit.bytes())))
 }
 
 /// A kind of file that the InfiniBand tools share, and its usual place under `/etc`.

@@ -23,12 +23,32 @@ pub struct Baseline {
     pub maybe_cleared: CounterSet,
     /// Errors that were read but that no report has shown yet.
     pub unreported: Vec<(Counter, u64)>,
+    /// The counters of faults that are 0 in the reading, and were more in an earlier one.
+    pub once_counted: CounterSet,
 }
 
 impl Baseline {
     pub fn new(reading: Arc<Reading>) -> Self {
         let none = CounterSet::EMPTY;
-        Self { reading, earlier: None, cleared: none, maybe_cleared: none, unreported: Vec::new() }
+        Self {
+            reading,
+            earlier: None,
+            cleared: none,
+            maybe_cleared: none,
+            unreported: Vec::new(),
+            once_counted: none,
+        }
+    }
+
+    /// What the port would give now if it had counted nothing. `None` if that is not known.
+    pub fn expected(&self) -> Option<Arc<Reading>> {
+        let mut reading = Arc::clone(&self.reading);
+        for counter in (self.cleared | self.maybe_cleared).iter() {
+            let counters = &mut Arc::make_mut(&mut reading).counters;
+            counters.set_copies(counter, counters.copies(counter).map(|copy| copy.and(Some(0))));
+        }
+        let has_fallen = self.reading.counters.get(Counter::LinkDowned) > Some(0);
+        (!has_fallen || !self.maybe_cleared.contains(Counter::LinkDowned)).then_some(reading)
     }
 
     /// Whether its reading is the very one that `scan` has for this port.
@@ -48,6 +68,8 @@ impl Baseline {
         let unshown = (FAULTS - reported).iter().filter_map(|it| Some((it, judged(it)?)));
         next.unreported.extend(unshown.filter(|&(_, count)| count > 0));
         let Some((old, increase)) = earlier else { return next };
+        let counted = FAULTS.filter(|it| old.reading.counters.get(it) > Some(0)) | old.once_counted;
+        next.once_counted = counted.filter(|it| now.get(it) <= Some(0));
         next.unreported.extend(old.unreported.iter().filter(|it| now.get(it.0).is_none()));
         if increase.restarted() {
             return next;

@@ -187,6 +187,14 @@ impl Cabling {
         next
     }
 
+    /// Marks the links whose far ends did not answer `scan`.
+    pub(super) fn note_dead_ends(&mut self, scan: &Scan) {
+        for (node, port) in scan.all_ports().filter(|(_, port)| !port.has_known_peer()) {
+            let id = node.port_id(port);
+            self.unreached.extend(self.peer(id).into_iter().flat_map(|far| [id, far]));
+        }
+    }
+
     /// Puts the ports of `carried` in the place of these.
     pub(super) fn overlay(&mut self, carried: &Self) {
         self.is_whole |= carried.is_whole;

@@ -14,6 +14,7 @@ mod tests;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -22,7 +23,7 @@ pub use cabling::{Cabling, Reference};
 pub use changes::{ChangeKind, LinkChange, compare_links, is_wanted};
 pub use findings::{FindingLog, RETENTION};
 
-use crate::model::{Counter, CounterSet, Guid, Increases, Physical, PortId, Scan};
+use crate::model::{Counter, CounterSet, Guid, Increases, Physical, PortId, Read, Scan, Source};
 
 /// What a run's report can tell of. The rest stays new until a run that does tell of it.
 #[derive(Clone, Copy, Debug)]
@@ -40,6 +41,8 @@ impl Reported {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct History {
     pub cabling: Arc<Cabling>,
+    /// When the cabling was last discovered as a whole. `None` if a scan may not build on it.
+    pub discovered: Option<Timestamp>,
     pub baselines: FxHashMap<PortId, Baseline>,
     /// The last counts of each port's physical layer, which not every scan reads.
     pub bit_errors: FxHashMap<PortId, Arc<Physical>>,
@@ -51,6 +54,7 @@ impl History {
     pub fn resume(scan: &Scan, carried: &Self, names: &HashMap<Guid, String>) -> Self {
         let mut cabling = Cabling::default().advance(scan, &[], true);
         cabling.overlay(&carried.cabling);
+        cabling.note_dead_ends(scan);
         cabling.rename(names);
         let read = scan.all_ports().filter_map(|(node, port)| {
             Some((node.port_id(port), Baseline::new(Arc::clone(port.reading()?))))
@@ -61,7 +65,33 @@ impl History {
             Arc::make_mut(&mut Arc::make_mut(&mut findings).ends).rename(names);
         }
         let bit_errors = bit_errors_of(scan).chain(carried.bit_errors.clone()).collect();
-        Self { cabling: cabling.into(), baselines, bit_errors, findings }
+        let discovered = carried.discovered_by(scan);
+        Self { cabling: cabling.into(), discovered, baselines, bit_errors, findings }
+    }
+
+    /// When the cabling was last discovered, once it has taken in `scan`.
+    pub fn discovered_by(&self, scan: &Scan) -> Option<Timestamp> {
+        let is_narrowed = scan.is_partial() && scan.source != Source::Cache;
+        if is_narrowed { self.discovered } else { scan.discovered }
+    }
+
+    /// The links and the counters as the next scan would find them if nothing had happened.
+    pub fn as_scan(&self) -> Scan {
+        let mut nodes = Vec::from_iter(self.cabling.nodes().cloned());
+        for node in &mut nodes {
+            for port in &mut node.ports {
+                let id = PortId { node: node.guid, port: port.number };
+                port.read = self
+                    .baselines
+                    .get(&id)
+                    .and_then(Baseline::expected)
+                    .map_or(Read::None, Read::Ok);
+                port.peer.take_if(|far| self.cabling.is_unreached([id, *far]));
+            }
+        }
+        let mut scan = Scan { nodes, discovered: self.discovered, ..Scan::default() };
+        scan.sort();
+        scan
     }
 
     /// The same, with the adapters known by the GUIDs that they have in `scan`.
@@ -115,7 +145,9 @@ impl History {
         let mut bit_errors = self.bit_errors.clone();
         bit_errors.extend(bit_errors_of(scan).filter(|_| reported.cables));
         bit_errors.retain(|id, _| baselines.contains_key(id));
-        Self { cabling, baselines, bit_errors, findings }
+        // Links that changed unreported stay as they were, although their baselines move on.
+        let discovered = self.discovered_by(scan).filter(|_| reported.cables);
+        Self { cabling, discovered, baselines, bit_errors, findings }
     }
 
     /// Notes which counters of a port were cleared after `scan` read it, and which may have been.

@@ -35,6 +35,9 @@ pub enum Expectation {
 /// Loads a saved scan or another program's file, gzipped or not. A folder stands for the dump in it.
 pub fn load(path: &Path) -> Result<SavedScan, Error> {
     let path = &file_of(path);
+    if let Some(saved) = input::open_if_large(path, input::SCAN).and_then(schema::stream) {
+        return Ok(saved);
+    }
     let saved = parse(&input::read_unpacked(path, input::SCAN)?);
     let saved = saved.map_err(|fault| fault.in_file(path))?;
     Ok(SavedScan { scan: dated(saved.scan, path), ..saved })

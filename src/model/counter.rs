@@ -103,7 +103,6 @@ macro_rules! counters {
     };
 }
 
-// Counters with a 64-bit copy come first: `Counters` stores only that many wide values.
 counters! {
     SymbolErrors "SymbolErrorCounter" Error Events narrow(32, 16, 0), wide(576, 16), ALWAYS
         "symbol_errors" "Line errors received on any lane";
@@ -188,8 +187,6 @@ counters! {
 
 impl Counter {
     pub const COUNT: usize = TABLE.len();
-    /// How many counters have a 64-bit copy.
-    pub(super) const WIDE_COUNT: usize = Self::LocalPhysicalErrors as usize;
 
     pub fn spec(self) -> &'static Spec {
         &TABLE[self as usize]
@@ -330,17 +327,5 @@ impl Sub for CounterSet {
 impl fmt::Debug for CounterSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.iter()).finish()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn counters_with_a_wide_copy_come_first() {
-        for (index, counter) in Counter::ALL.iter().enumerate() {
-            assert_eq!(counter.spec().wide.is_some(), index < Counter::WIDE_COUNT, "{counter}");
-        }
     }
 }

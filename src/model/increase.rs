@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
+use super::values::Values;
 use super::{BitErrors, Counter, CounterSet, PortId};
 
 /// The increase of every port that has a baseline.
@@ -20,7 +21,7 @@ pub struct Increase {
     pub uncertain: CounterSet,
     /// What the physical layer has counted since it was last read, if it was read both times.
     pub bit_errors: Option<Box<BitErrors>>,
-    values: [u64; Counter::COUNT],
+    values: Values<u64>,
     known: CounterSet,
 }
 
@@ -32,19 +33,19 @@ impl Increase {
             reset: none,
             uncertain: none,
             bit_errors: None,
-            values: [0; Counter::COUNT],
+            values: Values::default(),
             known: none,
         }
     }
 
     pub fn set(&mut self, counter: Counter, value: u64) {
-        self.values[counter as usize] = value;
+        self.values.set(counter, value);
         self.known.insert(counter);
     }
 
     /// `None` if one of the two readings lacks the counter.
     pub fn get(&self, counter: Counter) -> Option<u64> {
-        self.known.contains(counter).then(|| self.values[counter as usize])
+        self.known.contains(counter).then(|| self.values.get(counter))
     }
 
     /// Whether the traffic counters fell too, which points at a restart rather than at a clear of errors.
@@ -53,7 +54,7 @@ impl Increase {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Counter, u64)> + Clone {
-        self.known.iter().map(|counter| (counter, self.values[counter as usize]))
+        self.known.iter().map(|counter| (counter, self.values.get(counter)))
     }
 
     /// Those of `counters` that rose, each with its rise.

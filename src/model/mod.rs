@@ -21,6 +21,7 @@ mod scan;
 mod selector;
 pub mod text;
 pub mod units;
+mod values;
 
 pub use codes::{DownReason, Fec, LinkStatus};
 pub use counter::{Counter, CounterSet, Field, Group, Unit};

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+use super::values::Values;
 use super::{Counter, CounterSet, Group, Unit};
 
 /// The two capability masks of a performance agent's ClassPortInfo.
@@ -58,39 +59,27 @@ impl Capabilities {
 /// A port's counters, with the narrow and the 64-bit copy of each kept apart.
 ///
 /// Real adapters count in one copy and not the other, and other tools clear only one.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Counters {
-    narrow: [u32; Counter::COUNT],
-    wide: [u64; Counter::WIDE_COUNT],
+    narrow: Values<u32>,
+    wide: Values<u64>,
     has_narrow: CounterSet,
     has_wide: CounterSet,
-}
-
-impl Default for Counters {
-    fn default() -> Self {
-        let none = CounterSet::EMPTY;
-        Self {
-            narrow: [0; Counter::COUNT],
-            wide: [0; Counter::WIDE_COUNT],
-            has_narrow: none,
-            has_wide: none,
-        }
-    }
 }
 
 impl Counters {
     /// Sets the narrow copy, which stops at its field's maximum. Does nothing if there is no such copy.
     pub fn set_narrow(&mut self, counter: Counter, value: u64) {
         if let Some(field) = counter.spec().narrow {
-            self.narrow[counter as usize] = value.min(field.maximum()) as u32;
+            self.narrow.set(counter, value.min(field.maximum()) as u32);
             self.has_narrow.insert(counter);
         }
     }
 
     /// Sets the 64-bit copy. Does nothing if there is no such copy.
     pub fn set_wide(&mut self, counter: Counter, value: u64) {
-        if let Some(slot) = self.wide.get_mut(counter as usize) {
-            *slot = value;
+        if counter.spec().wide.is_some() {
+            self.wide.set(counter, value);
             self.has_wide.insert(counter);
         }
     }
@@ -109,11 +98,11 @@ impl Counters {
     /// The narrow copy. That of a traffic counter fills within a second, so a 64-bit one hides it.
     pub fn narrow(&self, counter: Counter) -> Option<u64> {
         let hidden = self.has_wide.contains(counter) && counter.group() == Group::Traffic;
-        (self.has_narrow.contains(counter) && !hidden).then(|| self.narrow[counter as usize].into())
+        (self.has_narrow.contains(counter) && !hidden).then(|| self.narrow.get(counter).into())
     }
 
     pub fn wide(&self, counter: Counter) -> Option<u64> {
-        self.has_wide.contains(counter).then(|| self.wide[counter as usize])
+        self.has_wide.contains(counter).then(|| self.wide.get(counter))
     }
 
     /// The counter's value: the larger of its copies. `None` if the device does not offer it.

@@ -19,6 +19,8 @@ pub enum Source {
     /// They were discovered by this scan.
     #[default]
     Discovery,
+    /// They were taken from an earlier scan and confirmed, and what was in doubt was discovered.
+    Confirmed,
     /// They were taken from an earlier scan, and only the counters were read.
     Reread,
     /// They were taken from a topology file, and only the counters were read.
@@ -56,6 +58,8 @@ pub struct Scan {
     pub is_undated: bool,
     pub duration: Duration,
     pub source: Source,
+    /// When the last whole discovery started, if a later scan may build on these links.
+    pub discovered: Option<Timestamp>,
     pub coverage: Coverage,
     /// Empty for a topology file.
     pub origins: Vec<ScanOrigin>,
@@ -186,6 +190,17 @@ impl Scan {
             Coverage::Partial => false,
         };
         searched_all && !self.problems.iter().any(hides_nodes)
+    }
+
+    /// Whether the only gaps in its discovery are links whose far ends did not answer, which the
+    /// next scan will try again.
+    pub fn has_only_dead_ends(&self) -> bool {
+        self.problems.iter().all(|it| match (it.kind, it.node.zip(it.port)) {
+            (ProblemKind::Discovery, Some((node, port))) => self
+                .port(PortId { node, port })
+                .is_some_and(|(_, it)| it.link.is_up() && it.peer.is_none()),
+            (kind, _) => !matches!(kind, ProblemKind::Discovery | ProblemKind::Stopped),
+        })
     }
 
     /// Gives nodes their names from a node-name map.

@@ -11,15 +11,18 @@ mod tests;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
 
 pub use commit::{Delivery, Reporter};
 pub use run::{Files, Run};
 
 use crate::check::{Alert, Checked, Earlier, Expected, Policy, check};
 use crate::history::{History, Reported};
-use crate::model::{Counter, Guid, Scan};
+use crate::model::{Counter, Guid, Kind, PortId, Scan};
 use crate::schema::SavedScan;
-use crate::sweep::{self, Scope, Sweeper};
+use crate::sweep::{self, Scope, Sweeper, Topology};
 
 /// A limit is a rate, and there are only totals to judge.
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +33,8 @@ pub struct NoSpan(Counter);
 pub struct Pipeline {
     pub policy: Policy,
     pub names: HashMap<Guid, String>,
+    /// The longest that the topology of the history is confirmed rather than discovered.
+    pub rediscovery: Duration,
     reported: Reported,
     /// `None` if scans are judged on their own.
     history: Option<Arc<History>>,
@@ -41,7 +46,7 @@ impl Pipeline {
         if let Some(Expected::Topology(cabling)) = &mut policy.expected {
             Arc::make_mut(cabling).rename(&names);
         }
-        Self { policy, names, reported, history: None }
+        Self { policy, names, rediscovery: Duration::from_hours(1), reported, history: None }
     }
 
     /// Has the next scan judged by what changed since `earlier`. An empty one only starts a history.
@@ -58,18 +63,45 @@ impl Pipeline {
         self.policy.needs_span().filter(|_| !has_span).map_or(Ok(()), |it| Err(NoSpan(it)))
     }
 
-    /// Reads all that the policy needs. With a `known` topology, discovery is skipped.
-    pub fn scan(&self, sweeper: &mut Sweeper, known: Option<&Scan>) -> Result<Scan, sweep::Error> {
+    /// Reads all that the policy needs, on the topology of `cache`, else on that of the history if
+    /// it is recent and fits the scope, else on one that is discovered.
+    pub fn scan(&self, sweeper: &mut Sweeper, cache: Option<&Scan>) -> Result<Scan, sweep::Error> {
+        self.extend(&mut sweeper.options.scope, &SavedScan::default());
+        let now = sweeper.time()?;
+        let history =
+            self.history.as_ref().filter(|it| self.may_confirm(it, &sweeper.options.scope, now));
+        match (cache, history) {
+            (Some(cache), _) => self.scan_on(sweeper, Topology::Given(cache)),
+            (None, Some(history)) => self.scan_on(sweeper, Topology::Confirm(&history.as_scan())),
+            (None, None) => self.scan_on(sweeper, Topology::Discover),
+        }
+    }
+
+    fn may_confirm(&self, history: &History, scope: &Scope, now: Timestamp) -> bool {
+        let age =
+            history.discovered.and_then(|then| Duration::try_from(now.duration_since(then)).ok());
+        // A cable that the history lacks may be anywhere, and may be one of those that were named.
+        let mut missing = history.findings.open.iter().filter(|it| it.kind == Kind::LinkMissing);
+        let is_named = |end: &PortId| {
+            let node = history.findings.ends.node(end.node);
+            node.is_none_or(|node| scope.only.iter().any(|it| it.matches_node(node)))
+        };
+        let has_all_cables = history.cabling.is_whole
+            && self.policy.expected.is_none()
+            && !missing.any(|finding| finding.ends.iter().any(is_named));
+        age.is_some_and(|age| age < self.rediscovery)
+            && (!scope.is_narrowed() || scope.names_cables() && has_all_cables)
+    }
+
+    /// Reads all that the policy needs.
+    pub fn scan_on(&self, sweeper: &mut Sweeper, topology: Topology) -> Result<Scan, sweep::Error> {
         let options = &mut sweeper.options;
         options.limited = self.policy.limited();
         options.phy |= self.policy.needs_phy().is_some();
         options.ticks |= self.history.is_some();
         options.names.clone_from(&self.names);
         self.extend(&mut options.scope, &SavedScan::default());
-        match known {
-            Some(known) => sweeper.reread(known),
-            None => sweeper.scan(),
-        }
+        sweeper.scan_on(topology)
     }
 
     /// Gives a saved scan the names and the scope that [`Pipeline::scan`] gives a new one.
@@ -105,7 +137,11 @@ impl Pipeline {
         checked.warnings.extend(passed_over);
         let (Checked { scan, increases, link_changes, .. }, findings) = (&checked, findings.into());
         checked.history = Arc::new(match &history {
-            None => History { findings, ..Arc::unwrap_or_clone(carried) },
+            None => History {
+                findings,
+                discovered: carried.discovered_by(scan),
+                ..Arc::unwrap_or_clone(carried)
+            },
             Some(history) => {
                 let mut next =
                     history.advance(scan, increases, link_changes, findings, self.reported);

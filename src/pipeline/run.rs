@@ -89,7 +89,6 @@ impl<'a> Run<'a> {
         if let Some(interval) = interval.filter(|_| !saved.scan.was_stopped()) {
             on_pause(interval);
             self.pipeline.resume(&saved);
-            // A whole sweep, since a link may have gone down or a LID may have moved meanwhile.
             let second = match sweeper.pause(interval) {
                 true => self
                     .pipeline

@@ -11,22 +11,57 @@ use rustc_hash::FxHashSet;
 use crate::check::{Checked, CheckedPort, PHYSICAL_TEXTS, Severity};
 use crate::history::Cabling;
 use crate::model::text::printable;
-use crate::model::{Counter, Gauge, Manager, NodeKind, PortId, Read, Unit};
+use crate::model::{Counter, CounterSet, Gauge, Manager, NodeKind, PortId, Read, Unit};
+
+/// The share of time spent waiting from which the lean set gives it.
+const NOTABLE_WAITING: f64 = 0.01;
+const LEAN_COUNTERS: CounterSet =
+    CounterSet::of(&[Counter::TransmitData, Counter::ReceiveData, Counter::TransmitWait]);
+
+/// How much is said of each port.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum MetricSet {
+    /// Every counter of every port
+    #[default]
+    Full,
+    /// Of linked ports, the traffic, waiting, state and rate, and whatever is or was wrong
+    Lean,
+}
 
 /// Writes the metrics of one scan.
-pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
-    render_with(checked, &Cabling::default(), out)
+pub fn render(checked: &Checked, set: MetricSet, out: &mut dyn Write) -> io::Result<()> {
+    // A lean series must outlive its link, or nothing would say that the port is down.
+    let known = if set == MetricSet::Lean { &checked.history.cabling } else { &Cabling::default() };
+    render_with(checked, known, set, out)
 }
 
 /// As [`render`], but a port whose link fell keeps the labels of its last peer in `known`, and so
 /// its series carry on.
-pub fn render_with(checked: &Checked, known: &Cabling, out: &mut dyn Write) -> io::Result<()> {
+pub fn render_with<'a>(
+    checked: &'a Checked,
+    known: &Cabling,
+    set: MetricSet,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut metrics = Metrics(out);
     scan_metrics(checked, &mut metrics)?;
     finding_metrics(checked, known, &mut metrics)?;
-    let labelled =
-        |port| Labelled { labels: Labels::of_link(checked, known, CheckedPort::id(&port)), port };
-    let ports: Vec<Labelled> = checked.ports().map(labelled).collect();
+    let is_lean = set == MetricSet::Lean;
+    let troubled: FxHashSet<_> = checked.standing().flat_map(|finding| &finding.ends).collect();
+    let is_wanted = |port: &CheckedPort| {
+        !is_lean
+            || port.peer.is_some()
+            || port.read == Read::Failed
+            || troubled.contains(&port.id())
+    };
+    let labelled = |port: CheckedPort<'a>| {
+        let once =
+            checked.history.baselines.get(&port.id()).map(|it| it.once_counted).unwrap_or_default();
+        let counted = CounterSet::JUDGED.filter(|it| port.total(it) > Some(0)) | once;
+        let counters = if is_lean { counted | LEAN_COUNTERS } else { CounterSet::ALL };
+        Labelled { labels: Labels::of_link(checked, known, port.id()), port, is_lean, counters }
+    };
+    let ports: Vec<Labelled> = checked.ports().filter(is_wanted).map(labelled).collect();
     incident_metrics(checked, &ports, &mut metrics)?;
     link_metrics(&ports, &mut metrics)?;
     counter_metrics(&ports, &mut metrics)?;
@@ -36,6 +71,9 @@ pub fn render_with(checked: &Checked, known: &Cabling, out: &mut dyn Write) -> i
 struct Labelled<'a> {
     labels: Labels,
     port: CheckedPort<'a>,
+    is_lean: bool,
+    /// Those that get a series, if the port has them.
+    counters: CounterSet,
 }
 
 fn scan_metrics(checked: &Checked, metrics: &mut Metrics) -> io::Result<()> {
@@ -113,7 +151,7 @@ fn incident_metrics(
     let recent = incidents.filter(|incident| !incident.is_lifetime(checked));
     let told: FxHashSet<_> =
         recent.flat_map(|it| it.members(checked)).flat_map(|it| &it.ends).collect();
-    let accounted = ports.iter().filter_map(|Labelled { labels, port }| {
+    let accounted = ports.iter().filter_map(|Labelled { labels, port, .. }| {
         let is_known = !checked.ignored_counters(*port).is_empty();
         let by =
             if is_known { Some("ignore") } else { told.contains(&port.id()).then_some("incident") };
@@ -127,7 +165,7 @@ fn incident_metrics(
 }
 
 fn link_metrics(ports: &[Labelled], metrics: &mut Metrics) -> io::Result<()> {
-    let info = ports.iter().map(|Labelled { labels, port }| {
+    let info = ports.iter().filter(|it| !it.is_lean).map(|Labelled { labels, port, .. }| {
         let link = port.link;
         let labels = (labels.clone().with("type", port.node.kind))
             .with("port_guid", port.guid)
@@ -159,7 +197,15 @@ fn link_metrics(ports: &[Labelled], metrics: &mut Metrics) -> io::Result<()> {
         }),
     ];
     for (name, help, value) in gauges {
-        let samples = ports.iter().filter_map(|it| Some((&it.labels, value(&it.port)?)));
+        let is_wanted = |it: &Labelled, value: f64| match name {
+            "port_read_success" if it.is_lean => value == 0.0,
+            "port_physical_state" if it.is_lean => !it.port.link.is_up(),
+            "port_transmit_wait_ratio" if it.is_lean => value >= NOTABLE_WAITING,
+            _ => true,
+        };
+        let samples = ports.iter().filter_map(|it| {
+            Some((&it.labels, value(&it.port).filter(|&value| is_wanted(it, value))?))
+        });
         metrics.family(name, help, samples)?;
     }
     Ok(())
@@ -171,6 +217,7 @@ fn counter_metrics(ports: &[Labelled], metrics: &mut Metrics) -> io::Result<()> 
         let scale = if spec.unit == Unit::Words { 4 } else { 1 };
         let samples = ports
             .iter()
+            .filter(|it| it.counters.contains(counter))
             .filter_map(|it| Some((&it.labels, u128::from(it.port.total(counter)?) * scale)));
         let help = format!("{} ({counter})", spec.meaning);
         metrics.family(&format!("port_{}_total", spec.metric), &help, samples)?;
@@ -178,7 +225,8 @@ fn counter_metrics(ports: &[Labelled], metrics: &mut Metrics) -> io::Result<()> 
     let saturated = ports.iter().flat_map(|it| {
         let stuck = it.port.reading().map(|reading| reading.counters.saturated());
         let labelled = |counter| (it.labels.clone().with("counter", counter), 1);
-        stuck.unwrap_or_default().iter().map(labelled)
+        let wanted = if it.is_lean { CounterSet::ERROR_EVENTS } else { CounterSet::ALL };
+        (stuck.unwrap_or_default() & wanted).iter().map(labelled)
     });
     metrics.family("port_saturated", "A counter that is stuck at its maximum", saturated)
 }
@@ -213,7 +261,7 @@ fn physical_metrics(ports: &[Labelled], metrics: &mut Metrics) -> io::Result<()>
             ),
             false => ("port", ports.clone()),
         };
-        let samples = ports.iter().flat_map(|Labelled { labels, port }| {
+        let samples = ports.iter().flat_map(|Labelled { labels, port, .. }| {
             let labelled = move |(lane, value): (usize, f64)| match gauge.is_of_node() {
                 true => (
                     Labels::default().with("guid", port.node.guid).with("node", port.node.label()),

@@ -19,7 +19,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use layout::Layout;
-pub use read::parse;
+pub use read::{parse, stream};
 pub use write::{render, save};
 
 use crate::history::{Cabling, History};

@@ -1,5 +1,6 @@
 //! From the document to a scan. Its findings go into the history, since a check works them out anew.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,6 +25,15 @@ use crate::model::{
 
 /// Stands for a missing `read_at` until the scan's start is known.
 const UNSTATED: Timestamp = Timestamp::MIN;
+
+/// Reads a document without holding its text. `None` if anything is wrong, which [`parse`] can explain.
+pub fn stream(text: impl io::Read) -> Option<SavedScan> {
+    let (document, passed_over) =
+        (serde_json::from_reader::<_, Document<LoadedPort>>(text), take_warning());
+    let document =
+        document.ok().filter(|it| check_signature(Some(&it.format), Some(it.version)).is_ok())?;
+    Some(SavedScan { passed_over, ..saved_scan(document).ok()? })
+}
 
 /// Reads a document of this version.
 pub fn parse(text: &str) -> Result<SavedScan, Fault> {
@@ -112,6 +122,7 @@ fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
     let mut scan = Scan {
         started: document.started.0,
         is_undated: false,
+        discovered: document.discovered.map(|time| time.0),
         duration: document.seconds.0,
         source: document.source.and_then(|name| name.0).unwrap_or_default(),
         coverage: if document.partial { Coverage::Partial } else { Coverage::Whole },
@@ -143,6 +154,7 @@ fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
         let problem = |id| Problem::at_port(id, ProblemKind::Counters, "could not be read");
         scan.problems = failed.map(|(node, port)| problem(node.port_id(port))).collect();
     }
+    history.discovered = scan.discovered;
     let is_whole = document.all_links_known == Some(true);
     history.cabling = cabling(Reference::Baseline, document.carried_links, is_whole)?;
     let changed_links = cabling(Reference::Recorded, document.changed_links, false)?;
@@ -310,6 +322,7 @@ impl TryFrom<PortRecord> for LoadedPort {
             earlier: record.earlier.as_ref().map(|earlier| counters(earlier).into()),
             cleared: record.cleared.unwrap_or_default(),
             maybe_cleared: record.maybe_cleared.unwrap_or_default(),
+            once_counted: record.once_counted.unwrap_or_default(),
             unreported: record.unreported.map(|it| it.0).unwrap_or_default(),
         });
         let baseline =

@@ -33,6 +33,7 @@ pub struct Document<'a, P> {
     #[serde(default)]
     pub requests: u64,
     pub source: Option<Name<Source>>,
+    pub discovered: Option<Time<3>>,
     pub all_links_known: Option<bool>,
     #[serde(default)]
     pub origins: Vec<OriginRecord>,
@@ -130,6 +131,7 @@ pub struct PortRecord {
     pub cleared: Option<CounterSet>,
     pub maybe_cleared: Option<CounterSet>,
     pub unreported: Option<ByCounter<u64>>,
+    pub once_counted: Option<CounterSet>,
     pub earlier: Option<ByCounter<Copies>>,
     pub deltas: Option<ByCounter<u64>>,
     pub span_seconds: Option<Seconds>,

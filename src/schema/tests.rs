@@ -120,6 +120,7 @@ fn with_every_note(old: &Arc<Reading>, new: &Arc<Reading>) -> SavedScan {
         cleared: CounterSet::TRAFFIC,
         maybe_cleared: CounterSet::ERRORS,
         unreported: vec![(SymbolErrors, 5)],
+        once_counted: CounterSet::DETAILS,
     };
     let mut increase = noted(old).increase(new, false);
     increase.span = Duration::from_micros(increase.span.as_micros() as u64 >> 8);

@@ -67,6 +67,7 @@ fn document(checked: &Checked) -> Document<'_, PortRecord> {
         manager_missing: scan.manager == Manager::Missing,
         requests: scan.requests,
         source: Some(scan.source.into()),
+        discovered: history.discovered.map(Time),
         all_links_known: (history.cabling.is_whole && !is_whole).then_some(true),
         origins: scan.origins.iter().map(origin).collect(),
         unscanned: scan.unscanned.clone(),
@@ -248,9 +249,12 @@ fn add_reading(record: &mut PortRecord, reading: &Reading, baseline: Option<&Bas
     record.counters = Some(ByCounter(values));
     (record.read_at, record.tick) = (Some(Time(reading.at.wall)), reading.tick);
     record.capabilities = Some(Masks { mask, mask2 });
-    if let Some(Baseline { earlier, cleared, maybe_cleared, unreported, .. }) = baseline {
+    if let Some(Baseline { earlier, cleared, maybe_cleared, unreported, once_counted, .. }) =
+        baseline
+    {
         (record.cleared, record.maybe_cleared) =
             (unless_empty(*cleared), unless_empty(*maybe_cleared));
+        record.once_counted = unless_empty(*once_counted);
         record.unreported = (!unreported.is_empty()).then(|| ByCounter(unreported.clone()));
         record.earlier = earlier.as_ref().and_then(|earlier| copies(earlier, earlier.present()));
     }

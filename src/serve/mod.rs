@@ -14,6 +14,7 @@ use tokio::runtime::{self, Runtime};
 use tokio::sync::watch;
 
 use crate::pipeline::monitor::{Monitor, Round};
+use crate::report::prometheus::MetricSet;
 use state::Snapshot;
 
 /// A bound socket that does not answer yet.
@@ -36,8 +37,14 @@ impl Server {
     }
 
     /// Serves until the monitor's stop flag is set. `log` sees each round before any client does.
-    pub fn run(self, monitor: Monitor, mut log: impl FnMut(&Round) + Send) -> io::Result<()> {
-        let shared = Arc::new(watch::Sender::new(Arc::new(Snapshot::starting(monitor.interval()))));
+    pub fn run(
+        self,
+        monitor: Monitor,
+        set: MetricSet,
+        mut log: impl FnMut(&Round) + Send,
+    ) -> io::Result<()> {
+        let shared =
+            Arc::new(watch::Sender::new(Arc::new(Snapshot::starting(monitor.interval(), set))));
         let stop = monitor.stop_flag();
         let publish = |round| {
             log(&round);

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use crate::model::units;
 use crate::pipeline::monitor::{Round, Tally};
 use crate::report::html;
-use crate::report::prometheus::{self, Metrics};
+use crate::report::prometheus::{self, MetricSet, Metrics};
 use crate::schema::{self, Layout};
 
 /// Short of Prometheus's default timeout of 10 s.
@@ -44,6 +44,7 @@ pub struct Snapshot {
     /// When the last scan that worked ended, or else when the server started.
     scanned: Instant,
     interval: Duration,
+    set: MetricSet,
     /// By page and whether it is packed with gzip, each with the time at which it was made.
     pages: Mutex<BTreeMap<(Page, bool), (Instant, Bytes)>>,
 }
@@ -51,13 +52,13 @@ pub struct Snapshot {
 impl Snapshot {
     pub const STARTING: &str = "the first scan has not finished";
 
-    pub fn starting(interval: Duration) -> Self {
-        Self { round: None, scanned: Instant::now(), interval, pages: Default::default() }
+    pub fn starting(interval: Duration, set: MetricSet) -> Self {
+        Self { round: None, scanned: Instant::now(), interval, set, pages: Default::default() }
     }
 
     pub fn followed_by(&self, round: Round) -> Self {
         let scanned = if round.failure.is_some() { self.scanned } else { Instant::now() };
-        Self { round: Some(round), scanned, ..Self::starting(self.interval) }
+        Self { round: Some(round), scanned, ..Self::starting(self.interval, self.set) }
     }
 
     /// The latest snapshot, after a short wait for the first round, so that a restart leaves no gap.
@@ -115,9 +116,12 @@ impl Snapshot {
         match page {
             // A failed round knows nothing of the fabric, not even that it has no findings.
             Page::Metrics if round.failure.is_some() => Ok(()),
-            Page::Metrics => {
-                prometheus::render_with(&round.checked, &round.checked.history.cabling, out)
-            }
+            Page::Metrics => prometheus::render_with(
+                &round.checked,
+                &round.checked.history.cabling,
+                self.set,
+                out,
+            ),
             Page::Html => html::render(&round.checked, out),
             Page::Json => schema::render(&round.checked, Layout::Lines, out),
         }

@@ -6,7 +6,7 @@ use crate::model::{Node, PortId, Problem, ProblemKind, Read, Scan, Source};
 use crate::transport::PortError;
 
 /// A scan in the making.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ScanBuilder {
     pub scan: Scan,
     pub halt: Option<Halt>,
@@ -119,11 +119,10 @@ pub fn topology_of(known: &Scan) -> Scan {
     let problems = known.problems.iter().filter(|problem| problem.kind == ProblemKind::Discovery);
     let message = "the scan that found this topology was stopped, so nodes may be missing";
     let stopped = known.was_stopped().then(|| Problem::of_scan(ProblemKind::Discovery, message));
-    let is_from_file = matches!(known.source, Source::Cache | Source::Topology);
     Scan {
         nodes: known.nodes.iter().map(Node::without_counters).collect(),
         problems: problems.cloned().chain(stopped).collect(),
-        source: if is_from_file { Source::Cache } else { Source::Reread },
+        source: Source::Cache,
         coverage: known.coverage.clone(),
         ..Scan::default()
     }

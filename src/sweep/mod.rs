@@ -8,6 +8,7 @@ mod clear;
 mod discovery;
 mod driver;
 mod error;
+mod hints;
 mod keys;
 mod options;
 mod origin;
@@ -19,6 +20,7 @@ mod scope;
 mod subnet;
 #[cfg(test)]
 mod tests;
+mod topology;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -33,8 +35,9 @@ pub use error::Error;
 pub use keys::PortKeys;
 pub use options::{Details, MAX_SMP_WINDOW, Options};
 pub use scope::Scope;
+pub use topology::Topology;
 
-use crate::model::{Counter, Guid, Port, ProblemKind, Scan};
+use crate::model::{Counter, Guid, Port, ProblemKind, Scan, Source};
 use crate::transport::{PortError, Transport};
 use builder::ScanBuilder;
 use driver::{Driver, Halt};
@@ -80,43 +83,20 @@ impl Sweeper {
         self.on_progress = Box::new(report);
     }
 
-    /// Discovers every subnet and reads the ports in scope.
-    pub fn scan(&mut self) -> Result<Scan, Error> {
+    /// Finds the nodes and links of every subnet in this way, and reads the ports in scope.
+    pub fn scan_on(&mut self, topology: Topology) -> Result<Scan, Error> {
         let started = self.now()?;
-        let mut builder = ScanBuilder::default();
-        self.locate(&mut builder)?;
+        let mut located = ScanBuilder::default();
+        self.locate(&mut located)?;
         self.pass_over_shared_subnets();
-        let routed = self.follow_route(&mut builder)?;
-        let scope = &self.options.scope;
-        let target = scope.port_guid.or(routed).filter(|_| !scope.has_names());
-        let parts = self.each(|subnet, options, tell| subnet.discover(options, target, tell));
-        for (part, subnet) in parts.into_iter().zip(&self.subnets) {
-            builder.add(part, subnet.is_distinct);
-        }
-        self.name_and_narrow(&mut builder, routed)?;
-        if self.options.scope.has_targets() && builder.halt.is_none() {
-            let parts =
-                self.each(|subnet, options, tell| subnet.read(options, &builder.scan, tell));
-            parts.into_iter().for_each(|part| builder.add(part, false));
-        }
+        let routed = self.follow_route(&mut located)?;
+        let builder = self.find_and_read(topology, &located, routed)?;
         self.finish(builder, started)
     }
 
-    /// Reads the counters again on a known topology: an earlier scan, or one from a file.
-    pub fn reread(&mut self, known: &Scan) -> Result<Scan, Error> {
-        let started = self.now()?;
-        let mut builder = ScanBuilder { scan: builder::topology_of(known), halt: None };
-        self.locate(&mut builder)?;
-        let routed = self.follow_route(&mut builder)?;
-        self.name_and_narrow(&mut builder, routed)?;
-        self.subnets.iter_mut().for_each(|subnet| subnet.begin_reread(&self.options));
-        // The earlier readings spare each agent the question for its capabilities.
-        let is_same_scope = (builder.scan.all_ports().zip(known.all_ports()))
-            .all(|(new, old)| new.1.scope == old.1.scope);
-        let plan = if is_same_scope { known } else { &builder.scan };
-        let parts = self.each(|subnet, options, tell| subnet.read(options, plan, tell));
-        parts.into_iter().for_each(|part| builder.add(part, false));
-        self.finish(builder, started)
+    /// The time on the subnets' own clock, which only in a simulated one is not this host's.
+    pub fn time(&self) -> Result<Timestamp, Error> {
+        Ok(self.now()?.1)
     }
 
     /// Waits on the transports' clocks. Returns `false` if it was told to stop, or the deadline passed.
@@ -242,6 +222,10 @@ impl Sweeper {
         }
         let mut scan = builder.finish();
         (scan.started, scan.duration) = (started.1, self.now()?.0 - started.0);
+        if scan.source == Source::Discovery {
+            scan.discovered = Some(scan.started);
+        }
+        scan.discovered = scan.discovered.filter(|_| scan.has_only_dead_ends());
         self.add_origins(&mut scan);
         scan.asked_for = self.options.asked_for();
         if self.options.fec && scan.has_counters() && !scan.ports().any(|(_, port)| has_fec(port)) {

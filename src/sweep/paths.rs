@@ -140,6 +140,10 @@ impl Paths {
         self.rest = Some((now + rest, rest));
     }
 
+    pub fn has_levels(&self) -> bool {
+        !self.levels.is_empty()
+    }
+
     pub fn service_level(&self, lid: Lid) -> u8 {
         self.levels.get(&lid).copied().unwrap_or(0)
     }

@@ -69,8 +69,8 @@ pub struct PortRead {
 }
 
 impl PortRead {
-    /// An earlier reading on the port spares the question for its tick.
-    pub fn new(node: &Node, port: &Port, options: &Options) -> Self {
+    /// The `tick` is asked for only if it is not known.
+    pub fn new(node: &Node, port: &Port, tick: Option<u8>, options: &Options) -> Self {
         let is_cabled = port.number != PortNumber::MANAGEMENT && port.link.is_up();
         let has_fec = is_cabled && port.link.speed >= Some(Speed::Fdr);
         let wants_fec = options.fec || options.limited.intersects(CounterSet::FEC);
@@ -83,7 +83,7 @@ impl PortRead {
             has_unknown_fec: false,
             fec: (wants_fec && has_fec).then_some(FecLayout::Plain),
             wants_tick: options.ticks && is_cabled,
-            tick: port.reading().and_then(|reading| reading.tick),
+            tick,
             step: 0,
             reading: None,
             problem: None,

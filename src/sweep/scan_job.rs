@@ -2,15 +2,16 @@
 
 use std::time::Instant;
 
-use super::agents::{self, Agent, AgentQueue};
+use super::agents::{self, AgentQueue};
 use super::discovery::{self, Discovery, Found};
 use super::driver::{Job, Response, attribute};
+use super::hints::Hints;
 use super::origin::Origin;
 use super::paths::Paths;
 use super::read::PortRead;
 use super::{Options, Progress};
 use crate::engine::{Engine, Failure, Finished, NodeKey};
-use crate::model::ReadTime;
+use crate::model::{Port, ReadTime};
 use crate::wire::PortInfo;
 
 pub enum Tag {
@@ -51,7 +52,8 @@ impl LocalCheck {
 
 pub struct ScanJob<'a> {
     pub options: &'a Options,
-    pub discovery: Option<Discovery>,
+    pub hints: &'a Hints<'a>,
+    pub discovery: Option<Discovery<'a>>,
     pub queue: AgentQueue<PortRead>,
     pub origin: &'a Origin,
     pub paths: &'a mut Paths,
@@ -78,10 +80,8 @@ impl Job for ScanJob<'_> {
                     engine.serialise(key);
                 }
                 if self.options.scope.surely_includes(node) {
-                    let agents = Agent::all_of(key, node, |port| {
-                        let is_found = only.is_none_or(|only| only == port.number);
-                        is_found.then(|| PortRead::new(node, port, self.options))
-                    });
+                    let is_found = |port: &Port| only.is_none_or(|only| only == port.number);
+                    let agents = self.hints.agents((key, node), is_found, self.options);
                     agents.for_each(|agent| self.queue.add(agent));
                 }
             }

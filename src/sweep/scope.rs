@@ -52,6 +52,16 @@ impl Scope {
         self.may_be_gone = self.only.iter().filter(was_linked).cloned().collect();
     }
 
+    pub fn is_narrowed(&self) -> bool {
+        self.has_targets() || !self.kinds.is_empty()
+    }
+
+    /// Whether it is whole cables of nodes that are named one by one, which an earlier scan can find.
+    pub fn names_cables(&self) -> bool {
+        let others = Self { only: Vec::new(), ..self.clone() };
+        self.far_ends && !others.is_narrowed() && !self.only.iter().any(Selector::is_open_ended)
+    }
+
     pub(super) fn route_to_follow(&self) -> Option<Route> {
         self.route.filter(|_| self.port_guid.is_none())
     }
@@ -77,7 +87,7 @@ impl Scope {
         routed: Option<Guid>,
         cut_short: bool,
     ) -> Result<(), Error> {
-        if !self.has_targets() && self.kinds.is_empty() {
+        if !self.is_narrowed() {
             return Ok(());
         }
         let guid = self.port_guid.or(routed);

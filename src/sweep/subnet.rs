@@ -4,6 +4,7 @@ use super::agents::{Agent, AgentQueue};
 use super::clear::{ClearJob, PortClear, PortCleared, ReportLate};
 use super::discovery::Discovery;
 use super::driver::{Driver, Halt};
+use super::hints::Hints;
 use super::origin::Origin;
 use super::paths::Paths;
 use super::physical::PhysicalScan;
@@ -54,22 +55,23 @@ impl Subnet {
     pub fn discover(
         &mut self,
         options: &Options,
+        hints: &Hints,
         target: Option<Guid>,
         on_progress: &dyn Fn(Progress),
     ) -> SubnetScan {
         let Some(origin) = self.origin.clone().filter(|_| !self.is_shared) else {
             return SubnetScan::default();
         };
-        self.paths.begin(&origin, options, true, self.driver.transport.now());
         let (discovery, queue) =
-            (Discovery::new(&origin, options, target), AgentQueue::new(&origin, options));
-        self.run(&origin, options, Some(discovery), queue, &Scan::default(), on_progress)
+            (Discovery::new(&origin, options, hints, target), AgentQueue::new(&origin, options));
+        self.run(&origin, (options, hints), Some(discovery), queue, &Scan::default(), on_progress)
     }
 
     /// Reads this subnet's ports in scope.
     pub fn read(
         &mut self,
         options: &Options,
+        hints: &Hints,
         known: &Scan,
         on_progress: &dyn Fn(Progress),
     ) -> SubnetScan {
@@ -82,13 +84,11 @@ impl Subnet {
         let (adapters, switches) =
             (nodes().filter(|it| !it.1.is_switch()), nodes().filter(|it| it.1.is_switch()));
         for (index, node) in adapters.chain(switches) {
-            let agents = Agent::all_of(NodeKey(index), node, |port| {
-                let is_ours = port.is_judged() && port.subnet == self.number;
-                is_ours.then(|| PortRead::new(node, port, options))
-            });
+            let is_ours = |port: &Port| port.is_judged() && port.subnet == self.number;
+            let agents = hints.agents((NodeKey(index), node), is_ours, options);
             agents.for_each(|agent| queue.add(agent));
         }
-        self.run(&origin, options, None, queue, known, on_progress)
+        self.run(&origin, (options, hints), None, queue, known, on_progress)
     }
 
     /// Adds the physical layer of this subnet's ports that `scan` has read.
@@ -101,10 +101,17 @@ impl Subnet {
         found.read(&mut self.driver, &self.paths, options, (scan, self.number))
     }
 
-    /// Has the next read begin by asking the subnet manager for a sign of life.
-    pub fn begin_reread(&mut self, options: &Options) {
-        if let Some(origin) = &self.origin {
-            self.paths.begin(origin, options, false, self.driver.transport.now());
+    /// Has the next run begin with the subnet manager. `is_discovery` is for a whole one.
+    pub fn begin(&mut self, options: &Options, is_discovery: bool) {
+        if let Some(origin) = self.origin.as_ref().filter(|_| !self.is_shared) {
+            self.paths.begin(origin, options, is_discovery, self.driver.transport.now());
+        }
+    }
+
+    /// Prepares for a run that may find a few new LIDs. Their service levels are 0 if all others are.
+    pub fn expect_new_lids(&mut self, options: &Options) {
+        if self.paths.has_levels() {
+            self.begin(options, true);
         }
     }
 
@@ -126,10 +133,15 @@ impl Subnet {
         };
         let mut queue = AgentQueue::new(origin, options);
         for (index, group) in ports.chunk_by(|a, b| a.0.guid == b.0.guid).enumerate() {
-            let agents = Agent::all_of(NodeKey(index), group[0].0, |port| {
-                let is_chosen = group.iter().any(|(_, chosen)| chosen.number == port.number);
-                clear_of(group[0].0, port).filter(|_| is_chosen)
-            });
+            let agents = Agent::all_of(
+                NodeKey(index),
+                group[0].0,
+                |port| port.reading().map(AsRef::as_ref),
+                |port| {
+                    let is_chosen = group.iter().any(|(_, chosen)| chosen.number == port.number);
+                    clear_of(group[0].0, port).filter(|_| is_chosen)
+                },
+            );
             agents.for_each(|agent| queue.add(agent));
         }
         let mut job = ClearJob { queue, paths: &self.paths };
@@ -141,8 +153,8 @@ impl Subnet {
     fn run(
         &mut self,
         origin: &Origin,
-        options: &Options,
-        discovery: Option<Discovery>,
+        (options, hints): (&Options, &Hints),
+        discovery: Option<Discovery<'_>>,
         queue: AgentQueue<PortRead>,
         known: &Scan,
         on_progress: &dyn Fn(Progress),
@@ -152,6 +164,7 @@ impl Subnet {
         let (paths, local_check) = (&mut self.paths, LocalCheck::new(local.map(NodeKey)));
         let mut job = ScanJob {
             options,
+            hints,
             discovery,
             queue,
             origin,

@@ -54,12 +54,11 @@ fn a_sample_is_one_line_of_json() {
     assert_eq!(devices(sample), ["hfi1_0", "mlx5_0", "mlx5_1", "mlx5_10"]);
     let still = |value| json!({"value": value, "delta": 0, "rate": 0.0});
     let expected = json!({
-        "device": "mlx5_1", "port": 1, "tx_gbps": null, "rx_gbps": null, "tx_pps": null,
+        "device": "mlx5_1", "port": 1, "link_gbps": 200.0, "tx_gbps": null, "rx_gbps": null, "tx_pps": null,
         "rx_pps": null, "rx_drops_per_sec": null,
         "counters": {"np_cnp_sent": still(3), "symbol_error": still(0)},
     });
     assert_eq!(sample["ports"][2], expected);
-    assert_eq!(sample["ports"][1]["link_gbps"], 400.0);
 }
 
 #[test]

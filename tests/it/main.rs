@@ -15,6 +15,7 @@ mod names;
 mod physical;
 mod plans;
 mod released;
+mod repeats;
 pub mod support;
 mod trace;
 mod unattended;

@@ -189,7 +189,11 @@ fn each_fault_gets_its_finding_and_names_the_part() {
         assert_found(&run, expected);
         assert!(
             flags.contains("Chip")
-                || items(&run.json()["incidents"]).len() == expected.len().min(1)
+                || items(&run.json()["incidents"])
+                    .iter()
+                    .filter(|it| it["kind"] != "asymmetry")
+                    .count()
+                    == expected.len().min(1)
         );
     }
 }

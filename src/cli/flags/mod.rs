@@ -11,11 +11,12 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, ValueEnum};
 
 pub use ordered::{InOrder, LocalSetting, Suppressed};
-pub use values::{parse_age, parse_integer, parse_seconds};
+pub use values::{parse_age, parse_integer, parse_seconds, parse_seconds_or_zero};
 
 use crate::check::{Alert, Severity};
 use crate::files::paths::Named;
 use crate::model::{Guid, Selector};
+use crate::report::prometheus::MetricSet;
 use crate::wire::Route;
 use values::{parse_guid, within};
 
@@ -236,6 +237,9 @@ pub struct ReportFlags {
     /// exit status are those of ibqueryerrors.
     #[arg(long, hide_possible_values = true, ignore_case = true)]
     pub format: Option<Format>,
+    /// With lean, --format prometheus has few series for a healthy port
+    #[arg(long, value_name = "SET", default_value = "full")]
+    pub metrics: MetricSet,
     /// Write the report to a file, atomically
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,

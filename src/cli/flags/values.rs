@@ -18,6 +18,10 @@ pub fn parse_seconds(text: &str) -> Result<Duration, String> {
     }
 }
 
+pub fn parse_seconds_or_zero(text: &str) -> Result<Duration, String> {
+    if text.trim().parse() == Ok(0.0) { Ok(Duration::ZERO) } else { parse_seconds(text) }
+}
+
 /// A length of time with its unit, such as `90s`, `2h` or `1d`.
 pub fn parse_age(text: &str) -> Result<Duration, &'static str> {
     let day_of_24_hours = SpanRelativeTo::days_are_24_hours();

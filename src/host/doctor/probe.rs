@@ -2,7 +2,7 @@
 
 use super::Obstacle;
 use crate::model::{PortName, PortNumber};
-use crate::sweep::{Options, Scope, Sweeper};
+use crate::sweep::{Options, Scope, Sweeper, Topology};
 use crate::transport::Transport;
 use crate::wire::Route;
 
@@ -17,7 +17,9 @@ pub fn run(
     let scope = Scope { route: route.or(Some(Route::LOCAL)), ..Scope::default() };
     let mut sweeper =
         Sweeper::new(vec![transport], Options { scope, ..options.clone() }, Default::default());
-    let scan = sweeper.scan().map_err(|error| Obstacle::from_text(&error.to_string()))?;
+    let scan = sweeper
+        .scan_on(Topology::Discover)
+        .map_err(|error| Obstacle::from_text(&error.to_string()))?;
     match scan.problems.first().filter(|_| !scan.has_counters()) {
         Some(problem) => Err(Obstacle::from_text(&scan.problem_line(problem))),
         None => Ok(scan.warnings.iter().map(|warning| Obstacle::from_text(warning)).collect()),

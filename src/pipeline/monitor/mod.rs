@@ -1,6 +1,6 @@
 //! The loop that `watch` and `serve` share. It reads the counters again and again, and never clears.
 //!
-//! The topology is kept between rounds, and discovered anew as [`Schedule`] says.
+//! The topology is kept between rounds, and confirmed or discovered anew as [`Schedule`] says.
 
 mod events;
 mod schedule;
@@ -24,7 +24,7 @@ pub use store::Store;
 use super::Pipeline;
 use crate::check::{Checked, Policy};
 use crate::history::Reported;
-use crate::model::{Problem, ProblemKind, Scan};
+use crate::model::{Problem, ProblemKind, Scan, Source};
 use crate::schema::SavedScan;
 use crate::sweep::Sweeper;
 
@@ -169,30 +169,21 @@ impl Monitor {
         Ok(checked)
     }
 
-    /// Reads the counters, and discovers too if that is due.
+    /// Reads the counters, and looks at the links too if that is due.
     fn scan(&mut self) -> Result<Checked> {
         let (sweeper, known) = match &mut self.sweeper {
             Some(sweeper) => (sweeper, self.last.as_ref().map(|last| &*last.scan)),
             closed => (closed.insert((self.open)()?), None),
         };
-        let mut scan = |known| {
-            let scan = self.pipeline.scan(sweeper, known)?;
-            // A scan that ended early means that the local port failed, so it counts as no scan.
-            match scan.problems.iter().find(|problem| problem.kind == ProblemKind::Stopped) {
-                Some(problem) => bail!("{}", problem.message),
-                None => Ok(self.pipeline.check(scan.into())),
-            }
-        };
-        if let Some(known) = known.filter(|_| !self.schedule.is_due()) {
-            let checked = scan(Some(known))?;
-            self.schedule.handle_reread(known, &checked);
-            if !self.schedule.is_due() {
-                return Ok(checked);
-            }
+        let topology = self.schedule.next(known);
+        let scan = self.pipeline.scan_on(sweeper, topology)?;
+        // A scan that ended early means that the local port failed, so it counts as no scan.
+        if let Some(problem) = scan.problems.iter().find(|it| it.kind == ProblemKind::Stopped) {
+            bail!("{}", problem.message);
         }
-        let checked = scan(None)?;
-        self.tally.discoveries += 1;
-        self.schedule.handle_discovery(known.is_none(), &checked);
+        let checked = self.pipeline.check(scan.into());
+        self.tally.discoveries += u64::from(checked.scan.source == Source::Discovery);
+        self.schedule.handle_round(known, &checked);
         Ok(checked)
     }
 

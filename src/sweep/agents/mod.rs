@@ -15,7 +15,7 @@ use super::origin::Origin;
 use super::paths::Paths;
 use super::{Options, PortKeys};
 use crate::engine::{Engine, NodeKey};
-use crate::model::{Capabilities, Guid, Lid, Node, Port, ProblemKind, ReadTime};
+use crate::model::{Capabilities, Guid, Lid, Node, Port, ProblemKind, ReadTime, Reading};
 use crate::wire::Query;
 use session::Session;
 
@@ -55,16 +55,18 @@ pub struct Agent<E> {
 }
 
 impl<E> Agent<E> {
-    /// The agents of a node, for those ports that `job` has work for.
-    pub fn all_of<'a>(
+    /// The agents of a node, for those ports that `job` has work for. A port's `earlier`
+    /// reading spares its agent the question for its capabilities.
+    pub fn all_of<'a, 'r>(
         key: NodeKey,
         node: &'a Node,
+        earlier: impl Fn(&'a Port) -> Option<&'r Reading>,
         mut job: impl FnMut(&'a Port) -> Option<E>,
     ) -> impl Iterator<Item = Self> {
         node.ports.chunk_by(|_, _| node.is_switch()).filter_map(move |ports| {
             let jobs: Vec<E> = ports.iter().filter_map(&mut job).collect();
             // Masks of zero may stand for a refusal, and so are asked for again.
-            let known = ports.iter().find_map(Port::reading).map(|reading| reading.capabilities);
+            let known = ports.iter().find_map(&earlier).map(|reading| reading.capabilities);
             let capabilities = known.filter(|&masks| masks != Capabilities::default());
             let (port_guid, lid) = (ports[0].guid, ports[0].lid);
             let agent = Self { key, node: node.guid, port_guid, lid, capabilities, jobs };

@@ -11,7 +11,7 @@ use crate::wire::{Malformed, MellanoxPortInfo, NodeInfo, PortInfo, SwitchInfo};
 /// After this many questions without an answer, a switch is no longer asked port by port.
 const MOST_SILENCES: u8 = 4;
 
-impl Discovery {
+impl Discovery<'_> {
     /// Starts on a new switch, or on a new port of another node.
     pub(super) fn begin_description(&mut self, mut at: PortRef, info: &NodeInfo) {
         let is_switch = info.kind == NodeKind::Switch;
@@ -28,10 +28,14 @@ impl Discovery {
         self.schedule(Task { at, step: Step::PortInfo, chained: true }, false);
     }
 
-    pub(super) fn take_description(&mut self, task: Task, response: &Response, is_slow: bool) {
+    pub(super) fn take_description(
+        &mut self,
+        (task, asked_for_speeds): (Task, bool),
+        response: &Response,
+        is_slow: bool,
+    ) {
         let at = task.at;
         let is_silent = matches!(response, Err(Failure::Silent { .. }));
-        let asked_for_speeds = self.has_extended_speeds(at);
         let result = attribute(response).and_then(|data| Ok(self.record(task, data)?));
         let progress = &mut self.progress[at.node];
         if task.step == Step::Fdr10 {
@@ -53,9 +57,16 @@ impl Discovery {
         } else {
             self.next_in_chain(task)
         };
-        if self.map.is_unexplored(at) && task.step == Step::PortInfo {
-            // A slow switch is spared the probes of its neighbours if its own go first.
-            self.schedule(Task { at, step: Step::Probe, chained: false }, is_slow);
+        let is_settled = next.is_none_or(|next| next.at != at || next.step == Step::Description);
+        if self.map.is_unexplored(at)
+            && matches!(task.step, Step::PortInfo | Step::Fdr10)
+            && is_settled
+        {
+            match self.hints.port(self.map.id(at)) {
+                Some(_) => self.exits.push_back(at),
+                // A slow switch is spared the probes of its neighbours if its own go first.
+                None => self.schedule(Task { at, step: Step::Probe, chained: false }, is_slow),
+            }
         }
         if is_slow && next.is_some() && self.map.is_switch(at.node) {
             self.queue.slow_switches.insert(at.node);
@@ -139,9 +150,13 @@ impl Discovery {
         match step {
             Step::PortInfo if node.is_switch() && at.port == PortNumber::MANAGEMENT => {
                 let info = PortInfo::parse(data)?;
+                let is_stale = progress.is_known && node.ports.iter().any(|it| it.lid != info.lid);
                 node.ports.iter_mut().for_each(|port| port.lid = info.lid);
                 progress.management = Some(info);
                 progress.advertises_extended_speeds = info.capabilities.has_extended_speeds();
+                if is_stale {
+                    self.report(at, "it has another LID than was known");
+                }
             }
             Step::PortInfo => self.record_link(at, &PortInfo::parse(data)?),
             Step::Fdr10 => MellanoxPortInfo::parse(data)?.apply(&mut self.map.port_mut(at).link),
@@ -156,7 +171,7 @@ impl Discovery {
                     (port.lid, port.link) = (info.lid, info.link(info.capabilities));
                 }
             }
-            Step::SwitchInfo | Step::Probe => {}
+            Step::SwitchInfo | Step::Probe | Step::Confirm => {}
         }
         Ok(())
     }
@@ -176,6 +191,9 @@ impl Discovery {
             (Step::Description, false) => return None,
             (_, false) if self.progress[task.at.node].named => return None,
             (_, false) => (task.at.port, Step::Description),
+            (_, true) if self.progress[task.at.node].is_known => {
+                return self.next_to_confirm(task.at);
+            }
             (Step::PortInfo, true) if task.at.port.0 == 0 => (task.at.port, Step::Description),
             (Step::Description, true) => (task.at.port, Step::SwitchInfo),
             (_, true) if task.at.port.0 >= node.port_count => return None,

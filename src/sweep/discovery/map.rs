@@ -38,7 +38,7 @@ impl Map {
         let origin = PortRef { node: 0, port: local.local_port };
         let (nodes, indices, ways) = Default::default();
         let mut map = Self { nodes, generation: 0, origin, indices, ways };
-        map.add(local);
+        map.add(Self::node_of(local));
         map.ways[0] = Some(Self::LOCAL);
         map
     }
@@ -51,8 +51,8 @@ impl Map {
         self.indices.get(&guid).copied()
     }
 
-    /// Adds a node. A switch comes with all its external ports.
-    pub fn add(&mut self, info: &NodeInfo) -> usize {
+    /// A switch comes with all its external ports.
+    pub fn node_of(info: &NodeInfo) -> Node {
         let mut node = Node::new(info.guid, info.kind, info.port_count);
         (node.system_guid, node.vendor_id) = (info.system_guid, info.vendor_id);
         node.device_id = info.device_id;
@@ -60,7 +60,11 @@ impl Map {
             let port = |number| Port { guid: info.port_guid, ..Port::new(PortNumber(number)) };
             node.ports = (1..=info.port_count).map(port).collect();
         }
-        self.indices.insert(info.guid, self.nodes.len());
+        node
+    }
+
+    pub fn add(&mut self, node: Node) -> usize {
+        self.indices.insert(node.guid, self.nodes.len());
         self.nodes.push(node);
         self.ways.push(None);
         self.nodes.len() - 1

@@ -2,8 +2,10 @@
 //!
 //! Each node is described by a chain of questions, one at a time. Each link is probed from one end
 //! only. This file sends the questions and deals with silence; `describe` and `probe` take the answers.
+//! With hints from an earlier scan, `known` takes most of those answers from there instead.
 
 mod describe;
+mod known;
 mod map;
 mod probe;
 mod queue;
@@ -12,9 +14,10 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::driver::{Response, attribute};
+use super::hints::Hints;
 use super::origin::Origin;
 use super::{Options, PortKeys};
 use crate::engine::{Engine, Failure, NodeKey, Request, RetryPolicy};
@@ -30,6 +33,8 @@ pub struct DiscoveryTag {
     task: Task,
     generation: u32,
     attempt: Attempt,
+    /// Whether it asked PortInfo for the extended speeds.
+    with_speeds: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +54,8 @@ enum Attempt {
 struct NodeProgress {
     /// A switch's PortInfo for port 0, whose LID and capabilities hold for all its ports.
     management: Option<PortInfo>,
+    /// Whether its description is that of the hints.
+    is_known: bool,
     named: bool,
     described: bool,
     handed_over: bool,
@@ -71,7 +78,12 @@ pub fn is_open_to_probes(node: &Node) -> bool {
         && external.any(|port| port.peer.is_none() && port.link.state != PortState::Down)
 }
 
-pub struct Discovery {
+pub struct Discovery<'a> {
+    hints: &'a Hints<'a>,
+    /// Ports that are up, and whose far ends the hints may know.
+    exits: VecDeque<PortRef>,
+    /// For each switch that is being confirmed, the other ports that should lead to it.
+    confirming: FxHashMap<Guid, Vec<PortRef>>,
     map: Map,
     progress: Vec<NodeProgress>,
     queue: WorkQueue,
@@ -93,9 +105,12 @@ pub struct Discovery {
     is_over: bool,
 }
 
-impl Discovery {
-    pub fn new(origin: &Origin, options: &Options, target: Option<Guid>) -> Self {
+impl<'a> Discovery<'a> {
+    pub fn new(origin: &Origin, options: &Options, hints: &'a Hints, target: Option<Guid>) -> Self {
         let mut discovery = Self {
+            hints,
+            exits: VecDeque::new(),
+            confirming: FxHashMap::default(),
             map: Map::new(&origin.node),
             progress: vec![NodeProgress::default()],
             queue: WorkQueue::new(options.smp_window),
@@ -126,8 +141,11 @@ impl Discovery {
     /// While the path table is awaited, its request takes a place at the subnet manager's node.
     pub fn feed<T: From<DiscoveryTag>>(&mut self, engine: &mut Engine<T>, awaits_paths: bool) {
         self.queue.places_taken = usize::from(awaits_paths && self.manager_may_be_switch);
+        while let Some(exit) = self.exits.pop_front() {
+            self.follow(exit);
+        }
         while engine.wants_smp()
-            && let Some(task) = self.queue.pop()
+            && let Some(task) = self.queue.pop(engine.silent_probes())
         {
             self.send(engine, task, Attempt::Brief, RetryPolicy::Brief);
         }
@@ -151,17 +169,22 @@ impl Discovery {
     pub fn handle<T: From<DiscoveryTag>>(
         &mut self,
         engine: &mut Engine<T>,
-        DiscoveryTag { task, generation, attempt }: DiscoveryTag,
+        DiscoveryTag { task, generation, attempt, with_speeds }: DiscoveryTag,
         round_trip: std::time::Duration,
         response: Response,
     ) {
         self.outstanding -= 1;
-        if task.step == Step::Probe && !matches!(attempt, Attempt::Trace { .. }) {
+        if task.step.is_beyond() && !matches!(attempt, Attempt::Trace { .. }) {
             self.queue.probes_out -= 1;
-            self.last_probes -= usize::from(matches!(attempt, Attempt::Last));
+        }
+        if task.step == Step::Probe && matches!(attempt, Attempt::Last) {
+            self.last_probes -= 1;
+            self.queue.silences_in_a_row =
+                if response.is_err() { self.queue.silences_in_a_row + 1 } else { 0 };
         }
         let rerouted = generation != self.map.generation;
         match (attempt, &response) {
+            _ if task.step == Step::Confirm => self.take_confirmation(task.at, Some(&response)),
             (Attempt::Trace { .. }, _) | (_, Err(Failure::Silent { .. })) if rerouted => {
                 self.schedule(task, true);
             }
@@ -195,17 +218,29 @@ impl Discovery {
                     engine.note_round_trip(NodeKey(node), round_trip);
                 }
             }
-            _ => self.take_description(task, &response, engine.is_slow(round_trip)),
+            _ => self.take_description((task, with_speeds), &response, engine.is_slow(round_trip)),
         }
     }
 
     /// The nodes in the order in which they were found, and what went wrong.
-    pub fn finish(self) -> (Vec<Node>, Vec<Problem>) {
+    pub fn finish(mut self) -> (Vec<Node>, Vec<Problem>) {
+        self.keep_known_gaps();
         (self.map.nodes, self.problems)
     }
 
     fn schedule(&mut self, task: Task, urgent: bool) {
-        self.queue.push(task, self.map.is_switch(task.at.node), urgent);
+        let (is_switch, progress) =
+            (self.map.is_switch(task.at.node), &self.progress[task.at.node]);
+        self.queue.push(task, is_switch, urgent);
+        // The speeds of a switch's ports cannot be read without the masks of its port 0.
+        if task.step == Step::PortInfo
+            && is_switch
+            && progress.is_known
+            && progress.management.is_none()
+        {
+            let at = PortRef { port: PortNumber::MANAGEMENT, ..task.at };
+            self.queue.push(Task { at, chained: false, ..task }, true, true);
+        }
     }
 
     fn unpark(&mut self) {
@@ -232,14 +267,17 @@ impl Discovery {
     ) {
         let route = match task.step {
             Step::Probe if !self.map.is_unexplored(task.at) => return,
-            Step::Probe => self.map.route_beyond(task.at),
+            Step::Probe | Step::Confirm => self.map.route_beyond(task.at),
             _ => self.map.route(task.at),
         };
         let Some(route) = route.filter(|_| self.is_needed(task)) else {
+            if task.step == Step::Confirm {
+                return self.take_confirmation(task.at, None);
+            }
             self.queue.slow_switches.remove(&task.at.node);
             return self.queue.parked.push(task);
         };
-        if task.step == Step::Probe {
+        if task.step.is_beyond() {
             self.queue.probes_out += 1;
             self.last_probes += usize::from(matches!(attempt, Attempt::Last));
         }
@@ -248,7 +286,9 @@ impl Discovery {
 
     fn attribute(&self, task: Task) -> SmpAttribute {
         match task.attribute() {
-            SmpAttribute::PortInfo(port) if self.has_extended_speeds(task.at) => {
+            SmpAttribute::PortInfo(port)
+                if task.step == Step::PortInfo && self.has_extended_speeds(task.at) =>
+            {
                 SmpAttribute::PortInfoWithSpeeds(port)
             }
             attribute => attribute,
@@ -295,15 +335,17 @@ impl Discovery {
         attempt: Attempt,
     ) {
         self.outstanding += 1;
-        // Only a probe asks for NodeInfo, and it goes to whatever is behind the port.
-        let (is_probe, port) = (attribute == SmpAttribute::NodeInfo, self.map.port_guid(at));
+        let is_probe = task.step.is_beyond() && !matches!(attempt, Attempt::Trace { .. });
+        let with_speeds = matches!(attribute, SmpAttribute::PortInfoWithSpeeds(_));
+        let port = self.map.port_guid(at);
         engine.submit(Request {
             query: Query::Directed(route, attribute),
             address: Address::DIRECTED,
             node: (!is_probe).then_some(NodeKey(at.node)),
             retry,
             key: if is_probe { self.keys.behind(port, at.port) } else { self.keys.of(port) },
-            tag: DiscoveryTag { task, generation: self.map.generation, attempt }.into(),
+            tag: DiscoveryTag { task, generation: self.map.generation, attempt, with_speeds }
+                .into(),
         });
     }
 

@@ -1,6 +1,6 @@
 //! What the answer to a probe means: a new node, a new link to a known one, or a duplicate GUID.
 
-use super::map::PortRef;
+use super::map::{Map, PortRef};
 use super::queue::{Step, Task};
 use super::{Discovery, NodeProgress};
 use crate::model::{Guid, Link, NodeKind};
@@ -10,7 +10,7 @@ use crate::wire::NodeInfo;
 /// More than a subnet has LIDs for. It ends the walk of a fabric that makes up GUIDs.
 const MOST_NODES: usize = 65_536;
 
-impl Discovery {
+impl Discovery<'_> {
     /// Returns the node that answered, if it is a new one.
     pub(super) fn take_probe(
         &mut self,
@@ -67,7 +67,7 @@ impl Discovery {
                 return Err(format!("the neighbour was left out: the limit is {MOST_NODES} nodes"));
             }
             None => {
-                let entry = PortRef { node: self.map.add(info), port };
+                let entry = PortRef { node: self.map.add(Map::node_of(info)), port };
                 tracing::debug!(%guid, kind = %info.kind, behind = ?self.map.id(exit), "found a node");
                 self.progress.push(NodeProgress::default());
                 self.begin_description(entry, info);

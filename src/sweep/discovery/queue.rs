@@ -3,14 +3,16 @@
 //! A probe's destination is unknown until it answers, so it cannot be counted against that node's
 //! limit of four requests. Instead only three probes are out at once, and a switch that a probe
 //! could still reach gets one other request at a time. Probes that got no prompt answer would hold
-//! those places for long, so they wait until there is nothing else to ask.
+//! those places for long, so they wait until there is nothing else to ask. Their last tries may all be
+//! for one slow switch, so more go at once only as long as none is answered.
 
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashSet;
 
 use super::map::PortRef;
-use crate::engine::RetryPolicy;
+use crate::engine::{MAX_SILENT, RetryPolicy};
+use crate::model::PortNumber;
 use crate::sweep::options::DEFAULT_SMP_WINDOW;
 use crate::wire::SmpAttribute;
 
@@ -24,6 +26,15 @@ pub enum Step {
     SwitchInfo,
     /// NodeInfo of whatever is at the far end.
     Probe,
+    /// PortInfo of port 0 of the switch that is known to be at the far end, whose LID shows that it is.
+    Confirm,
+}
+
+impl Step {
+    /// Whether it leaves by its port, so that who will answer is not certain.
+    pub fn is_beyond(self) -> bool {
+        matches!(self, Self::Probe | Self::Confirm)
+    }
 }
 
 /// One question about one port, or about the node behind it.
@@ -43,6 +54,7 @@ impl Task {
             Step::Description => SmpAttribute::NodeDescription,
             Step::SwitchInfo => SmpAttribute::SwitchInfo,
             Step::Probe => SmpAttribute::NodeInfo,
+            Step::Confirm => SmpAttribute::PortInfo(PortNumber::MANAGEMENT),
         }
     }
 }
@@ -63,6 +75,8 @@ pub struct WorkQueue {
     /// Switches that are answering slowly. A probe would push their answers past the timeout.
     pub slow_switches: FxHashSet<usize>,
     pub last_probe_was_slow: bool,
+    /// The last tries of probes that have ended in silence since one was answered.
+    pub silences_in_a_row: usize,
 }
 
 impl WorkQueue {
@@ -78,28 +92,31 @@ impl WorkQueue {
             places_taken: 0,
             slow_switches: FxHashSet::default(),
             last_probe_was_slow: false,
+            silences_in_a_row: 0,
         }
     }
 
     /// Adds a task, `urgent` ones first. Finishing a node before starting another lets its counters be read.
     pub fn push(&mut self, task: Task, at_switch: bool, urgent: bool) {
         let queue = match task.step {
-            Step::Probe => &mut self.probes,
+            Step::Probe | Step::Confirm => &mut self.probes,
             _ if at_switch => &mut self.switches,
             _ => &mut self.adapters,
         };
         if urgent { queue.push_front(task) } else { queue.push_back(task) }
     }
 
-    pub fn pop(&mut self) -> Option<Task> {
+    /// `silent` are the probes that have been silent for long, and so take no place.
+    pub fn pop(&mut self, silent: usize) -> Option<Task> {
         let limit = if self.last_probe_was_slow { 1 } else { self.probe_limit - self.places_taken };
-        let may_probe = self.probes_out < limit && self.slow_switches.is_empty();
+        let may_probe = self.probes_out < limit + silent && self.slow_switches.is_empty();
         let probe = if may_probe { self.probes.pop_front() } else { None };
         probe.or_else(|| self.switches.pop_front()).or_else(|| self.adapters.pop_front())
     }
 
     pub fn pop_unanswered(&mut self) -> Option<(Task, RetryPolicy)> {
-        let has_room = self.is_empty() && self.probes_out + self.places_taken < self.probe_limit;
+        let limit = (self.probe_limit + self.silences_in_a_row).min(MAX_SILENT);
+        let has_room = self.is_empty() && self.probes_out + self.places_taken < limit;
         self.unanswered.pop_front_if(|_| has_room)
     }
 

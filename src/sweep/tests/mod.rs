@@ -1,6 +1,7 @@
 //! Whole scans of simulated fabrics, held against what those fabrics really contain.
 
 mod clearing;
+mod confirming;
 mod counters;
 mod discovery;
 mod keys;
@@ -30,6 +31,16 @@ use truth::{assert_exact, assert_gentle, assert_right_or_reported};
 
 const ERRORS: Clearing = Clearing { errors: true, traffic: false };
 const EVERYTHING: Clearing = Clearing { errors: true, traffic: true };
+
+impl Sweeper {
+    pub fn scan(&mut self) -> Result<Scan, Error> {
+        self.scan_on(Topology::Discover)
+    }
+
+    fn reread(&mut self, known: &Scan) -> Result<Scan, Error> {
+        self.scan_on(Topology::reusing(known))
+    }
+}
 
 fn sweeper(lab: &Lab, options: Options) -> Sweeper {
     Sweeper::new(vec![lab.transport()], options, Arc::default())

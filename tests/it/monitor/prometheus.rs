@@ -98,12 +98,40 @@ fn dashboard_queries(node: &str) -> Vec<String> {
 }
 
 #[test]
-fn prometheus_returns_an_injected_error_and_every_dashboard_query_has_data() {
+fn the_alerts_and_the_dashboard_work_with_all_metrics() {
+    prometheus_returns_an_injected_error_and_every_dashboard_query_has_data("--metrics=full");
+}
+
+#[test]
+fn the_alerts_and_the_dashboard_work_with_lean_metrics() {
+    prometheus_returns_an_injected_error_and_every_dashboard_query_has_data("--metrics=lean");
+}
+
+#[test]
+fn lean_metrics_have_five_series_for_a_healthy_port_and_keep_a_counter_that_was_cleared() {
+    let lab = Lab::wide(&topology::small());
+    lab.make_busy();
+    let flags = ["--since=last", "--save=last", "--format=prometheus", "--metrics=lean"];
+    let series = |more: &[&str]| {
+        let text = lab.ibsweep(&[&flags, more].concat()).run().stdout;
+        assert_promtool_accepts(&text);
+        Vec::from_iter(text.lines().filter(|it| it.starts_with("ibsweep_port_")).map(str::to_owned))
+    };
+    assert_eq!(series(&[]).len(), 5 * 80);
+    lab.inject("leaf001", 3, "SymbolErrorCounter", 7);
+    for (flags, value) in [(&["-k"][..], " 7"), (&[], " 0"), (&[], " 0")] {
+        let errors =
+            Vec::from_iter(series(flags).into_iter().filter(|it| it.contains("symbol_errors")));
+        assert!(errors.len() == 1 && errors[0].ends_with(value), "{errors:?}");
+    }
+}
+
+fn prometheus_returns_an_injected_error_and_every_dashboard_query_has_data(set: &str) {
     let lab = Lab::narrow(&topology::small());
     lab.inject("leaf003", 2, "LinkErrorRecoveryCounter", 255);
     let silent = lab.lid("node00030 mlx5_0", 1);
     lab.write("known", "leaf002:5");
-    let flags = ["serve", "--interval=0.5", "--rediscover=2", "-t200", "--ignore=known"];
+    let flags = ["serve", "--interval=0.5", "--rediscover=2", "-t200", "--ignore=known", set];
     let server = Server::start(lab.ibsweep(&flags).wire("MUTE", silent));
     let config = format!(
         "global: {{scrape_interval: 250ms, evaluation_interval: 1s}}\n\
@@ -124,7 +152,11 @@ fn prometheus_returns_an_injected_error_and_every_dashboard_query_has_data() {
     };
 
     let errors = r#"ibsweep_port_symbol_errors_total{node="leaf001", port="3"}"#;
-    wait_for(&format!("{errors} == 0"));
+    wait_for(r#"ibsweep_port_state{node="leaf001", port="3"}"#);
+    assert_eq!(
+        query(prometheus, &format!("{errors} == 0")).len(),
+        usize::from(set.ends_with("full"))
+    );
     for counter in ["SymbolErrorCounter", "PortRcvErrors", "LinkDownedCounter", "PortXmitDiscards"]
     {
         lab.inject("leaf001", 3, counter, 123);
@@ -136,6 +168,11 @@ fn prometheus_returns_an_injected_error_and_every_dashboard_query_has_data() {
     assert_eq!(series["metric"]["peer"], "node00010 mlx5_0");
 
     // Only the switch's end has counted anything, and the host's name must find that too.
+    for counter in ["SymbolErrorCounter", "PortRcvErrors", "LinkDownedCounter", "PortXmitDiscards"]
+    {
+        lab.inject("leaf001", 3, counter, 200);
+    }
+    lab.inject("leaf001", 3, "PortXmitWait", 2_000_000_000);
     let of_host = dashboard_queries("node00010 mlx5_0");
     let about = |word| of_host.iter().find(|it| it.contains(word)).unwrap();
     ["symbol_errors", "link_findings"].map(about).into_iter().for_each(|it| wait_for(it));

@@ -13,9 +13,17 @@ fn log(round: &Round) -> Vec<String> {
     round.events.iter().map(Event::to_string).collect()
 }
 
+use crate::sweep::Topology;
+
 fn metrics(round: &Round) -> String {
     let mut out = Vec::new();
-    prometheus::render_with(&round.checked, &round.checked.history.cabling, &mut out).unwrap();
+    prometheus::render_with(
+        &round.checked,
+        &round.checked.history.cabling,
+        Default::default(),
+        &mut out,
+    )
+    .unwrap();
     String::from_utf8(out).unwrap()
 }
 
@@ -85,51 +93,40 @@ fn metrics_are_in_base_units_and_keep_the_labels_of_a_fallen_link() {
     }
 }
 
-/// The rounds, of 40, in which the schedule discovers. Each discovery takes `length`.
-fn discoveries(length: Duration, mut change: impl FnMut(&mut Story, u32)) -> Vec<u32> {
+/// The rounds, of 40, that discover, and those that confirm. In round 5 the counters show a `change`.
+fn closer_looks(change: fn(&mut Story)) -> [Vec<u32>; 2] {
     let (mut story, mut schedule) = (Story::new(&["a", "b"]), Schedule::new(PERIODS));
-    story.scan.duration = length;
-    let mut known: Option<Arc<Scan>> = None;
-    let discovers = |&round: &u32| {
-        change(&mut story, round);
-        let checked = story.round().checked;
-        if let Some(known) = known.as_ref().filter(|_| !schedule.is_due()) {
-            schedule.handle_reread(known, &checked);
+    let (mut known, mut rounds) = (None::<Arc<Scan>>, [Vec::new(), Vec::new()]);
+    story.scan.discovered = Some(story.scan.started);
+    for round in 0..40 {
+        story.scan.source = match schedule.next(known.as_deref()) {
+            Topology::Discover => Source::Discovery,
+            Topology::Trust(_) if round != 5 => Source::Reread,
+            _ => Source::Confirmed,
+        };
+        if round == 5 {
+            change(&mut story);
         }
-        let due = schedule.is_due();
-        if due {
-            schedule.handle_discovery(known.is_none(), &checked);
+        let checked = story.round().checked;
+        schedule.handle_round(known.as_deref(), &checked);
+        schedule.handle_time(PERIODS.interval);
+        if checked.scan.source != Source::Reread {
+            rounds[usize::from(checked.scan.source == Source::Confirmed)].push(round);
         }
         known = Some(Arc::clone(&checked.scan));
-        schedule.handle_time(PERIODS.interval);
-        due
-    };
-    (0..40).filter(discovers).collect()
+    }
+    rounds
 }
 
 #[test]
-fn discovery_follows_the_period_and_signs_of_change() {
-    let once = |change: fn(&mut Story)| {
-        discoveries(Duration::ZERO, |story, round| {
-            if round == 5 {
-                change(story);
-            }
-        })
-    };
-    assert_eq!(once(|story| story.add(host(1), Counter::SymbolErrors, 9)), [0, 30]);
-    assert_eq!(once(|story| story.add(switch(1), Counter::LinkDowned, 1)), [0, 5, 35]);
-    assert_eq!(once(|story| story.silence(host(1))), [0, 5, 6, 8, 12, 20, 36]);
-    let fall = |story: &mut Story| {
-        story.add(switch(1), Counter::LinkDowned, 1);
-        story.unplug(1);
-    };
-    assert_eq!(once(fall), [0, 5, 6, 8, 12, 20, 36]);
-}
-
-#[test]
-fn a_flapping_link_leaves_a_slow_discovery_its_rest() {
-    let flap = |story: &mut Story, _| story.add(switch(1), Counter::LinkDowned, 1);
-    assert_eq!(discoveries(Duration::from_secs(5), flap), [0, 1, 11, 21, 31]);
+fn discovery_follows_the_period_and_an_unsettled_subnet_is_confirmed_sooner() {
+    assert_eq!(
+        closer_looks(|story| story.add(switch(1), Counter::LinkDowned, 1)),
+        [vec![0, 30], vec![5]]
+    );
+    let backing_off = [vec![0, 30], vec![5, 6, 8, 12, 20]];
+    assert_eq!(closer_looks(|story| story.silence(host(1))), backing_off);
+    assert_eq!(closer_looks(|story| story.unplug(1)), backing_off);
 }
 
 #[test]

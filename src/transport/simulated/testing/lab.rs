@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::super::agents::Attachment;
 use super::super::kernel::{Arrival, Clock, Kernel, Network};
@@ -131,8 +131,8 @@ impl Lab {
         let mut clock = Clock::new_virtual();
         clock.wait_until(self.elapsed());
         let kernel = Kernel::new((self.clone(), Attachment::new(self.local)), clock);
-        let (targets, message, repeats) = Default::default();
-        Box::new(Watched { lab: self.clone(), kernel, targets, message, repeats })
+        let (targets, repeated_probes, message, repeats) = Default::default();
+        Box::new(Watched { lab: self.clone(), kernel, targets, repeated_probes, message, repeats })
     }
 
     pub fn with<T>(&self, act: impl FnOnce(&mut Fabric) -> T) -> T {
@@ -256,6 +256,7 @@ struct Watched {
     lab: Lab,
     kernel: Kernel<(Lab, Attachment)>,
     targets: FxHashMap<TransactionId, NodeRef>,
+    repeated_probes: FxHashSet<TransactionId>,
     message: Vec<u8>,
     /// Old replies that a sloppy kernel will deliver again.
     repeats: Vec<Vec<u8>>,
@@ -287,14 +288,20 @@ impl Transport for Watched {
         self.kernel.send(datagram)?;
 
         let target = seen.target.map(|end| end.node);
+        let asks_identity = seen.smp_attribute() == Some(SmpAttribute::NodeInfo);
         self.targets.extend(identify(&datagram.mad).map(|(_, id)| id).zip(target));
         let held = &self.kernel.waiting;
+        // A node that has long ignored the question who it is may be asked again outside the windows.
+        if datagram.earlier_tries > 0 && asks_identity {
+            self.repeated_probes.extend(identify(&datagram.mad).map(|(_, id)| id));
+        }
+        let counted = held.keys().filter(|(_, id)| !self.repeated_probes.contains(id));
         let at_target =
             |(_, id): &&(_, _)| target.is_some() && self.targets.get(id) == target.as_ref();
         let peaks = &mut self.lab.state().peaks;
         peaks.all = peaks.all.max(held.len());
-        peaks.smps = peaks.smps.max(held.keys().filter(|(class, _)| class.is_smp()).count());
-        peaks.at_one_node = peaks.at_one_node.max(held.keys().filter(at_target).count());
+        peaks.smps = peaks.smps.max(counted.clone().filter(|(class, _)| class.is_smp()).count());
+        peaks.at_one_node = peaks.at_one_node.max(counted.filter(at_target).count());
         Ok(())
     }
 
