@@ -6,8 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::{Node, Scan};
 
-/// A switch with more switch neighbours than this for each host is not there for its hosts.
-const NEIGHBOURS_PER_STRAY_HOST: usize = 4;
+/// A switch with more links to switches than this for each host is not there for its hosts.
+const LINKS_PER_STRAY_HOST: usize = 4;
 
 /// A tier is a side branch if the tier below has this many times its downlinks.
 const BRANCH_RATIO: usize = 20;
@@ -15,6 +15,8 @@ const BRANCH_RATIO: usize = 20;
 struct Switch<'a> {
     node: &'a Node,
     hosts: usize,
+    /// To other switches.
+    links: usize,
     /// Ascending, and each once.
     neighbours: Vec<usize>,
 }
@@ -54,9 +56,10 @@ fn switches_by_name(scan: &Scan) -> Vec<Switch<'_>> {
         let hosts = far.clone().filter(|far| !far.is_switch()).count();
         let mut neighbours: Vec<usize> =
             far.filter_map(|far| numbers.get(&far.guid).copied()).collect();
+        let links = neighbours.len();
         neighbours.sort_unstable();
         neighbours.dedup();
-        Switch { node, hosts, neighbours }
+        Switch { node, hosts, links, neighbours }
     };
     nodes.iter().copied().map(switch).collect()
 }
@@ -65,7 +68,7 @@ fn switches_by_name(scan: &Scan) -> Vec<Switch<'_>> {
 fn levels(switches: &[Switch]) -> Vec<usize> {
     // A management host is often plugged into a spine.
     let is_leaf = |switch: &Switch| {
-        let few = switch.hosts * NEIGHBOURS_PER_STRAY_HOST <= switch.neighbours.len();
+        let few = switch.hosts * LINKS_PER_STRAY_HOST <= switch.links;
         let outdone =
             || switch.neighbours.iter().any(|&other| switches[other].hosts > switch.hosts);
         switch.hosts > 0 && !(few && outdone())
@@ -151,6 +154,12 @@ mod tests {
     fn a_host_on_a_spine_and_a_leaf_without_hosts_change_nothing() {
         let cables = "h1-a h2-a h3-b h4-c a-s b-s c-s d-s a-t b-t c-t d-t h5-s";
         assert_eq!(tiers(cables), ["a b c d", "s t"]);
+    }
+
+    #[test]
+    fn a_spine_with_hosts_is_known_by_its_parallel_links() {
+        let cables = "h1-a h2-a h3-b h4-b h5-s ".to_owned() + &"a-s b-s a-t b-t ".repeat(2);
+        assert_eq!(tiers(&cables), ["a b", "s t"]);
     }
 
     #[test]

@@ -171,6 +171,12 @@ impl Scan {
         Some(format!("{} {}", printable(&self.origins.first()?.host), ports.join(", ")))
     }
 
+    /// The port that it was made from, or the first of several.
+    pub fn local_port(&self) -> Option<(&Node, &Port)> {
+        let origin = self.origins.first()?;
+        self.all_ports().find(|(_, port)| port.lid == origin.lid)
+    }
+
     /// Whether only some ports were asked for.
     pub fn is_partial(&self) -> bool {
         self.coverage != Coverage::Whole

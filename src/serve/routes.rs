@@ -22,6 +22,10 @@ pub async fn respond(request: Request<Incoming>, shared: &Shared) -> Response<Bo
         "/metrics" => (Page::Metrics, "text/plain; version=0.0.4; charset=utf-8"),
         "/" => (Page::Html, "text/html; charset=utf-8"),
         "/scan.json" => (Page::Json, "application/json"),
+        "/round" => {
+            let state = Bytes::from(shared.borrow().round_state().to_string());
+            return response("application/json", Full::new(state.chain(Bytes::new())));
+        }
         "/healthz" => {
             return match shared.borrow().health() {
                 Ok(()) => message(StatusCode::OK, "ok"),

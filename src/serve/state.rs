@@ -81,6 +81,18 @@ impl Snapshot {
         }
     }
 
+    /// What the HTML page asks for every few seconds.
+    pub fn round_state(&self) -> serde_json::Value {
+        let (age, trouble) = (self.scanned.elapsed().as_secs_f64(), self.health().err());
+        serde_json::json!({"round": self.round_name(), "age_seconds": age, "trouble": trouble})
+    }
+
+    /// Differs from round to round, also across a restart.
+    fn round_name(&self) -> String {
+        let round = self.round.as_ref().filter(|round| round.failure.is_none());
+        round.map_or("failed".to_owned(), |round| round.checked.scan.started.to_string())
+    }
+
     pub fn has(&self, page: Page) -> bool {
         page == Page::Metrics || self.round.is_some()
     }
@@ -122,7 +134,7 @@ impl Snapshot {
                 self.set,
                 out,
             ),
-            Page::Html => html::render(&round.checked, out),
+            Page::Html => html::render_round(&round.checked, Some(&self.round_name()), out),
             Page::Json => schema::render(&round.checked, Layout::Lines, out),
         }
     }

@@ -2,18 +2,23 @@
 //!
 //! `model.js` unpacks them in the same order.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
 use crate::check::{Checked, CheckedPort, Finding};
+use crate::graph;
 use crate::model::text::printable;
-use crate::model::{Counter, CounterSet, Guid, Link, Node, PortId, PortState};
+use crate::model::{Counter, CounterSet, Guid, Link, Node, PhysicalState, Port, PortId, PortState};
+use crate::report::table::link;
 
 /// Shown even at zero. Other counters are left out unless they have counted.
 const LOAD: CounterSet =
     CounterSet::of(&[Counter::TransmitWait, Counter::TransmitData, Counter::ReceiveData]);
+/// Later findings go without their lines of evidence, which mostly repeat the counters.
+const WITH_EVIDENCE: usize = 1000;
 
 /// A number that JavaScript would round becomes a string.
 struct Exact(u64);
@@ -27,9 +32,13 @@ impl Serialize for Exact {
     }
 }
 
-/// Name, GUID, type, and the description where it is not the name.
+/// An index into [`Data::texts`].
+type Text = usize;
+
+/// Name, GUID, type, the description where it is not the name, the device, the number of ports, a
+/// number for its chassis, and a switch's distance from the scanning host.
 #[derive(Serialize)]
-struct NodeRow(String, String, String, String);
+struct NodeRow(String, String, String, String, Text, u8, usize, Option<usize>);
 
 /// A node's row and a port number.
 type PortRef = (usize, u8);
@@ -41,23 +50,33 @@ struct Value(usize, Exact, Option<Exact>, u8);
 /// Gb/s sent and received, and the percentages of the link in use and of the time spent waiting.
 type Load = [Option<f64>; 4];
 
-/// The port, its far end, LID, link (a text), read, values, load, and the physical layer as
-/// pairs of texts.
+/// The port, its far end, LID, link, read, values, load, the physical layer as pairs, and those it
+/// has of its label, its label for `mlxlink`, its own GUID and its row of the plan.
 #[derive(Serialize)]
 struct PortRow(
     PortRef,
     Option<PortRef>,
     u16,
-    usize,
-    &'static str,
+    Text,
+    Text,
     Vec<Value>,
     Option<Load>,
-    Vec<usize>,
+    Vec<Text>,
+    Vec<Text>,
 );
 
-/// Severity, kind and summary (all texts), and the ends.
+/// The severity or `known`, kind, summary, cause, next step and age or ticket; the ends; the evidence.
 #[derive(Serialize)]
-struct FindingRow(usize, usize, usize, Vec<PortRef>);
+struct FindingRow([Text; 6], Vec<PortRef>, Vec<Text>);
+
+#[derive(Serialize)]
+struct About {
+    summary: String,
+    /// The flags that send a command through the scan's own port, and that port.
+    through: String,
+    own: Option<PortRef>,
+    is_partial: bool,
+}
 
 #[derive(Serialize)]
 struct Data {
@@ -66,29 +85,60 @@ struct Data {
     nodes: Vec<NodeRow>,
     ports: Vec<PortRow>,
     findings: Vec<FindingRow>,
-    /// The switches, from the hosts' side up and from left to right.
+    /// The past findings, newest first.
+    history: Vec<(Vec<PortRef>, Text)>,
+    /// The switches, from the hosts' side up.
     tiers: Vec<Vec<usize>>,
     /// Strings that many rows share.
     texts: Vec<String>,
+    about: About,
 }
 
 /// JSON that can stand inside a script element.
 pub fn script_safe_json(checked: &Checked) -> io::Result<String> {
-    let mut builder = Builder { checked, nodes: Pool::default(), texts: Pool::default() };
-    let ports = checked.judged_ports().map(|port| builder.port(port)).collect();
-    let findings = checked.standing().map(|finding| builder.finding(finding)).collect();
+    let (nodes, chassis, texts) = Default::default();
+    let mut builder = Builder { checked, nodes, chassis, texts };
+    let mut ports = Vec::from_iter(checked.judged_ports().map(|port| builder.judged_port(port)));
+    let mut findings = Vec::from_iter(checked.standing());
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    findings.extend(&checked.ignored);
+    // The far ends that were not read, and what is gone, are still needed for their cables.
+    let named = findings.iter().flat_map(|finding| finding.ends.iter().copied());
+    let named =
+        BTreeSet::from_iter(named.chain(checked.judged_ports().filter_map(|port| port.peer)));
+    let others = named.into_iter().filter(|&id| checked.port(id).is_none_or(|it| !it.is_judged()));
+    ports.extend(others.filter_map(|id| builder.other_port(id)));
+    let findings =
+        findings.iter().enumerate().map(|(rank, it)| builder.finding(it, rank)).collect();
+    let past = checked.history.findings.past.iter().rev();
+    let history = past
+        .filter_map(|it| Some((builder.known_ends(it)?, builder.text(&link::history_line(it)?))))
+        .collect();
     let row_of = |node: &Node| builder.nodes.places.get(&node.guid).copied();
-    let tiers = crate::graph::tiers(&checked.scan).into_iter();
+    let tiers = graph::tiers(&checked.scan).into_iter();
     let tiers = tiers.map(|tier| tier.into_iter().filter_map(row_of).collect()).collect();
+    let local = checked.scan.local_port();
+    let hops = local.map(|(node, _)| graph::hops_from(&checked.scan, node)).unwrap_or_default();
     let errors = checked.policy.summed_errors();
     let counter = |&it: &Counter| (it.name(), it.spec().meaning, errors.contains(it));
+    let about = About {
+        summary: checked.summary(),
+        through: link::local_port_flags(&checked.scan),
+        own: local
+            .filter(|(node, _)| !node.is_switch())
+            .map(|(node, port)| builder.end(node.port_id(port))),
+        is_partial: checked.scan.is_partial(),
+    };
+    let guids = builder.nodes.items.clone();
     let data = Data {
         counters: Counter::ALL.iter().map(counter).collect(),
-        nodes: builder.nodes.items.iter().map(|&guid| builder.node(guid)).collect(),
+        nodes: guids.into_iter().map(|guid| builder.node(guid, hops.get(&guid).copied())).collect(),
         ports,
         findings,
+        history,
         tiers,
         texts: builder.texts.items,
+        about,
     };
     // Only `</script` and `<!--` mean anything there, and JSON has `<` only inside strings.
     Ok(serde_json::to_string(&data)?.replace('<', "\\u003c"))
@@ -114,6 +164,7 @@ struct Builder<'a> {
     checked: &'a Checked,
     /// Only those that a port or a finding names.
     nodes: Pool<Guid>,
+    chassis: Pool<Guid>,
     texts: Pool<String>,
 }
 
@@ -122,41 +173,92 @@ impl Builder<'_> {
         (self.nodes.place(id.node), id.port.0)
     }
 
-    fn text(&mut self, text: &str) -> usize {
+    /// Those of a finding's ends whose nodes are on the page, if any are.
+    fn known_ends(&self, finding: &Finding) -> Option<Vec<PortRef>> {
+        let ends = finding
+            .ends
+            .iter()
+            .filter_map(|it| Some((*self.nodes.places.get(&it.node)?, it.port.0)));
+        Some(Vec::from_iter(ends)).filter(|ends| !ends.is_empty())
+    }
+
+    fn text(&mut self, text: &str) -> Text {
         self.texts.place(printable(text).into_owned())
     }
 
-    fn node(&self, guid: Guid) -> NodeRow {
-        let Some(node) = self.checked.node(guid) else {
-            return NodeRow(guid.to_string(), guid.to_string(), "unknown".into(), String::new());
-        };
+    fn node(&mut self, guid: Guid, hops: Option<usize>) -> NodeRow {
+        let unknown = Node::new(guid, crate::model::NodeKind::Other(0), 0);
+        let node = self.checked.node(guid).unwrap_or(&unknown);
         let kind = if node.is_aggregation_node() { "sharp".into() } else { node.kind.to_string() };
         let (name, description) = (self.checked.node_name(guid), node.description.text());
         let description = printable(description.trim_matches(' '));
-        let description = (!name.starts_with(&*description)).then(|| description.into_owned());
-        NodeRow(name, guid.to_string(), kind, description.unwrap_or_default())
+        let description =
+            if name == description { String::new() } else { description.into_owned() };
+        let (device, chassis) =
+            (self.text(&link::device(node)), self.chassis.place(node.chassis()));
+        NodeRow(name, guid.to_string(), kind, description, device, node.port_count, chassis, hops)
     }
 
-    fn port(&mut self, port: CheckedPort) -> PortRow {
-        let (own, peer) = (self.end(port.id()), port.peer.map(|peer| self.end(peer)));
-        let link = self.text(&link_text(&port.link));
+    fn judged_port(&mut self, port: CheckedPort) -> PortRow {
+        let mut row = self.port((port.node, &port), port.read.name());
         let physical = port.physical_rows().into_iter().flat_map(<[String; 2]>::from);
-        let physical = physical.map(|text| self.text(&text)).collect();
-        PortRow(own, peer, port.lid.0, link, port.read.name(), values(port), load(port), physical)
+        (row.5, row.6, row.7) =
+            (values(port), load(port), physical.map(|it| self.text(&it)).collect());
+        row
     }
 
-    fn finding(&mut self, finding: &Finding) -> FindingRow {
-        let texts = [finding.severity.name(), finding.kind.name(), &finding.summary];
-        let [severity, kind, summary] = texts.map(|text| self.text(text));
-        FindingRow(severity, kind, summary, finding.ends.iter().map(|&end| self.end(end)).collect())
+    fn other_port(&mut self, id: PortId) -> Option<PortRow> {
+        if let Some(place) = self.checked.scan.port(id) {
+            return Some(self.port(place, "outside"));
+        }
+        let mut row = self.port(self.checked.last_known(id)?, "gone");
+        (row.1, row.3) = (None, self.text("not found"));
+        Some(row)
+    }
+
+    fn port(&mut self, (node, port): (&Node, &Port), read: &str) -> PortRow {
+        let id = node.port_id(port);
+        let (own, peer) = (self.end(id), port.peer.map(|peer| self.end(peer)));
+        let guid = (port.guid != node.guid).then(|| port.guid.to_string());
+        let mut texts = vec![
+            node.panel_label(id.port),
+            node.module_label(id.port),
+            guid,
+            self.checked.planned_cable(id),
+        ];
+        while texts.pop_if(|text| text.is_none()).is_some() {}
+        let texts =
+            texts.iter().map(|text| self.text(text.as_deref().unwrap_or_default())).collect();
+        let [link, read] = [&link_text(&port.link), read].map(|text| self.text(text));
+        PortRow(own, peer, port.lid.0, link, read, Vec::new(), None, Vec::new(), texts)
+    }
+
+    fn finding(&mut self, it: &Finding, rank: usize) -> FindingRow {
+        let age = format!("{}, first seen {}", it.status, crate::model::units::utc(it.first_seen));
+        let (status, remark) = match &it.ignored_because {
+            Some(ticket) => ("known", ticket),
+            None => (it.severity.name(), &age),
+        };
+        let texts = [status, it.kind.name(), &it.summary, &it.cause, &it.action, remark]
+            .map(|text| self.text(text));
+        let evidence = it
+            .evidence
+            .iter()
+            .filter(|_| rank < WITH_EVIDENCE)
+            .map(|line| self.text(line))
+            .collect();
+        FindingRow(texts, it.ends.iter().map(|&end| self.end(end)).collect(), evidence)
     }
 }
 
 fn link_text(link: &Link) -> String {
     match (link.rate_name(), link.state) {
-        (Some(rate), PortState::Active) => rate,
+        (Some(rate), PortState::Active | PortState::Other(_)) => rate,
         (Some(rate), state) => format!("{rate}, {state}"),
-        (None, PortState::Other(_)) => "unknown".into(),
+        _ if matches!(link.physical, PhysicalState::Disabled | PhysicalState::Training) => {
+            link.physical.to_string()
+        }
+        (None, PortState::Other(_)) => if link.is_up() { "up" } else { "unknown" }.into(),
         (None, state) => state.to_string(),
     }
 }

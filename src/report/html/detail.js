@@ -1,54 +1,140 @@
+// The dialog about one cable: the work order that `ibsweep link` prints.
 
-// The dialog that shows both ends of one cable.
+const dialog = /** @type {HTMLDialogElement} */ (byId("detail"));
 
+/** @param {[string, string | string[] | false | undefined][]} rows Those without a text are left out. */
+const factList = (rows) => element("dl", {}, rows.flatMap(([name, texts]) => {
+  const lines = [texts].flat().filter(Boolean);
+  return lines.length ? [element("dt", {}, name), ...lines.map((line) => element("dd", {}, line))] : [];
+}));
+
+/** @param {Port} port */
 function counterTable(port) {
   const hasRises = port.values.some((value) => value.rise !== null);
-  const amount = (value, figure) => (value.counter.name.endsWith("Data") ? dataSize(figure) : grouped(figure));
-  const row = (value) => element("tr", { class: value.exceeded ? "exceeded" : "" },
-    element("td", { title: value.counter.meaning }, value.counter.name),
+  const amount = (/** @type {Value} */ value, /** @type {number | string} */ figure) => (value.name.endsWith("Data") ? dataSize : grouped)(figure);
+  const rows = port.values.map((value) => element("tr", { class: value.exceeded ? "exceeded" : "" },
+    element("td", { title: value.meaning }, value.name),
     element("td", { class: "number" }, bounded(value, amount(value, value.total))),
-    hasRises && element("td", { class: "number" }, value.rise !== null && `+${amount(value, value.rise)}`));
-  const heading = element("tr", {},
-    element("th", {}, "Counter"),
-    element("th", { class: "number" }, "Total"),
-    hasRises && element("th", { class: "number" }, "Increase"));
-  return element("table", {}, heading, port.values.map(row));
+    hasRises && element("td", { class: "number" }, value.rise !== null && `+${amount(value, value.rise)}`)));
+  const headings = ["Total", ...(hasRises ? ["Increase"] : [])].map((name) => element("th", { class: "number" }, name));
+  return element("table", {}, element("tr", {}, element("th", {}, "Counter"), headings), rows);
 }
 
+/** @type {Record<string, string>} */
+const WITHOUT_COUNTERS = {
+  failed: "Its counters could not be read.",
+  gone: "It was not found. This is how it was last seen.",
+};
+
+/** @param {End} end */
 function endDetail(end) {
-  const port = portAt(end);
-  const facts = [end.node.guid, end.node.description, port?.lid && `LID ${port.lid}`, port?.link];
-  const unseen = { failed: "Its counters could not be read.", none: "Its counters were not asked for." };
+  const [port, { node }] = [portAt(end), end];
+  const [sent, received] = port?.load ?? [];
+  /** @type {[string, string][]} */
+  const physical = port?.physical.flatMap((name, index) => (index % 2 ? [] : [[name, port.physical[index + 1]]])) ?? [];
   return element("div", {},
     element("h3", {}, endName(end)),
-    element("p", { class: "muted" }, facts.filter(Boolean).join(" \u00b7 ")),
-    port?.read === "ok" ? counterTable(port) : element("p", {}, unseen[port?.read] ?? "It is not in this scan."),
-    element("dl", {}, port?.physical.map((text, index) => element(index % 2 ? "dd" : "dt", {}, text)) ?? []));
+    factList([
+      ["Node", [`${node.type} "${node.description || node.name}"`, node.device, `node GUID ${node.guid}`]],
+      ["Port", port && `port GUID ${port.guid}, LID ${port.lid}`],
+      ["State", port?.read !== "gone" && port?.link],
+      ["Data", typeof sent === "number" && `sends ${sent} Gb/s, receives ${received} Gb/s`],
+      ...physical,
+    ]),
+    port?.read === "ok" ? counterTable(port) : element("p", {}, WITHOUT_COUNTERS[port?.read ?? ""] ?? "Its counters are not in this scan."));
 }
 
-function showPort(port) {
-  const dialog = byId("detail");
-  const finding = ({ severity, kind, summary }) => element("p", {}, badge(severity), ` ${kind}: ${summary}`);
+/** Whether two switches stay joined while this link is out. @param {Port} port @param {End | null} far */
+function parallelLinks(port, far) {
+  if (port.node.type !== "switch" || far?.node.type !== "switch" || scan.is_partial) return false;
+  const others = portsOf(port.node).filter((it) => it !== port && it.peer?.node === far.node && !it.link.includes(",")).length;
+  return `${others ? count(others, "other link") : "no other link"} ${others > 1 ? "join" : "joins"} ${port.node.name} and ${far.node.name}`;
+}
+
+/** @param {Port} port */
+function sharedModule(port) {
+  const cage = (/** @type {Port} */ it) => /^(\d+)\//.exec(it.moduleLabel)?.[1];
+  const others = [...port.node.ports.values()].filter((it) => it !== port && cage(it) && cage(it) === cage(port));
+  const cables = others.flatMap((it) => (it.peer ? `${endName(it)} to ${endName(it.peer)}` : []));
+  return cables.length ? `The same module carries ${cables.join(", and ")}. Pulling it takes that down too.` : "";
+}
+
+/** Lines for a shell, which hold no name from the fabric. @param {Port[]} ends */
+function commands(ends) {
+  const present = ends.filter((port) => port.read !== "gone" && port.lid > 0 && port.lid < 0xc000);
+  const switches = present.filter((port) => port.node.type === "switch");
+  const lines = present.map((port) => `mlxlink -d lid-${port.lid}${switches.includes(port) ? ` -p ${port.moduleLabel || port.number}` : ""} -m -c -e`);
+  // The end nearer to the scanning host can still be reached once the link is down.
+  const [near] = switches.sort((a, b) => (a.node.hops ?? 999) - (b.node.hops ?? 999));
+  if (lines.length) lines.unshift("# The module and the bit error rates, for the vendor:");
+  if (near && scan.own && portAt(near.peer) === portAt(scan.own)) {
+    lines.push("# This is the scanning host's own cable. Take it out of service from another host.");
+  } else if (near) {
+    const command = `ibportstate${scan.through} -G ${near.guid} ${near.number}`;
+    lines.push("# To take the link out of service, on the host that made this scan:", `${command} disable`, "# To bring it back:", `${command} enable`);
+  }
+  return lines.join("\n");
+}
+
+/** @param {Finding} finding */
+const findingDetail = ({ status, kind, summary, cause, action, remark, evidence }) => element("div", { class: "found" },
+  element("p", {}, badge(status), ` ${kind}: ${summary}`),
+  factList([["Evidence", evidence], [status === "known" ? "Known" : "Status", remark], ["Likely cause", cause], ["Next step", action]]));
+
+/** @param {Port} port */
+function workOrder(port) {
+  const far = farEnd(port);
+  const ends = far && portAt(far) !== port ? [port, far] : [port];
+  const known = portsAt(ends);
+  return element("div", { id: "order" },
+    element("h2", {}, ends.map(endName).join(" \u2194 ")),
+    [...new Set(known.flatMap((it) => it.findings))].map(findingDetail),
+    factList([
+      ["Plan", known.find((it) => it.plan)?.plan],
+      ["Links", parallelLinks(port, far)],
+      ["Careful", known.map(sharedModule)],
+      ["History", [...new Set(known.flatMap((it) => it.history))]],
+    ]),
+    element("div", { class: "both" }, ends.map(endDetail)),
+    element("pre", {}, commands(known)),
+    element("p", { class: "muted" }, scan.summary));
+}
+
+/** @param {MouseEvent} event */
+async function copyOrder({ target }) {
+  const button = /** @type {HTMLElement} */ (target);
+  // A page that is served without TLS has no clipboard of its own, so the text is selected for Ctrl+C.
+  const copied = navigator.clipboard?.writeText(byId("order").innerText).then(() => true, () => false);
+  if (!await copied) getSelection()?.selectAllChildren(byId("order"));
+  button.textContent = await copied || document.execCommand("copy") ? "Copied" : "Press Ctrl+C";
+}
+
+function closeDialog() {
+  if (history.state?.opensCable) history.back();
+  else go({ link: "" });
+}
+
+function drawDialog() {
+  if (!viewed("link")) return dialog.close();
+  const port = viewedPort();
+  const order = port ? workOrder(port) : element("p", { id: "order" }, `This scan has no port ${viewed("link")}.`);
+  if (dialog.open) {
+    // Text that has not changed stays in place, and so does a selection in it.
+    const shown = [...byId("order").childNodes];
+    if (shown.length !== order.childNodes.length) return byId("order").replaceWith(order);
+    return [...order.childNodes].forEach((part, index) => part.isEqualNode(shown[index]) || shown[index].replaceWith(part));
+  }
   dialog.replaceChildren(element("div", {},
-    element("button", { class: "close", onclick: () => dialog.close() }, "Close"),
-    element("h2", {}, endName(port)),
-    port.findings.map(finding),
-    element("div", { class: "both" }, [port, port.peer].filter(Boolean).map(endDetail)),
-    port.read === "ok" && element("p", { class: "muted" },
-      "Bold is above its limit, and \u2265 has stopped at its maximum. Error counters at zero are left out.")));
+    element("p", { class: "buttons" },
+      element("button", { click: copyOrder }, "Copy for a ticket"),
+      element("button", { click: ({ detail }) => detail <= 1 && closeDialog() }, "Close")),
+    order,
+    element("p", { class: "muted" }, "Bold is above its limit, and \u2265 has stopped at its maximum. Error counters at zero are left out.")));
   dialog.showModal();
 }
 
-/** An end's name, as a button if the scan has that port. */
-function endLink(end, text) {
-  const port = portAt(end);
-  return port ? element("button", { class: "link", onclick: () => showPort(port) }, text) : text;
-}
-
-byId("detail").addEventListener("click", ({ target }) => target === byId("detail") && target.close());
-
-const nodesByGuid = new Map(nodes.map((node) => [node.guid, node]));
-for (const name of document.querySelectorAll("[data-guid]")) {
-  const node = nodesByGuid.get(name.dataset.guid);
-  if (node) name.replaceChildren(endLink({ node, number: Number(name.dataset.port) }, name.textContent));
-}
+// Neither the second click of a double click nor the end of a drag is meant to close it.
+let wasPressedOutside = false;
+dialog.addEventListener("mousedown", ({ target, detail }) => { wasPressedOutside = target === dialog && detail === 1; });
+dialog.addEventListener("click", ({ target }) => target === dialog && wasPressedOutside && closeDialog());
+dialog.addEventListener("close", () => viewed("link") && !dialog.open && closeDialog());

@@ -1,87 +1,107 @@
-
 // A heat map of each switch's ports.
 
-const percent = (value) => `${value.toFixed(1)}%`;
-const MEASURES = [
-  { name: hasRates ? "new errors" : "errors", hue: "critical", of: (port) => port.errors, text: grouped, logarithmic: true },
-  ...(hasRates ? [
-    { name: "link in use", hue: "clean", of: (port) => port.usedPercent, text: percent, top: 100 },
-    { name: "time waiting", hue: "warning", of: (port) => port.waitingPercent, text: percent },
+/**
+ * @typedef {object} Measure
+ * @property {string} name
+ * @property {string} hue
+ * @property {(port: Port) => number | null | undefined} of
+ * @property {(value: number) => string} text
+ * @property {number} [top] The value of the strongest colour, if it is not the highest there is.
+ * @property {boolean} [logarithmic]
+ */
+
+/** @returns {Measure[]} */
+function measures() {
+  const percent = (/** @type {number} */ value) => `${value.toFixed(1)}%`;
+  /** @type {Measure} */
+  const errors = { name: scan.hasRates ? "new errors" : "errors", hue: "critical", of: (port) => port.errors, text: grouped, logarithmic: true };
+  return scan.hasRates ? [
+    errors,
+    { name: "link in use", hue: "clean", of: (port) => port.load?.[2], text: percent, top: 100 },
+    { name: "time waiting", hue: "warning", of: (port) => port.load?.[3], text: percent },
   ] : [
+    errors,
     { name: "data sent", hue: "clean", of: (port) => totalOf(port, "PortXmitData"), text: dataSize },
     { name: "ticks waiting", hue: "warning", of: (port) => totalOf(port, "PortXmitWait"), text: grouped, logarithmic: true },
-  ]),
-];
-const measure = () => MEASURES[byId("measure").selectedIndex];
-const peak = (list, of) => list.reduce((top, port) => Math.max(top, of(port) ?? 0), 0);
-
-const switches = nodes.filter((node) => node.type === "switch" && node.ports.size > 0);
-const portsOf = (node) => [...node.ports.values()];
-const statusOf = (list) => list.map(linkStatus).reduce(worse, "");
-for (const it of MEASURES) it.top ??= peak(switches.flatMap(portsOf), it.of);
-
-/** From 0 to 1. Anything above zero is well clear of it, so that a single error shows. */
-function heat(value) {
-  const { top, logarithmic } = measure();
-  if (!value) return 0;
-  return logarithmic ? 0.25 + 0.75 * Math.log1p(value) / Math.log1p(top) : 0.06 + 0.94 * Math.min(1, value / top);
+  ];
 }
 
-function cell(port) {
-  const { of, text, name } = measure();
-  const value = of(port);
-  const status = linkStatus(port);
+/** The words for the measures in the address, which hold with and without rates. */
+const COLOURS = ["", "traffic", "waiting"];
+let measure = { ...measures()[0], top: 0 };
+
+/** @param {Port[]} ports */
+const peak = (ports) => ports.reduce((top, port) => Math.max(top, measure.of(port) ?? 0), 0);
+
+/** From 0 to 1. Anything above zero is well clear of it, so that a single error shows. @param {number} value */
+function heat(value) {
+  if (!value) return 0;
+  return measure.logarithmic ? 0.25 + 0.75 * Math.log1p(value) / Math.log1p(measure.top) : 0.06 + 0.94 * Math.min(1, value / measure.top);
+}
+
+/** @param {Port} port @param {Found} found */
+function cell(port, found) {
+  const [value, status, far] = [measure.of(port), linkStatus(port), farEnd(port)];
   const classes = [
     status && `marked ${status}`,
-    port.read === "failed" ? "failed" : port.link === "down" && !value && "vacant",
-    heat(value) > 0.7 && "hot",
+    port.read === "failed" ? "failed" : port.link === "disabled" ? "disabled" : port.link === "down" && !value && "vacant",
+    heat(value ?? 0) > 0.7 && "hot",
+    found && !found.all.has(port) && "other",
   ];
   const lines = [
-    `Port ${port.number}, ${port.link}`,
-    port.peer && `to ${endName(port.peer)}`,
-    typeof value === "number" && `${name}: ${text(value)}`,
-    ...port.findings.map((finding) => `${finding.severity}: ${finding.summary}`),
+    `Port ${port.number}${port.label ? ` (${port.label})` : ""}, ${port.link}`,
+    far && `to ${endName(far)}`,
+    typeof value === "number" && `${measure.name}: ${measure.text(value)}`,
+    ...port.findings.map((finding) => `${finding.status}: ${finding.summary}`),
   ];
   return element("button", {
     class: classes.filter(Boolean).join(" "),
-    style: `--share: ${Math.round(heat(value) * 100)}%`,
+    style: `--share: ${Math.round(heat(value ?? 0) * 100)}%`,
     title: lines.filter(Boolean).join("\n"),
-    onclick: () => showPort(port),
+    "data-place": addressOf(port),
+    click: () => go({ link: addressOf(port) }),
   }, String(port.number));
 }
 
-function heatMap(node) {
+/** @param {FabricNode} node @param {Found} found */
+function heatMap(node, found) {
   const own = portsOf(node);
   const columns = own.length <= 21 ? own.length : Math.ceil(own.length / Math.max(2, Math.ceil(own.length / 22)));
   const external = own.filter((port) => port.number > 0);
-  const linked = external.filter((port) => port.peer).length;
+  const state = own.length && own.every((port) => port.read === "gone") ? "gone"
+    : external.length < node.portCount ? `${external.length} of its ${node.portCount} ports in this scan`
+      : `${external.filter((port) => port.peer).length} of ${count(external.length, "port")} linked`;
+  const cells = own.map((port) => cell(port, found));
   return element("div", { class: "map" },
-    element("h3", { title: node.guid }, element("span", {}, node.name),
-      element("span", { class: "muted" }, `${linked} of ${count(external.length, "port")} linked`)),
-    element("div", { class: "cells", style: `--columns: ${columns}` }, own.map(cell)));
+    element("h3", { title: node.guid }, element("span", {}, node.name), element("span", { class: "muted" }, state)),
+    oneTabStop(element("div", { class: "cells", role: "group", "aria-label": node.name, style: `--columns: ${columns}` }, cells), cells, columns));
 }
 
 const showMaps = pager({
-  into: byId("maps"), counter: byId("maps-count"), button: byId("more-maps"), size: 12, noun: "switch", draw: heatMap,
+  into: byId("maps"), name: "maps", size: 12, noun: "switch",
+  draw: (/** @type {{ node: FabricNode, found: Found }} */ { node, found }) => heatMap(node, found),
 });
 
-function drawMaps() {
-  const { hue, top, text, of } = measure();
-  document.body.style.setProperty("--heat", `var(--${hue})`);
-  byId("scale").replaceChildren("0", element("i", {}), text(top));
-  byId("scale").hidden = top === 0;
-  const words = searchWords(byId("switch-search"));
-  const found = switches.filter((node) => words.every((word) => `${node.name} ${node.guid}`.toLowerCase().includes(word)));
-  const ranked = found.map((node) => ({ node, status: RANKS[statusOf(portsOf(node))], top: peak(portsOf(node), of) }));
-  // Findings lead while errors are shown. Under another measure, that measure does.
-  const byStatus = Number(measure() === MEASURES[0]);
-  ranked.sort((a, b) => byStatus * (b.status - a.status) || b.top - a.top || a.node.rank - b.node.rank);
-  showMaps(ranked.map(({ node }) => node));
+/** @param {Found} found */
+function drawMaps(found) {
+  const [all, chosen] = [measures(), Math.max(0, COLOURS.indexOf(viewed("colour")))];
+  const ports = scan.ports.filter((port) => port.node.type === "switch");
+  measure = { top: 0, ...all[chosen] };
+  measure.top ||= peak(ports);
+  [...byId("measure").children].forEach((option, index) => { option.textContent = all[index].name; });
+  field("measure").value = COLOURS[chosen];
+  byId("colour").hidden = !scan.hasCounters;
+  document.body.style.setProperty("--heat", `var(--${measure.hue})`);
+  byId("scale").replaceChildren("0", element("i", {}), measure.text(measure.top));
+  byId("scale").hidden = measure.top === 0;
+  byId("switches").hidden = ports.length === 0;
+  const ranked = [...groupedBy(ports, (port) => port.node)].filter(([, own]) => !found || own.some((port) => found.all.has(port))).map(([node, own]) => (
+    // Findings lead while errors are shown. Under another measure, that measure does.
+    { node, found, isExact: own.some((port) => found?.exact.has(port)), status: chosen ? 0 : rankOf(statusOf(own)), top: peak(own) }
+  ));
+  ranked.sort((a, b) => +b.isExact - +a.isExact || b.status - a.status || b.top - a.top || a.node.rank - b.node.rank);
+  showMaps(ranked, viewed("q"));
 }
 
-byId("measure").append(...MEASURES.map(({ name }) => element("option", {}, name)));
-byId("measure").parentElement.hidden = !hasCounters;
-byId("measure").addEventListener("change", drawMaps);
-byId("switch-search").addEventListener("input", drawMaps);
-byId("switches").hidden = switches.length === 0;
-drawMaps();
+byId("measure").append(...COLOURS.map((value) => element("option", { value })));
+byId("measure").addEventListener("change", () => go({ colour: field("measure").value }));

@@ -1,4 +1,4 @@
-//! One self-contained page, which makes no network request.
+//! One self-contained page, which makes no request but, if it is served, for the next round.
 //!
 //! The verdict and the findings are plain HTML, so they survive a viewer that runs no scripts. The
 //! picture, the heat maps and the table are drawn by the scripts from [`data`], a screenful at a
@@ -23,11 +23,17 @@ const LISTED_MEMBERS: usize = 100;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = concat!(
+    include_str!("dom.js"),
     include_str!("model.js"),
+    include_str!("search.js"),
+    include_str!("address.js"),
     include_str!("detail.js"),
     include_str!("heat.js"),
+    include_str!("layout.js"),
     include_str!("fabric.js"),
     include_str!("table.js"),
+    include_str!("live.js"),
+    include_str!("page.js"),
 );
 
 #[derive(Template)]
@@ -38,11 +44,18 @@ struct Page<'a> {
     started: Option<String>,
     problems: Vec<String>,
     data: String,
+    round: Option<&'a str>,
 }
 
 pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
+    render_round(checked, None, out)
+}
+
+/// With the name of a `round`, the page asks its server for later ones.
+pub fn render_round(checked: &Checked, round: Option<&str>, out: &mut dyn Write) -> io::Result<()> {
     let (started, problems) = (checked.time(), checked.problem_lines());
-    Page { checked, started, problems, data: data::script_safe_json(checked)? }.write_into(out)
+    Page { checked, started, problems, round, data: data::script_safe_json(checked)? }
+        .write_into(out)
 }
 
 /// The part of a list from `start` up to `end`, as far as it goes.
@@ -56,6 +69,7 @@ impl Page<'_> {
         match (self.checked.verdict, self.checked.worst_severity()) {
             (Verdict::Findings, Some(worst)) => worst.name(),
             (Verdict::Clean, Some(worst)) if worst > Severity::Info => worst.name(),
+            (Verdict::Clean, _) if !self.checked.scan.has_counters() => "unchecked",
             (Verdict::Findings, None) => Verdict::Clean.name(),
             (verdict, _) => verdict.name(),
         }

@@ -1,110 +1,153 @@
-// Unpacks the rows of data.rs, and holds what the parts of the page share.
-// Text goes into the page only through element(), and so never as markup.
+// Unpacks the rows of data.rs. A number that stands for a text is an index into the texts.
 
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
+/**
+ * @typedef {[number, number]} EndRow
+ * @typedef {[number, number | string, number | string | null, number]} ValueRow
+ * @typedef {[EndRow, EndRow | null, number, number, number, ValueRow[], (number | null)[] | null, number[], number[]]} PortRow
+ * @typedef {object} Data
+ * @property {[string, string, boolean][]} counters
+ * @property {[string, string, string, string, number, number, number, number | null][]} nodes
+ * @property {PortRow[]} ports
+ * @property {[number[], EndRow[], number[]][]} findings
+ * @property {[EndRow[], number][]} history
+ * @property {number[][]} tiers
+ * @property {string[]} texts
+ * @property {{ summary: string, through: string, own: EndRow | null, is_partial: boolean }} about
+ *
+ * @typedef {object} FabricNode
+ * @property {string} name
+ * @property {string} guid
+ * @property {string} type
+ * @property {string} description
+ * @property {string} device
+ * @property {number} portCount
+ * @property {number} chassis
+ * @property {number | null} hops From the host that made the scan.
+ * @property {number} rank By name.
+ * @property {Map<number, Port>} ports
+ *
+ * @typedef {{ node: FabricNode, number: number }} End
+ * @typedef {ReturnType<typeof toValue>} Value
+ * @typedef {object} Finding
+ * @property {string} status Its severity, or "known".
+ * @property {string} kind
+ * @property {string} summary
+ * @property {string} cause
+ * @property {string} action
+ * @property {string} remark Its age, or the ticket of a known problem.
+ * @property {string[]} evidence
+ * @property {End[]} ends
+ *
+ * @typedef {object} PortFields
+ * @property {End | null} peer
+ * @property {number} lid
+ * @property {string} link
+ * @property {string} read "ok", "failed" or "none"; "outside" for a port out of scope, and "gone".
+ * @property {string} guid
+ * @property {string} label
+ * @property {string} moduleLabel
+ * @property {string} plan
+ * @property {Value[]} values
+ * @property {(number | null)[] | null} load Gb/s sent and received, and the percentages in use and waiting.
+ * @property {string[]} physical Names and values in turn.
+ * @property {number | null} errors
+ * @property {string} status
+ * @property {Finding[]} findings
+ * @property {string[]} history
+ * @property {string} [text] What the search looks in.
+ * @typedef {End & PortFields} Port
+ */
 
-/** How bad a port, link or switch is. Each name is also a CSS class. */
-const RANKS = { "": 0, info: 1, unread: 2, warning: 3, critical: 4 };
-const worse = (a, b) => (RANKS[b] > RANKS[a] ? b : a);
-
-const counters = data.counters.map(([name, meaning, isError]) => ({ name, meaning, isError }));
-const nodes = data.nodes.map(([name, guid, type, description]) => (
-  { name, guid, type, description, ports: new Map() }
-));
-const toEnd = ([node, number]) => ({ node: nodes[node], number });
-const portAt = (end) => end?.node.ports.get(end.number);
-const endName = (end) => `${end.node.name} port ${end.number}`;
-
-function toValue([counter, total, rise, flags]) {
-  const [exceeded, saturated, impossible] = [flags & 1, flags & 2, flags & 4];
-  const isError = counters[counter].isError && !impossible;
-  return { counter: counters[counter], total, rise, judged: rise ?? total, exceeded, saturated, impossible, isError };
-}
-
-function toPort([own, peer, lid, link, read, packed, load, physical]) {
-  const values = packed.map(toValue);
-  const errors = values.filter((value) => value.isError);
-  const [txGbps, rxGbps, usedPercent, waitingPercent] = load ?? [];
-  const port = {
-    node: nodes[own[0]], number: own[1], peer: peer && toEnd(peer), lid, link: data.texts[link], read,
-    values, txGbps, rxGbps, usedPercent, waitingPercent,
-    physical: physical.map((text) => data.texts[text]),
-    errors: read === "ok" ? errors.reduce((sum, value) => sum + Number(value.judged), 0) : null,
-    status: read === "failed" ? "unread" : "",
-    findings: [],
-  };
-  port.node.ports.set(port.number, port);
-  return port;
-}
-
-const ports = data.ports.map(toPort);
-const findings = data.findings.map(([severity, kind, summary, ends]) => (
-  { severity: data.texts[severity], kind: data.texts[kind], summary: data.texts[summary], ends: ends.map(toEnd) }
-));
-for (const finding of findings) {
-  for (const port of new Set(finding.ends.map(portAt).filter(Boolean))) {
-    port.findings.push(finding);
-    port.status = worse(port.status, finding.severity);
-  }
-}
-
-const hasCounters = ports.some((port) => port.read === "ok");
-const hasRates = ports.some((port) => port.txGbps !== undefined);
-const valueOf = (port, name) => port.values.find((value) => value.counter.name === name);
-const totalOf = (port, name) => {
-  const value = valueOf(port, name);
-  return value && !value.impossible ? Number(value.total) : null;
-};
-
-/** A port's own status, or that its far end was not read. */
-const linkStatus = (port) => worse(port.status, portAt(port.peer)?.read === "failed" ? "unread" : "");
-
+/** How bad a port, link or switch is, from least to most. Each name is also a CSS class. */
+const STATUSES = ["", "info", "known", "unread", "warning", "critical"];
+/** @param {string} status */
+const rankOf = (status) => STATUSES.indexOf(status);
+/** @param {string} a @param {string} b */
+const worse = (a, b) => (rankOf(b) > rankOf(a) ? b : a);
 const collator = new Intl.Collator("en", { numeric: true });
-nodes.slice().sort((a, b) => collator.compare(a.name, b.name)).forEach((node, rank) => { node.rank = rank; });
 
-const digits = new Intl.NumberFormat("en");
-/** Takes a number, or the string that stands for one too large for a double. */
-const grouped = (value) => digits.format(typeof value === "string" ? BigInt(value) : value);
-const count = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : noun.endsWith("ch") ? "es" : "s"}`;
+/** @param {Data} data @param {ValueRow} row */
+function toValue(data, [counter, total, rise, flags]) {
+  const [name, meaning, isError] = data.counters[counter];
+  const [exceeded, saturated, impossible] = [1, 2, 4].map((bit) => (flags & bit) > 0);
+  return { name, meaning, total, rise, judged: rise ?? total, exceeded, saturated, impossible, isError: isError && !impossible };
+}
+
+/** @param {Data} data */
+function unpack(data) {
+  const text = (/** @type {number} */ index) => data.texts[index] ?? "";
+  /** @type {FabricNode[]} */
+  const nodes = data.nodes.map(([name, guid, type, description, device, portCount, chassis, hops]) => (
+    { name, guid, type, description, device: text(device), portCount, chassis, hops, rank: 0, ports: new Map() }
+  ));
+  nodes.slice().sort((a, b) => collator.compare(a.name, b.name)).forEach((node, rank) => { node.rank = rank; });
+  const toEnd = (/** @type {EndRow} */ [node, number]) => ({ node: nodes[node], number });
+  const known = data.ports.map(([own, peer, lid, link, read, packed, load, physical, texts]) => {
+    const [node, values] = [nodes[own[0]], packed.map((row) => toValue(data, row))];
+    const [label, moduleLabel, guid, plan] = [0, 1, 2, 3].map((index) => text(texts[index]));
+    const errors = values.reduce((sum, value) => sum + (value.isError ? Number(value.judged) : 0), 0);
+    /** @type {Port} */
+    const port = {
+      node, number: own[1], peer: peer && toEnd(peer), lid, link: text(link), read: text(read), guid: guid || node.guid,
+      label, moduleLabel, plan, values, load, physical: physical.map(text), findings: [], history: [],
+      errors: text(read) === "ok" ? errors : null, status: text(read) === "failed" ? "unread" : "",
+    };
+    node.ports.set(port.number, port);
+    return port;
+  });
+  const findings = data.findings.map(([texts, ends, evidence]) => {
+    const [status, kind, summary, cause, action, remark] = texts.map(text);
+    return { status, kind, summary, cause, action, remark, evidence: evidence.map(text), ends: ends.map(toEnd) };
+  });
+  for (const finding of findings) {
+    for (const port of portsAt(finding.ends)) {
+      port.findings.push(finding);
+      port.status = worse(port.status, finding.status);
+    }
+  }
+  for (const [ends, line] of data.history) portsAt(ends.map(toEnd)).forEach((port) => port.history.push(text(line)));
+  const ports = known.filter((port) => port.read !== "outside");
+  return {
+    ...data.about, own: data.about.own && toEnd(data.about.own), nodes, ports, findings,
+    tiers: data.tiers.map((tier) => tier.map((index) => nodes[index])),
+    hasCounters: ports.some((port) => port.read === "ok"),
+    hasRates: ports.some((port) => port.load),
+  };
+}
+
+/** @param {End | null | undefined} end */
+const portAt = (end) => end?.node.ports.get(end.number);
+/** @param {End[]} ends */
+const portsAt = (ends) => [...new Set(ends.flatMap((end) => portAt(end) ?? []))];
+/** @param {FabricNode} node */
+const portsOf = (node) => [...node.ports.values()].filter((port) => port.read !== "outside").sort((a, b) => a.number - b.number);
+/** @param {End} end */
+const addressOf = (end) => `${end.node.guid}:${end.number}`;
+
+/** As every report names it. @param {End} end */
+function endName(end) {
+  const label = end.node.type === "switch" && portAt(end)?.label;
+  return `${end.node.name} port ${end.number}${label && label !== String(end.number) ? ` (${label})` : ""}`;
+}
+
+/** Where a port leads, or led before its link went missing. @param {Port} port */
+const farEnd = (port) => (
+  port.peer ?? port.findings.flatMap((finding) => finding.ends).find((end) => portAt(end) !== port) ?? null
+);
+/** A port's own status, or that its far end was not read. @param {Port} port */
+const linkStatus = (port) => worse(port.status, portAt(port.peer)?.read === "failed" ? "unread" : "");
+/** @param {Port[]} ports */
+const statusOf = (ports) => ports.map(linkStatus).reduce(worse, "");
+/** @param {Port} port @param {string} name */
+const counterOf = (port, name) => port.values.find((value) => value.name === name);
+/** @param {Port} port @param {string} name */
+function totalOf(port, name) {
+  const value = counterOf(port, name);
+  return value && !value.impossible ? Number(value.total) : null;
+}
+/** @param {{ saturated: boolean }} value @param {string} text */
 const bounded = (value, text) => (value.saturated ? `\u2265${text}` : text);
 
-function dataSize(words) {
-  const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-  const bytes = Number(words) * 4;
-  const step = Math.max(0, Math.floor(Math.log2(bytes) / 10));
-  return `${(bytes / 1024 ** step).toFixed(step && 1)} ${units[step]}`;
-}
-
-const SVG_TAGS = new Set(["g", "path", "rect", "text", "title"]);
-
-/** An element with attributes and children. `onclick` is a function, and strings are text. */
-function element(tag, { onclick, ...attributes }, ...children) {
-  const made = SVG_TAGS.has(tag)
-    ? document.createElementNS(byId("picture").namespaceURI, tag)
-    : document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  if (onclick) made.addEventListener("click", onclick);
-  for (const child of children.flat()) if (child) made.append(child);
-  return made;
-}
-
-const badge = (status) => element("span", { class: `badge ${status}` }, status === "unread" ? "not read" : status);
-const searchWords = (input) => input.value.toLowerCase().split(/\s+/).filter(Boolean);
-
-/** Shows a long list a page at a time. Returns the function that sets the list. */
-function pager({ into, counter, button, size, noun, draw }) {
-  let items = [];
-  const more = () => {
-    into.append(...items.slice(into.children.length, into.children.length + size).map(draw));
-    const shown = into.children.length;
-    counter.textContent = (shown < items.length ? `${grouped(shown)} of ` : "") + count(items.length, noun);
-    button.hidden = shown === items.length;
-  };
-  button.addEventListener("click", more);
-  return (list) => {
-    items = list;
-    into.replaceChildren();
-    more();
-  };
-}
+const readScan = () => unpack(JSON.parse(byId("data").textContent ?? ""));
+/** The scan on show. A served page replaces it with each round. */
+let scan = readScan();

@@ -1,97 +1,90 @@
+// The table of ports.
 
-// The table of ports. A column has a sort key, for which null means unknown, and a cell.
+/**
+ * @typedef {object} Column
+ * @property {string} id Its name in the address.
+ * @property {string} name
+ * @property {(port: Port) => number | string | null | undefined} key What is not known sorts last.
+ * @property {(port: Port) => Child | Child[]} cell
+ * @property {string} style `extra` columns give way on a narrow screen.
+ * @property {boolean} [descending]
+ */
 
-const fixed = (value) => typeof value === "number" && value.toFixed(2);
-const numberColumn = (name, key, cell) => ({ name, key, cell, style: "number", descending: true });
-const counterColumn = (name, counter, text) => numberColumn(name, (port) => totalOf(port, counter), (port) => {
-  const value = valueOf(port, counter);
-  return value && bounded(value, text(value.total));
-});
-
+/** @param {Port} port */
 function errorsCell(port) {
-  const counted = port.values.filter((value) => value.isError && (value.judged > 0 || value.saturated));
+  const counted = port.values.filter((value) => value.isError && (Number(value.judged) > 0 || value.saturated));
   const sum = counted.reduce((sum, value) => sum + BigInt(value.judged), 0n);
-  const title = counted.map((value) => `${value.counter.name} ${grouped(value.judged)}`).join("\n");
+  const title = counted.map((value) => `${value.name} ${grouped(value.judged)}`).join("\n");
   const saturated = counted.some((value) => value.saturated);
   if (!sum && port.values.some((value) => value.impossible)) return "impossible";
   return port.read === "ok" && element("span", { title, class: sum ? "exceeded" : "muted" }, bounded({ saturated }, grouped(sum)));
 }
 
+/** @param {Port} port */
 function statusCell(port) {
-  const kinds = [...new Set(port.findings.map((finding) => finding.kind))];
-  const badges = new Set([port.status, port.read === "failed" && "unread"].filter(Boolean));
-  if (badges.size === 0) return port.read === "ok" && element("span", { class: "muted" }, "ok");
-  return [...badges].flatMap((status) => [badge(status), " "]).concat(kinds[0], kinds.length > 1 && ` +${kinds.length - 1}`);
+  const words = [...new Set(port.findings.map((finding) => (finding.status === "known" && finding.remark) || finding.kind))];
+  const badges = new Set([port.status, port.read === "failed" ? "unread" : ""].filter(Boolean));
+  if (badges.size === 0) return element("span", { class: "muted" }, port.read === "ok" ? port.errors ? "within limits" : "ok" : "no counters");
+  return [...[...badges].flatMap((status) => [badge(status), " "]), words[0], words.length > 1 && ` +${words.length - 1}`];
 }
 
-const COLUMNS = [
-  { name: "Status", key: (port) => RANKS[port.status], cell: statusCell, style: "tight", descending: true },
-  { name: "Node", key: (port) => port.node.rank, cell: (port) => endLink(port, port.node.name), style: "wide" },
-  { name: "Port", key: (port) => port.number, cell: (port) => String(port.number), style: "number" },
-  { name: "LID", key: (port) => port.lid || null, cell: (port) => port.lid && String(port.lid), style: "number" },
-  { name: "Link", key: (port) => port.link, cell: (port) => port.link, style: "tight" },
-  { name: "Far end", key: (port) => port.peer?.node.rank, cell: (port) => port.peer && endName(port.peer), style: "wide" },
-];
-if (hasCounters) {
-  COLUMNS.push(numberColumn(hasRates ? "New errors" : "Errors", (port) => port.errors, errorsCell), ...(hasRates ? [
-    numberColumn("Waiting %", (port) => port.waitingPercent, (port) => fixed(port.waitingPercent)),
-    numberColumn("TX Gb/s", (port) => port.txGbps, (port) => fixed(port.txGbps)),
-    numberColumn("RX Gb/s", (port) => port.rxGbps, (port) => fixed(port.rxGbps)),
-  ] : [
-    counterColumn("Wait ticks", "PortXmitWait", grouped),
-    counterColumn("Sent", "PortXmitData", dataSize),
-    counterColumn("Received", "PortRcvData", dataSize),
-  ]));
+/** @returns {Column[]} */
+function columns() {
+  /** @type {(id: string, name: string, index: number) => Column} */
+  const ofLoad = (id, name, index) => (
+    { id, name, key: (port) => port.load?.[index], cell: (port) => port.load?.[index]?.toFixed(2), style: "number extra", descending: true }
+  );
+  /** @type {(id: string, name: string, counter: string, text: (total: number | string) => string) => Column} */
+  const ofTotal = (id, name, counter, text) => ({
+    id, name, key: (port) => totalOf(port, counter), style: "number extra", descending: true,
+    cell: (port) => [counterOf(port, counter)].map((value) => value && bounded(value, text(value.total))),
+  });
+  /** @type {Column[]} */
+  const always = [
+    { id: "status", name: "Status", key: (port) => rankOf(port.status), cell: statusCell, style: "status", descending: true },
+    { id: "node", name: "Node", key: (port) => port.node.rank, cell: (port) => endLink(port, port.node.name), style: "wide" },
+    { id: "port", name: "Port", key: (port) => port.number, cell: (port) => endName(port).slice(port.node.name.length + 6), style: "number" },
+    { id: "lid", name: "LID", key: (port) => port.lid || null, cell: (port) => port.lid, style: "number extra" },
+    { id: "link", name: "Link", key: (port) => port.link, cell: (port) => port.link, style: "tight extra" },
+    { id: "far", name: "Far end", key: (port) => farEnd(port)?.node.rank, cell: (port) => [farEnd(port)].map((far) => far && endName(far)), style: "wide" },
+  ];
+  if (!scan.hasCounters) return always;
+  return always.concat(
+    { id: "errors", name: scan.hasRates ? "New errors" : "Errors", key: (port) => port.errors, cell: errorsCell, style: "number", descending: true },
+    scan.hasRates
+      ? [ofLoad("waiting", "Waiting %", 3), ofLoad("sent", "TX Gb/s", 0), ofLoad("received", "RX Gb/s", 1)]
+      : [ofTotal("waiting", "Wait ticks", "PortXmitWait", grouped), ofTotal("sent", "Sent", "PortXmitData", dataSize), ofTotal("received", "Received", "PortRcvData", dataSize)]);
 }
 
-function searchText(port) {
-  const { node, peer } = port;
-  const counted = port.values.filter((value) => value.judged > 0).map((value) => value.counter.name);
-  const kinds = port.findings.map((finding) => finding.kind);
-  const words = [node.name, node.description, node.guid, node.type, port.link, port.status, peer?.node.name];
-  return words.concat(counted, kinds).join(" ").toLowerCase();
-}
-
-function matcher(word) {
-  const [, field, number] = word.match(/^(lid|port):(\d+)$/) ?? [];
-  if (field) return (port) => (field === "lid" ? port.lid : port.number) === Number(number);
-  return (port) => (port.text ??= searchText(port)).includes(word);
-}
-
+const table = /** @type {HTMLTableElement} */ (byId("table"));
+let shownColumns = columns();
 const showRows = pager({
-  into: byId("table").tBodies[0], counter: byId("rows-count"), button: byId("more-rows"), size: 50, noun: "port",
-  draw: (port) => element("tr", {}, COLUMNS.map((column) => element("td", { class: column.style ?? "" }, column.cell(port)))),
+  into: table.tBodies[0], name: "rows", size: 50, noun: "port",
+  draw: (/** @type {Port} */ port) => element("tr", {}, shownColumns.map((column) => element("td", { class: column.style }, column.cell(port)))),
 });
 
-/** What breaks ties under every column. */
-const worstFirst = ports.slice().sort((a, b) => (
-  RANKS[b.status] - RANKS[a.status] || b.errors - a.errors || a.node.rank - b.node.rank || a.number - b.number
-));
-let sorted = worstFirst;
-
-function drawRows() {
-  const tests = searchWords(byId("search")).map(matcher);
-  if (byId("only-sick").checked) tests.push((port) => port.status);
-  showRows(sorted.filter((port) => tests.every((test) => test(port))));
+/** Returns the rows in their order. In the address, a minus sign stands for a descending sort. @param {Found} found */
+function drawRows(found) {
+  shownColumns = columns();
+  const asked = shownColumns.find((column) => column.id === viewed("sort").replace(/^-/, ""));
+  const [sorted, isDescending] = [asked ?? shownColumns[0], !asked || viewed("sort").startsWith("-")];
+  table.rows[0].replaceChildren(...shownColumns.map((column) => {
+    const sort = ((column === sorted ? !isDescending : column.descending) ? "-" : "") + column.id;
+    const order = column !== sorted ? "none" : isDescending ? "descending" : "ascending";
+    return element("th", { class: column.style, "aria-sort": order }, element("button", { "data-place": column.id, click: () => go({ sort }) }, column.name));
+  }));
+  const onlySick = field("only-sick").checked = Boolean(viewed("only"));
+  const rows = [...found?.all ?? scan.ports].filter((port) => port.status || !onlySick).map((port) => (
+    { port, key: sorted.key(port) ?? null, isExact: Number(found?.exact.has(port) ?? 0), status: rankOf(port.status) }
+  ));
+  rows.sort((a, b) => (
+    b.isExact - a.isExact
+    || (a.key === null || b.key === null ? +(a.key === null) - +(b.key === null) : (isDescending ? -1 : 1) * (+(a.key > b.key) - +(a.key < b.key)))
+    || b.status - a.status || Number(b.port.errors) - Number(a.port.errors) || a.port.node.rank - b.port.node.rank || a.port.number - b.port.number
+  ));
+  const ports = rows.map(({ port }) => port);
+  showRows(ports, viewed("q") + viewed("only"));
+  return ports;
 }
 
-function sortBy(column) {
-  const now = column.heading.getAttribute("aria-sort");
-  const descending = now ? now === "ascending" : column.descending;
-  COLUMNS.forEach(({ heading }) => heading.removeAttribute("aria-sort"));
-  column.heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
-  const keyed = worstFirst.map((port) => ({ port, key: column.key(port) ?? null }));
-  const order = (a, b) => (descending ? -1 : 1) * ((a > b) - (a < b));
-  keyed.sort((a, b) => (a.key === null) - (b.key === null) || order(a.key, b.key));
-  sorted = keyed.map(({ port }) => port);
-  drawRows();
-}
-
-for (const column of COLUMNS) {
-  column.heading = element("th", { class: column.style ?? "" }, element("button", { onclick: () => sortBy(column) }, column.name));
-  byId("table").tHead.rows[0].append(column.heading);
-}
-byId("search").addEventListener("input", drawRows);
-byId("only-sick").addEventListener("change", drawRows);
-byId("ports").hidden = false;
-sortBy(COLUMNS[0]);
+byId("only-sick").addEventListener("change", () => go({ only: field("only-sick").checked ? "sick" : "" }));

@@ -11,7 +11,7 @@ use crate::check::{Checked, link_text, value_text};
 use crate::graph::hops_from;
 use crate::model::text::{count, is_plain_word};
 use crate::model::units::{grouped, utc};
-use crate::model::{CounterSet, Node, Port, PortId, PortState};
+use crate::model::{CounterSet, Finding, Node, Port, PortId, PortState, Scan};
 
 type End<'a> = (&'a Node, &'a Port);
 
@@ -49,10 +49,26 @@ pub fn render(
     summary(checked, &mut page)
 }
 
+pub fn device(node: &Node) -> String {
+    format!("device {:#06x} of vendor {:#08x}", node.device_id, node.vendor_id)
+}
+
+/// `None` unless the finding is closed.
+pub fn history_line(it: &Finding) -> Option<String> {
+    let ((why, at), began) = (it.closed?, utc(it.first_seen));
+    Some(format!("{began}: {} {}: {}; {why} {}", it.severity, it.kind, it.summary, utc(at)))
+}
+
+/// Such as ` -C mlx5_0 -P 1`, for a command that is to use the port that the scan was made from.
+pub fn local_port_flags(scan: &Scan) -> String {
+    let port = scan.origins.first().map(|it| &it.port).filter(|it| is_plain_word(&it.device));
+    port.map(|it| format!(" -C {} -P {}", it.device, it.number)).unwrap_or_default()
+}
+
 fn describe(checked: &Checked, (node, port): End, page: &mut Page) -> io::Result<()> {
     let id = node.port_id(port);
     page.entry((FAINT, "end"), BOLD, &checked.label(id))?;
-    let device = format!("device {:#06x} of vendor {:#08x}", node.device_id, node.vendor_id);
+    let device = device(node);
     let about = format!("{} \"{}\", {device}", node.kind, node.description.text().trim());
     let address = format!("node GUID {}, port GUID {}, LID {}", node.guid, port.guid, port.lid);
     section("  node", &[about, address], page)?;
@@ -115,11 +131,9 @@ fn shared_module(checked: &Checked, (node, port): End) -> Option<String> {
 /// The past findings of these ports, whichever cable they had then. The newest comes first.
 fn history(checked: &Checked, ends: &[PortId]) -> Vec<String> {
     let past = checked.history.findings.past.iter().rev();
-    let lines = past.filter(|it| it.ends.iter().any(|end| ends.contains(end))).filter_map(|it| {
-        let ((why, at), began) = (it.closed?, utc(it.first_seen));
-        Some(format!("{began}: {} {}: {}; {why} {}", it.severity, it.kind, it.summary, utc(at)))
-    });
-    lines.collect()
+    past.filter(|it| it.ends.iter().any(|end| ends.contains(end)))
+        .filter_map(history_line)
+        .collect()
 }
 
 /// Lines to paste into a shell, each set with its purpose. They hold no name from the fabric.
@@ -136,16 +150,13 @@ fn commands(checked: &Checked, ends: &[End]) -> Vec<(&'static str, Vec<String>)>
         vec![("The module and the bit error rates, for the vendor:", evidence.collect())];
 
     // The end nearer to the scanning host can still be reached once the link is down.
-    let origin = scan.origins.first();
-    let local = scan.all_ports().find(|(_, port)| origin.is_some_and(|it| it.lid == port.lid));
+    let local = scan.local_port();
     let hops = local.map(|(node, _)| hops_from(scan, node)).unwrap_or_default();
     let switches = present.iter().filter(|(node, _)| node.is_switch());
     if let Some(&(_, port)) =
         switches.min_by_key(|(node, _)| hops.get(&node.guid).unwrap_or(&usize::MAX))
     {
-        let through = origin.map(|it| &it.port).filter(|it| is_plain_word(&it.device));
-        let through =
-            through.map(|it| format!(" -C {} -P {}", it.device, it.number)).unwrap_or_default();
+        let through = local_port_flags(scan);
         let line =
             |verb| vec![format!("ibportstate{through} -G {} {} {verb}", port.guid, port.number)];
         let is_own = local

@@ -184,7 +184,7 @@ fn reading_again_notices_that_a_lid_has_moved() {
         (fabric.port_mut(first).lid, fabric.port_mut(second).lid) =
             (fabric.lid(second), fabric.lid(first));
     });
-    assert_exact(&lab, &sweeper.reread(&known).unwrap());
+    assert_exact(lab, &sweeper.reread(&known).unwrap());
     let scan = sweeper.scan_on(Topology::Given(&known)).unwrap();
     assert_eq!(troubled(&scan), ["host3 mlx5_0 port 1", "extra port 1"]);
     assert_eq!([first, second].map(|end| port(lab, &scan, end).read.name()), ["failed"; 2]);

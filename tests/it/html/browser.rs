@@ -20,6 +20,8 @@ pub struct Browser {
     session: Option<Value>,
     last_id: u64,
     pages: usize,
+    /// The one place beside its file that the page may ask.
+    server: Option<String>,
     /// Every exception, dialog, logged error and request for anything but the page itself.
     mishaps: Vec<String>,
 }
@@ -36,8 +38,16 @@ impl Browser {
         let program = Program::new("sh", &["-c", &script]).dir(dir.path()).env("HOME", dir.path());
         let mut chromium = program.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let replies = BufReader::new(chromium.child.stdout.take().unwrap());
-        let mut browser =
-            Self { replies, chromium, dir, session: None, last_id: 0, pages: 0, mishaps: vec![] };
+        let mut browser = Self {
+            replies,
+            chromium,
+            dir,
+            session: None,
+            last_id: 0,
+            pages: 0,
+            server: None,
+            mishaps: vec![],
+        };
         let target = browser.call("Target.createTarget", json!({"url": "about:blank"}));
         let attach = json!({"targetId": target["targetId"], "flatten": true});
         browser.session = Some(browser.call("Target.attachToTarget", attach)["sessionId"].take());
@@ -73,11 +83,55 @@ impl Browser {
         let params = &event["params"];
         match event["method"].as_str().unwrap_or_default() {
             "Page.javascriptDialogOpening" => panic!("a script opened a dialog: {params}"),
+            // A server that has stopped is for the page to report.
+            "Log.entryAdded" if self.server.is_some() && params["entry"]["source"] == "network" => {
+            }
             "Runtime.exceptionThrown" | "Log.entryAdded" => self.mishaps.push(params.to_string()),
-            "Network.requestWillBeSent" if params["request"]["url"] != self.url() => {
+            "Network.requestWillBeSent"
+                if !self.is_own(params["request"]["url"].as_str().unwrap()) =>
+            {
                 self.mishaps.push(format!("requested {}", params["request"]["url"]));
             }
             _ => {}
+        }
+    }
+
+    fn is_own(&self, url: &str) -> bool {
+        url.starts_with(self.server.as_ref().unwrap_or(&self.url())) || url.starts_with("blob:")
+    }
+
+    /// Opens the page of a running server, and returns the folder that downloads go to.
+    pub fn visit(&mut self, url: &str) -> std::path::PathBuf {
+        let downloads = self.dir.path().join("downloads");
+        self.server = Some(url.to_owned());
+        self.call(
+            "Page.setDownloadBehavior",
+            json!({"behavior": "allow", "downloadPath": downloads}),
+        );
+        self.call("Page.navigate", json!({"url": url}));
+        downloads
+    }
+
+    #[track_caller]
+    pub fn wait_for(&mut self, condition: &str) {
+        wait_until(condition, || self.eval(condition) == true);
+    }
+
+    pub fn reload(&mut self) {
+        self.eval("window.isOld = true");
+        self.call("Page.reload", json!({}));
+        self.wait_for("!window.isOld && document.readyState == 'complete'");
+    }
+
+    pub fn press(&mut self, key: &str) {
+        self.call("Input.dispatchKeyEvent", json!({"type": "keyDown", "key": key}));
+    }
+
+    /// Presses the mouse button at one point and lets it go at another, as the `nth` of a run of clicks.
+    pub fn drag(&mut self, from: [i32; 2], to: [i32; 2], nth: u8) {
+        for (kind, [x, y]) in [("mousePressed", from), ("mouseMoved", to), ("mouseReleased", to)] {
+            let event = json!({"type": kind, "x": x, "y": y, "button": "left", "buttons": 1, "clickCount": nth});
+            self.call("Input.dispatchMouseEvent", event);
         }
     }
 
@@ -88,7 +142,7 @@ impl Browser {
     /// Opens a page from a file, as the reader of a ticket would.
     #[track_caller]
     pub fn open(&mut self, html: &str) {
-        self.pages += 1;
+        (self.pages, self.server) = (self.pages + 1, None);
         fs::write(self.dir.path().join(format!("{}.html", self.pages)), html).unwrap();
         let url = self.url();
         self.call("Page.navigate", json!({"url": url}));
@@ -118,7 +172,7 @@ impl Browser {
     pub fn click(&mut self, selector: &str, text: &str) {
         self.eval(&format!(
             "[...document.querySelectorAll({selector:?})].find(it => it.textContent.includes({}))
-                .dispatchEvent(new MouseEvent('click', {{bubbles: true}}))",
+                .dispatchEvent(new MouseEvent('click', {{bubbles: true, cancelable: true}}))",
             json!(text)
         ));
     }

@@ -2,6 +2,7 @@
 
 mod browser;
 mod scans;
+mod working;
 
 use crate::support::{ibsweep, items, json_port};
 use browser::Browser;
@@ -77,16 +78,12 @@ fn a_reader_can_find_the_bad_cable_in_every_part_of_the_page() {
     assert_eq!(browser.texts("h1"), ["incomplete"]);
     assert!(browser.texts("#problems li")[0].starts_with("node30 port 1"));
 
-    assert_eq!(browser.texts("#picture .name").join(" "), "leaf0 leaf1 leaf2 leaf3 spine0 spine1");
+    assert_eq!(browser.texts("#picture .name").join(" "), "spine0 spine1 leaf0 leaf1 leaf2 leaf3");
     assert!(browser.texts("#picture .sick path")[0].starts_with("leaf2 port 9 ↔ spine0 port 3"));
     let marked = browser.texts("#picture g:has(> .hosts:is(.critical, .warning, .unread)) > .name");
     assert_eq!(marked, ["leaf1", "leaf3"]);
     browser.click("#picture g[tabindex]", "leaf1");
     assert_eq!(browser.texts("#picked .marked"), ["3"]);
-
-    browser.fill("switch-search", "LEAF2");
-    assert_eq!(browser.texts("#maps .cells button").len(), 10);
-    assert_eq!(browser.texts("#maps .marked"), ["9"]);
 
     assert_eq!(browser.texts("#rows-count"), ["50 of 80 ports"]);
     browser.click("#more-rows", "");
@@ -94,6 +91,9 @@ fn a_reader_can_find_the_bad_cable_in_every_part_of_the_page() {
     browser.click("th button", "Errors");
     assert_eq!(column(&mut browser, 7)[..3], ["70,000", "900", "0"]);
     browser.click("th button", "Node");
+    browser.fill("search", "LEAF2");
+    assert_eq!(browser.texts("#maps .map:first-child .cells button").len(), 10);
+    assert_eq!(browser.texts("#maps .map:first-child .marked"), ["9"]);
     browser.fill("search", "leaf1 port:1");
     assert_eq!(column(&mut browser, 2)[..4], ["leaf1", "node8", "node9", "node10"]);
     browser.click("th button", "Node");
@@ -130,6 +130,7 @@ fn hostile_names_stay_text_in_the_page() {
         }
         assert_eq!(browser.texts("img, [onerror], [onclick], script").len(), 2);
         browser.click("dialog button", "Close");
+        browser.wait_for("!document.querySelector('dialog').open");
     }
     assert!(browser.texts("#problems li")[0].ends_with(HOSTILE[0].1));
 }

@@ -40,7 +40,7 @@ impl Fabric {
         self.nodes.len() - 1
     }
 
-    fn cable(&mut self, one: usize, other: usize) {
+    pub fn cable(&mut self, one: usize, other: usize) {
         let end = |node: usize| (node, self.nodes[node]["ports"].as_array().unwrap().len() + 1);
         let ends = [end(one), end(other)];
         for [(node, port), (far, far_port)] in [ends, [ends[1], ends[0]]] {
@@ -56,7 +56,7 @@ impl Fabric {
         }
     }
 
-    fn node(&mut self, name: &str) -> &mut Value {
+    pub fn node(&mut self, name: &str) -> &mut Value {
         self.nodes.iter_mut().find(|node| node["name"] == name).unwrap()
     }
 
@@ -66,6 +66,10 @@ impl Fabric {
 
     pub fn ports(&mut self) -> impl Iterator<Item = &mut Value> {
         self.nodes.iter_mut().flat_map(|node| node["ports"].as_array_mut().unwrap())
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.nodes.retain(|node| node["name"] != name);
     }
 
     pub fn rename(&mut self, old: &str, new: &str) {
@@ -83,12 +87,17 @@ impl Fabric {
 
     /// `ibsweep show` on it.
     pub fn show(&self, format: &str) -> Run {
+        self.run(&["show", "--format", format])
+    }
+
+    /// A command that takes its file as the last argument.
+    pub fn run(&self, args: &[&str]) -> Run {
         let scan = json!({
             "format": "ibsweep", "version": 1, "started": "2026-01-31T08:00:00Z", "seconds": 0.2,
             "nodes": self.nodes, "problems": self.problems,
         });
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, scan.to_string()).unwrap();
-        ibsweep(&["show", "--format", format]).arg(file.path()).run()
+        ibsweep(args).arg(file.path()).run()
     }
 }
