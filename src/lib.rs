@@ -21,12 +21,12 @@
 //! change rather than totals, keep a scan and pass it to [`Scan::check_since`]:
 //!
 //! ```
-//! use ibsweep::{Limits, Scanner, Settings};
+//! use ibsweep::{Counter, Limits, Scanner, Settings};
 //!
 //! let mut scanner = Scanner::demo(Settings::default());
 //! let earlier = scanner.scan()?;
 //! let report = scanner.reread(&earlier)?.check_since(&earlier, &Limits::default());
-//! assert!(report.ports().all(|port| port.increase("SymbolErrorCounter").is_some()));
+//! assert!(report.ports().all(|port| port.rise(Counter::SymbolErrors).is_some()));
 //! # Ok::<(), ibsweep::Error>(())
 //! ```
 //!
@@ -56,6 +56,12 @@ mod transport;
 mod tui;
 mod wire;
 
-pub use api::{Error, ErrorKind, Finding, Limits, Port, Report, Scan, Scanner, Settings};
+pub use api::{
+    Error, ErrorKind, Finding, Incident, Limits, Module, NodeNames, Port, Report, Scan, Scanner,
+    Settings,
+};
 pub use check::{Severity, Verdict};
-pub use model::Gauge;
+pub use model::{
+    Counter, Gauge, Guid, Kind, Lid, NodeKind, PortId, PortNumber, PortState, Speed, Status, Width,
+};
+pub use sweep::Progress;

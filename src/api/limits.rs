@@ -1,8 +1,12 @@
 //! How a library user says what counts as wrong.
 
-use super::{Error, ErrorKind};
-use crate::check::{Policy, Severity};
-use crate::config::thresholds;
+use std::path::Path;
+
+use super::{Error, ErrorKind, Scan};
+use crate::check::{Expected, Limit, Limited, Policy, Severity, Threshold};
+use crate::config::{ignore, thresholds};
+use crate::import::{self, Expectation};
+use crate::model::Counter;
 
 /// What counts as wrong. The default suits a production fabric, as with the `ibsweep` command.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +30,51 @@ impl Limits {
     /// If the counter is unknown.
     pub fn suppress(mut self, counter: &str) -> Result<Self, Error> {
         self.0.suppressed.insert(thresholds::parse_counter(counter).map_err(invalid)?);
+        Ok(self)
+    }
+
+    /// Lets a counter show this many before it raises a finding.
+    ///
+    /// # Errors
+    ///
+    /// If the counter is one of traffic, which is never judged.
+    pub fn at_most(mut self, counter: Counter, count: u64) -> Result<Self, Error> {
+        let bound = Limited::Counter(
+            thresholds::parse_counter(counter.name()).map_err(invalid)?,
+            Limit::Count(count),
+        );
+        self.0.limits.push(Threshold { bound, links: Default::default() });
+        Ok(self)
+    }
+
+    /// Adds known problems, written as in the file of `--ignore`: `leaf001:3 # ticket 4711`.
+    ///
+    /// # Errors
+    ///
+    /// If a line is wrong.
+    pub fn ignore(mut self, rules: &str) -> Result<Self, Error> {
+        self.0.ignore.extend(ignore::parse(rules).map_err(|fault| invalid(fault.cause))?);
+        Ok(self)
+    }
+
+    /// Makes every link that differs from those of this scan a finding.
+    #[must_use]
+    pub fn expect(mut self, topology: &Scan) -> Self {
+        self.0.expected = Some(Expected::of_scan(&topology.0.scan));
+        self
+    }
+
+    /// As [`Limits::expect`], for any file that `--expect` takes, a cabling plan included.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read or understood.
+    pub fn expect_file(mut self, path: impl AsRef<Path>) -> Result<Self, Error> {
+        self.0.expected =
+            Some(match import::load_expectation(path.as_ref()).map_err(Error::filing)? {
+                Expectation::Scan(saved) => Expected::of_scan(&saved.scan),
+                Expectation::Plan(plan) => Expected::Plan(plan.into()),
+            });
         Ok(self)
     }
 

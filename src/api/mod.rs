@@ -1,11 +1,17 @@
 //! The library's public face. It wraps the layers, so that they can change while it does not.
 
 mod error;
+mod finding;
 mod limits;
+mod names;
+mod port;
 mod report;
 mod scanner;
 
 pub use error::{Error, ErrorKind};
+pub use finding::{Finding, Incident};
 pub use limits::Limits;
-pub use report::{Finding, Port, Report};
+pub use names::NodeNames;
+pub use port::{Module, Port};
+pub use report::Report;
 pub use scanner::{Scan, Scanner, Settings};

@@ -3,15 +3,16 @@
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use super::{Error, ErrorKind, Limits, Report};
+use super::{Error, ErrorKind, Limits, NodeNames, Report};
 use crate::check::Policy;
 use crate::history::Reported;
 use crate::import;
 use crate::pipeline::Pipeline;
 use crate::schema::SavedScan;
-use crate::sweep::{Options, Sweeper, Topology};
+use crate::sweep::{Options, Progress, Sweeper, Topology};
 use crate::transport::{Transport, simulated, umad};
 
 /// Which local port to use, and what to read. No configuration file is consulted.
@@ -20,6 +21,8 @@ pub struct Settings {
     choice: umad::Choice,
     options: Options,
     limits: Limits,
+    names: NodeNames,
+    stop: Option<Arc<AtomicBool>>,
 }
 
 impl Settings {
@@ -76,6 +79,20 @@ impl Settings {
         self
     }
 
+    /// Gives nodes these names, for reports and for [`Settings::only`].
+    #[must_use]
+    pub fn names(mut self, names: &NodeNames) -> Self {
+        self.names = names.clone();
+        self
+    }
+
+    /// While this flag is set, a scan sends nothing more and returns what it has, as incomplete.
+    #[must_use]
+    pub fn cancel_with(mut self, flag: Arc<AtomicBool>) -> Self {
+        self.stop = Some(flag);
+        self
+    }
+
     /// Limits reading to nodes or to one cable, written as for `--only`: `leaf*` or `leaf001:3`.
     /// Several calls add up.
     ///
@@ -110,6 +127,11 @@ impl Scanner {
         Self::over(vec![Box::new(simulated::live_demo())], settings)
     }
 
+    /// Has `report` called about twenty times a second while a scan runs, and at its end.
+    pub fn on_progress(&mut self, report: impl Fn(Progress) + Send + Sync + 'static) {
+        self.sweeper.on_progress(report);
+    }
+
     /// Discovers the subnet and reads its counters.
     ///
     /// # Errors
@@ -137,7 +159,8 @@ impl Scanner {
     ///
     /// As for [`Scanner::scan`].
     pub fn confirm(&mut self, earlier: &Scan) -> Result<Scan, Error> {
-        let mut pipeline = pipeline(&self.pipeline.policy);
+        let Pipeline { policy, names, .. } = &self.pipeline;
+        let mut pipeline = Pipeline::new(policy.clone(), names.clone(), Reported::ALL);
         pipeline.rediscovery = Duration::MAX;
         pipeline.resume(&earlier.0);
         Ok(Scan(pipeline.scan(&mut self.sweeper, None).map_err(Error::scanning)?.into()))
@@ -146,8 +169,11 @@ impl Scanner {
     fn over(transports: Vec<Box<dyn Transport>>, settings: Settings) -> Self {
         // Any scan may come to be compared with another.
         let options = Options { ticks: true, ..settings.options };
-        let sweeper = Sweeper::new(transports, options, Arc::default());
-        Self { sweeper, pipeline: pipeline(&settings.limits.0) }
+        let sweeper = Sweeper::new(transports, options, settings.stop.unwrap_or_default());
+        Self {
+            sweeper,
+            pipeline: Pipeline::new(settings.limits.0, settings.names.0, Reported::ALL),
+        }
     }
 
     fn sweep(&mut self, topology: Topology) -> Result<Scan, Error> {
@@ -171,13 +197,20 @@ impl fmt::Debug for Scanner {
 pub struct Scan(pub(super) SavedScan);
 
 impl Scan {
-    /// Loads what [`Report::save`] or `ibsweep --save` wrote, or the output of `ibnetdiscover`.
+    /// Loads what [`Report::save`] or `ibsweep --save` wrote, or a file of `ibnetdiscover` or `ibdiagnet`.
     ///
     /// # Errors
     ///
     /// If the file cannot be read, is damaged or too large, or comes from a newer release.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         import::load(path.as_ref()).map(Self).map_err(Error::filing)
+    }
+
+    /// Gives its nodes these names.
+    #[must_use]
+    pub fn renamed(mut self, names: &NodeNames) -> Self {
+        self.0.scan.rename(&names.0);
+        self
     }
 
     /// Judges the counters' totals, or the increases that a loaded scan was saved with.

@@ -94,7 +94,7 @@ impl Checked {
                 scan.discovered.and_then(|then| scan.started.duration_since(then).try_into().ok());
             let links = match (scan.source, age) {
                 (Source::Confirmed, Some(age)) => {
-                    format!(", links confirmed (discovered {} before)", span(age))
+                    format!(", links confirmed {} after discovery", span(age))
                 }
                 (Source::Confirmed, None) => ", links confirmed".to_owned(),
                 _ => String::new(),

@@ -31,10 +31,10 @@ use tracing::{debug, trace};
 use crate::transport::Datagram;
 use crate::wire::{self, Keys, Reply, Status, TransactionId};
 use nodes::Nodes;
-use request::Pending;
 pub use request::{Failure, Finished, NodeKey, Request, RetryPolicy};
+use request::{Pending, TrafficClass};
 use round_trip::RttEstimator;
-use window::{TrafficClass, Window};
+use window::Window;
 
 /// The most requests in flight, of all kinds. The kernel's send queue holds as many.
 pub const MAX_IN_FLIGHT: usize = 128;

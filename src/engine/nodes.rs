@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::request::{NodeKey, Pending};
-use super::window::TrafficClass;
+use super::request::{NodeKey, Pending, TrafficClass};
 
 /// An agent serves one request at a time, so a second SMP at one node would only waste a place in the window.
 const SMPS_AT_A_NODE: u8 = 1;

@@ -2,13 +2,19 @@
 
 use std::time::{Duration, Instant};
 
-use super::window::TrafficClass;
 use crate::transport::Address;
 use crate::wire::{MKey, Query, SmpAttribute};
 
 /// The caller's number for a node, small and dense. Requests with the same key share that node's limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NodeKey(pub usize);
+
+/// SMPs travel on VL15, which has no flow control, so they have a small window of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TrafficClass {
+    Smp,
+    General,
+}
 
 /// How hard to try.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,13 +5,6 @@ use std::time::Instant;
 
 use super::request::Pending;
 
-/// SMPs travel on VL15, which has no flow control, so they have a small window of their own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TrafficClass {
-    Smp,
-    General,
-}
-
 pub struct Window<T> {
     /// The most tries in flight.
     limit: usize,

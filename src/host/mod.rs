@@ -10,6 +10,7 @@ pub mod groups;
 mod inventory;
 pub mod lines;
 pub mod merge;
+mod movement;
 pub mod roce;
 pub mod sample;
 mod snapshot;

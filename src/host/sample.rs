@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::Error;
 use super::groups::{Choice, Group};
+pub use super::movement::Movement;
 use super::snapshot::{self, Snapshot};
 use super::sysfs::{self, Sysfs, SysfsPort};
 pub use super::traffic::Rates;
@@ -45,33 +46,6 @@ pub struct LocalLink {
     pub gbps: Option<f64>,
     #[serde(skip)]
     pub interface: Option<String>,
-}
-
-/// One counter, in the device's own unit.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Movement {
-    pub value: u64,
-    /// `None` if the earlier reading lacks it.
-    pub delta: Option<u64>,
-    /// Per second.
-    pub rate: Option<f64>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub saturated: bool,
-}
-
-impl Movement {
-    pub fn moved(&self) -> bool {
-        self.delta > Some(0)
-    }
-
-    /// The same, without the delta and rate of a counter that only seems to stand still.
-    pub fn credible(self) -> Self {
-        if self.saturated && !self.moved() {
-            Self { delta: None, rate: None, ..self }
-        } else {
-            self
-        }
-    }
 }
 
 /// Takes samples, each from the reading that ended the one before.

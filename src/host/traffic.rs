@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::sample::Movement;
+use super::movement::Movement;
 
 type Counters = BTreeMap<String, Movement>;
 

@@ -81,9 +81,11 @@ macro_rules! counters {
         $metric:literal $meaning:literal;)*) => {
         /// A port counter, in the order in which reports list them.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
         pub enum Counter { $(#[doc = $meaning] $id),* }
 
         impl Counter {
+            /// Every counter that this release knows.
             pub const ALL: &[Self] = &[$(Self::$id),*];
 
             /// Finds a counter by its name, in any letter case.
@@ -186,17 +188,18 @@ counters! {
 }
 
 impl Counter {
-    pub const COUNT: usize = TABLE.len();
+    pub(crate) const COUNT: usize = TABLE.len();
 
-    pub fn spec(self) -> &'static Spec {
+    pub(crate) fn spec(self) -> &'static Spec {
         &TABLE[self as usize]
     }
 
+    /// As `perfquery` prints it.
     pub fn name(self) -> &'static str {
         self.spec().name
     }
 
-    pub fn group(self) -> Group {
+    pub(crate) fn group(self) -> Group {
         self.spec().group
     }
 

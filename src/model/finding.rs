@@ -45,6 +45,7 @@ macro_rules! kinds {
         pub enum Kind { $(#[doc = $meaning] $id),* }
 
         impl Kind {
+            /// Every kind that this release knows.
             pub const ALL: &[Self] = &[$(Self::$id),*];
 
             /// As reports spell it.
@@ -122,11 +123,14 @@ pub struct Finding {
 /// How a finding compares with those of earlier runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Status {
+    /// No earlier run had it.
     #[default]
     New,
     /// It was less severe.
     Worse,
+    /// It was at least as severe.
     Ongoing,
 }
 

@@ -11,13 +11,13 @@ impl Guid {
     const STAND_IN: u64 = 0xFFFF << 48;
 
     /// Stands in for the GUID of a node that is known only by its name in a cabling plan.
-    pub fn stand_in(name: &str) -> Self {
+    pub(crate) fn stand_in(name: &str) -> Self {
         // Saved scans hold these, so the hash must never change. This is FNV-1a.
         let mix = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
         Self(name.bytes().fold(0xcbf2_9ce4_8422_2325, mix) | Self::STAND_IN)
     }
 
-    pub fn is_stand_in(self) -> bool {
+    pub(crate) fn is_stand_in(self) -> bool {
         self.0 & Self::STAND_IN == Self::STAND_IN
     }
 
@@ -90,6 +90,7 @@ impl fmt::Display for PortNumber {
 pub struct PortId {
     /// The node's GUID, not the port's.
     pub node: Guid,
+    /// Its number on that node.
     pub port: PortNumber,
 }
 

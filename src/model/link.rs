@@ -7,17 +7,22 @@ macro_rules! coded {
     ($(#[$doc:meta])* $name:ident { $($variant:ident = $code:literal $text:literal),* $(,)? }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum $name { $($variant,)* Other(u8) }
+        #[non_exhaustive]
+        pub enum $name {
+            $(#[doc = concat!("`", $text, "`")] $variant,)*
+            /// A code that this release has no name for.
+            Other(u8),
+        }
 
         impl $name {
             /// Every value that has a name, in ascending order.
             pub const KNOWN: &[Self] = &[$(Self::$variant),*];
 
-            pub fn from_code(code: u8) -> Self {
+            pub(crate) fn from_code(code: u8) -> Self {
                 match code { $($code => Self::$variant,)* other => Self::Other(other) }
             }
 
-            pub fn code(self) -> u8 {
+            pub(crate) fn code(self) -> u8 {
                 match self { $(Self::$variant => $code,)* Self::Other(code) => code }
             }
 
@@ -71,6 +76,7 @@ coded! {
 }
 
 impl Width {
+    /// How many lanes that is, if it is known.
     pub fn lanes(self) -> Option<u8> {
         Some(match self {
             Self::X1 => 1,

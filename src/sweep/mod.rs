@@ -50,9 +50,13 @@ const SHORTEST_CLOSED_PAUSE: Duration = Duration::from_millis(500);
 
 /// How far a scan has come. The totals grow while nodes are being discovered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Progress {
+    /// The nodes found so far.
     pub nodes: usize,
+    /// Their ports that are to be read.
     pub ports: usize,
+    /// Those of them that are done.
     pub ports_read: usize,
 }
 

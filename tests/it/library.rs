@@ -76,10 +76,86 @@ fn errors_say_what_they_are_about() {
             "rate",
         ),
         (Scanner::demo(nowhere).scan().err(), ErrorKind::UnknownTarget, "no-such-node"),
-        (Scanner::open(Settings::default().device("none_0")).err(), ErrorKind::LocalPort, ""),
+        (
+            Scanner::open(Settings::default().device("none_0")).err(),
+            ErrorKind::LocalPort,
+            "InfiniBand",
+        ),
         (Scan::load("/no/such/scan.json").err(), ErrorKind::File, "No such file"),
     ] {
         let error = error.unwrap();
         assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
     }
+}
+
+#[test]
+fn ports_and_findings_are_typed_and_agree_with_their_names() {
+    use ibsweep::{Counter, Gauge, Kind, NodeKind, PortState, Speed, Width};
+    let mut scanner = Scanner::demo(Settings::default().phy(true));
+    let earlier = scanner.scan().unwrap();
+    let later = scanner.confirm(&earlier).unwrap().check_since(&earlier, &Limits::default());
+    let report = earlier.check(&Limits::default()).unwrap();
+    assert!(later.summary().contains("links confirmed"), "{}", later.summary());
+    let worst = report.incidents().next().unwrap().findings().next().unwrap();
+    let port = worst.ends().next().unwrap();
+    assert_eq!((worst.typed_kind(), port.to_string()), (Kind::LinkErrors, "spine01 port 3".into()));
+    assert_eq!(
+        (port.node_kind(), port.state(), port.width(), port.speed()),
+        (Some(NodeKind::Switch), Some(PortState::Active), Some(Width::X4), Some(Speed::Hdr))
+    );
+    assert!(port.total(Counter::SymbolErrors) > Some(0) && port.lid().is_some());
+    assert_eq!(port.total(Counter::SymbolErrors), port.counter("SymbolErrorCounter"));
+    assert_eq!((later.port(port.id()), port.peer().unwrap().peer()), (Some(port), Some(port)));
+    assert!(port.module().unwrap().is_optical && port.gauge(Gauge::RxPower).len() == 4);
+    assert!(report.ports().any(|port| Counter::ALL.iter().any(|&it| port.is_saturated(it))));
+    assert!(
+        report.warnings().any(|warning| warning.contains("registers"))
+            && !report.is_manager_missing()
+    );
+}
+
+#[test]
+fn names_known_problems_limits_and_a_plan_apply_as_on_the_command_line() {
+    use ibsweep::{Counter, Guid, Kind, NodeNames};
+    let file = |name| format!("{}/fixtures/files/{name}", env!("CARGO_MANIFEST_DIR"));
+    let names = NodeNames::from_iter([(Guid(0xa00), "top".to_owned())]);
+    let dump = Scan::load(file("tiny.db_csv")).unwrap().renamed(&names);
+    let kinds = |limits: Limits| {
+        let report = dump.clone().check(&limits).unwrap();
+        (
+            Vec::from_iter(report.findings().map(|it| it.typed_kind())),
+            report.ignored_findings().len(),
+        )
+    };
+    assert_eq!(kinds(Limits::default()), (vec![Kind::LinkErrors, Kind::LinkDegraded], 0));
+    assert_eq!(
+        kinds(Limits::default().ignore("top:2 # ticket 7").unwrap()),
+        (vec![Kind::LinkErrors], 1)
+    );
+    let lax = [Counter::SymbolErrors, Counter::ReceiveErrors]
+        .into_iter()
+        .try_fold(Limits::default(), |it, counter| it.at_most(counter, 70_000));
+    assert_eq!(kinds(lax.unwrap().expect(&dump)).0, [Kind::LinkDegraded]);
+    assert!(
+        kinds(Limits::default().expect_file(file("plan.csv")).unwrap())
+            .0
+            .contains(&Kind::LinkMissing)
+    );
+    let error = NodeNames::load("/no/such/map").unwrap_err();
+    let source = std::error::Error::source(&error).unwrap().downcast_ref::<std::io::Error>();
+    assert_eq!(source.unwrap().kind(), std::io::ErrorKind::NotFound);
+}
+
+#[test]
+fn a_scan_tells_its_progress_and_can_be_cancelled() {
+    use std::sync::atomic::{AtomicBool, Ordering};
+    let (flag, (sender, progress)) =
+        (std::sync::Arc::<AtomicBool>::default(), std::sync::mpsc::channel());
+    let mut scanner = Scanner::demo(Settings::default().cancel_with(flag.clone()));
+    scanner.on_progress(move |now| sender.send(now).unwrap());
+    let report = scanner.scan().unwrap().check(&Limits::default()).unwrap();
+    assert_eq!(progress.try_iter().last().unwrap().ports_read, report.ports().count());
+    flag.store(true, Ordering::Relaxed);
+    let report = scanner.scan().unwrap().check(&Limits::default()).unwrap();
+    assert_eq!((report.verdict(), report.ports().count()), (ibsweep::Verdict::Incomplete, 0));
 }

@@ -14,8 +14,6 @@ use std::sync::OnceLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(super) use physical::FAULTS;
-
 use super::cable::{Cable, End};
 use super::evidence::counter_line;
 use super::{Checked, Finding, Kind, Severity};
@@ -44,6 +42,16 @@ const RULES: &[Rule] = &[
     counters::saturated,
     counters::reset,
 ];
+
+/// What a port counts when the line into it is bad.
+pub const FAULTS: CounterSet = CounterSet::of(&[
+    Counter::SymbolErrors,
+    Counter::LinkRecoveries,
+    Counter::ReceiveErrors,
+    Counter::IntegrityErrors,
+    Counter::ExcessiveOverruns,
+    Counter::FecUncorrectableBlocks,
+]);
 
 /// The bit error rate that the InfiniBand specification allows.
 const ALLOWED_BIT_ERROR_RATE: f64 = 1e-12;

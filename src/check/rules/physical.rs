@@ -2,8 +2,8 @@
 
 use super::{
     ALLOWED_BIT_ERROR_RATE, ALLOWED_RECOVERIES_PER_SECOND, CRITICAL_TOTAL, Cable, Context,
-    DAMAGE_PER_ERROR, Diagnosis, ERRORS_FOR_A_RATE, End, Evidence, Kind, Severity, counted, link,
-    most,
+    DAMAGE_PER_ERROR, Diagnosis, ERRORS_FOR_A_RATE, End, Evidence, FAULTS, Kind, Severity, counted,
+    link, most,
 };
 use crate::model::Counter::{self, *};
 use crate::model::{CounterSet, PortState};
@@ -11,16 +11,6 @@ use crate::model::{CounterSet, PortState};
 /// Each count stands for at least one wrong bit.
 const BIT_ERRORS: CounterSet =
     CounterSet::of(&[SymbolErrors, ReceiveErrors, FecUncorrectableBlocks]);
-
-/// What a port counts when the line into it is bad.
-pub const FAULTS: CounterSet = CounterSet::of(&[
-    SymbolErrors,
-    LinkRecoveries,
-    ReceiveErrors,
-    IntegrityErrors,
-    ExcessiveOverruns,
-    FecUncorrectableBlocks,
-]);
 
 /// Shown as evidence, and open only above a limit that the user set.
 const DETAILS: CounterSet = CounterSet::of(&[

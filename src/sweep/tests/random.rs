@@ -154,7 +154,11 @@ fn a_fabric_that_lies_cannot_crash_or_hang_a_scan() {
             Noise { lies: [0.02, 0.1, 0.3][random.usize(..3)], ..Noise::default() },
             seed,
         );
-        let Ok(scan) = sweeper.scan() else { return };
+        let scan = match sweeper.scan() {
+            Ok(scan) => scan,
+            // Only a local port that lies about itself may prevent a scan.
+            Err(error) => return assert!(matches!(error, Error::LocalPort(_)), "{error}"),
+        };
         assert!(scan.nodes.is_sorted_by(|one, other| one.guid < other.guid));
         for (node, port) in scan.ports().filter(|(_, port)| port.reading().is_none()) {
             let place = (Some(node.guid), Some(port.number));
