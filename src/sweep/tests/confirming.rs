@@ -12,13 +12,18 @@ fn fall(fabric: &mut Fabric, end: SimPort) {
 }
 
 /// One of the things that happen to a subnet between two scans. The local cable is left alone.
-fn change(fabric: &mut Fabric, local: SimPort, random: &mut Rng, moves_counters: bool) {
+///
+/// A quick round learns of a change only from counters. With `watched`, each change therefore moves
+/// a counter of a node in that scan.
+fn change(fabric: &mut Fabric, local: SimPort, random: &mut Rng, watched: Option<&Scan>) {
+    let moves_counters = watched.is_some();
     let ports = fabric
         .node_refs()
         .flat_map(|node| (1..=fabric.node(node).device.port_count).map(move |it| node.port(it)));
     let ports = ports.filter(|&end| end != local && fabric.port(end).peer != Some(local));
-    let (linked, mut free): (Vec<_>, Vec<_>) =
+    let (mut linked, mut free): (Vec<_>, Vec<_>) =
         ports.partition(|&end| fabric.port(end).peer.is_some());
+    linked.retain(|&end| watched.is_none_or(|scan| scan.port(fabric.id(end)).is_some()));
     free.retain(|end| fabric.node(end.node).is_switch());
     let (Some(a), Some(b), spare) =
         (random.choice(linked.clone()), random.choice(linked), random.choice(free))
@@ -92,7 +97,9 @@ fn after_any_changes_the_result_is_that_of_a_whole_discovery() {
         let mut known = sweeper.scan().unwrap();
         for _ in 0..3 {
             for _ in 0..random.u8(..4) {
-                lab.with(|fabric| change(fabric, lab.local(), &mut random, is_quick));
+                lab.with(|fabric| {
+                    change(fabric, lab.local(), &mut random, is_quick.then_some(&known))
+                });
             }
             let topology =
                 if is_quick { Topology::Trust(&known) } else { Topology::Confirm(&known) };
