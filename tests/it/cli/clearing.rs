@@ -63,7 +63,10 @@ fn a_dry_run_names_the_ports_and_sends_no_set() {
 fn an_interrupted_scan_is_reported_and_clears_nothing() {
     let lab = faulty_lab();
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
-        let mut scan = lab.ibsweep(&words("-k --interval 3600 --format json")).spawn();
+        // The tests may themselves run under `nohup`, and the scan would inherit that.
+        let flags = words("-k --interval 3600 --format json");
+        let command = [&["--default-signal=HUP", BINARY], &flags[..]].concat();
+        let mut scan = lab.program("env", &command).logged().spawn();
         scan.wait_for("a read", |scan| scan.requests().iter().any(Request::is_performance));
         scan.signal(signal);
         let run = scan.wait().exits(3);
