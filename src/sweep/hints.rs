@@ -59,10 +59,15 @@ impl<'a> Hints<'a> {
             (FxHashSet::default(), FxHashSet::default(), false);
         for (node, port) in now.all_ports().filter(|(_, port)| port.is_judged()) {
             let id = node.port_id(port);
-            // Any other port has just been probed, or found down.
-            let Some(before) = self.port(id).filter(|it| it.peer == port.peer) else { continue };
+            let Some(before) = self.port(id) else { continue };
+            // It has just been probed or found down. Unless it was asked too, its rate is the old one.
+            let has_moved = before.peer != port.peer;
+            if has_moved && self.asks(id) {
+                continue;
+            }
             let readings = before.reading().zip(port.reading());
-            let has_changed = troubled[0].contains(&id) != troubled[1].contains(&id)
+            let has_changed = has_moved
+                || troubled[0].contains(&id) != troubled[1].contains(&id)
                 || readings.map_or(before.read.name() != port.read.name(), |(old, new)| {
                     suggests_change(port, old, new)
                 });

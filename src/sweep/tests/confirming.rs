@@ -124,6 +124,21 @@ fn after_any_changes_the_result_is_that_of_a_whole_discovery() {
 }
 
 #[test]
+fn a_quick_round_reads_the_rate_of_a_cable_that_has_left_the_local_switch() {
+    let Tree { lab, spines, leaves, .. } = Tree::small();
+    let (lab, moved) = (lab.seen_from(spines[0].port(0)), leaves[0].port(4));
+    lab.with(|fabric| fabric.retrain(moved, Width::X1, Speed::Sdr));
+    let mut sweeper = sweeper(&lab, Options::default());
+    let known = sweeper.scan().unwrap();
+    lab.with(|fabric| {
+        fall(fabric, moved);
+        fabric.connect(moved, leaves[1].port(6));
+    });
+    let quick = sweeper.scan_on(Topology::Trust(&known)).unwrap();
+    assert_eq!(outline(&quick), outline(&sweeper.scan().unwrap()));
+}
+
+#[test]
 fn a_link_is_asked_about_once_and_a_quiet_round_asks_about_none() {
     let lab = Tree::new(4, 8, 8).lab;
     let mut sweeper = sweeper(&lab, Options::default());
