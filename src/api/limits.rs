@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Error, ErrorKind, Scan};
-use crate::check::{Expected, Limit, Limited, Policy, Severity, Threshold};
+use crate::check::{Expected, Limit, Policy, Severity, Threshold};
 use crate::config::{ignore, thresholds};
 use crate::import::{self, Expectation};
 use crate::model::Counter;
@@ -39,11 +39,8 @@ impl Limits {
     ///
     /// If the counter is one of traffic, which is never judged.
     pub fn at_most(mut self, counter: Counter, count: u64) -> Result<Self, Error> {
-        let bound = Limited::Counter(
-            thresholds::parse_counter(counter.name()).map_err(invalid)?,
-            Limit::Count(count),
-        );
-        self.0.limits.push(Threshold { bound, links: Default::default() });
+        let counter = thresholds::parse_counter(counter.name()).map_err(invalid)?;
+        self.0.limits.push(Threshold::for_all_links(counter, Limit::Count(count)));
         Ok(self)
     }
 

@@ -268,10 +268,7 @@ impl Survey<'_> {
 
     /// One finding for them all, since they have one cause.
     fn factory_names(&self) -> Option<Finding> {
-        let is_unnamed = |node: &&Node| {
-            !node.is_switch() && !node.is_aggregation_node() && node.has_factory_name()
-        };
-        let unnamed = Vec::from_iter(self.scan.nodes.iter().filter(is_unnamed));
+        let unnamed = Vec::from_iter(self.scan.nodes.iter().filter(|it| it.is_unnamed_adapter()));
         let cables = unnamed.iter().filter_map(|node| node.ports.first()?.peer);
         let first = cables
             .clone()

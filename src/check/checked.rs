@@ -156,6 +156,13 @@ impl Checked {
         ends
     }
 
+    /// Either pair of plugs will undo a swap of two cables. Two on one switch are the easier to reach.
+    pub(super) fn plugs_to_swap(&self, mut pairs: [[PortId; 2]; 2]) -> [PortId; 2] {
+        pairs.sort_by_key(|[one, other]| (one.node != other.node, !self.is_switch(*one)));
+        pairs[0].sort();
+        pairs[0]
+    }
+
     /// How many findings have this severity, known problems left out.
     pub fn count(&self, severity: Severity) -> usize {
         self.findings.iter().filter(|finding| finding.severity == severity).count()

@@ -85,7 +85,7 @@ impl<'a> CheckedPort<'a> {
             }
             GaugeSource::Module(monitor) => {
                 let values = self.module().into_iter().flat_map(|it| &it.sensor(monitor).values);
-                return values.map(|&value| (f64::from(value) * 1e4).round() / 1e4).collect();
+                return values.map(|&value| rounded(value)).collect();
             }
             GaugeSource::ChipTemperature => firmware.and_then(|it| it.celsius).map(f64::from),
             GaugeSource::Uptime => firmware.and_then(|it| it.uptime).map(|it| it.as_secs_f64()),
@@ -114,4 +114,10 @@ impl<'a> CheckedPort<'a> {
         let rows = texts.chain(window).chain(gauges).chain(histogram).filter(|it| !it.1.is_empty());
         rows.map(|(name, text)| (name, printable(&text).into_owned())).collect()
     }
+}
+
+/// A module's value or limit, without the stray digits that widening adds. Both must be rounded
+/// alike, or a value that is at its limit would seem to be beyond it.
+pub(super) fn rounded(value: f32) -> f64 {
+    (f64::from(value) * 1e4).round() / 1e4
 }

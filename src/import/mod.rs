@@ -53,7 +53,7 @@ pub fn load_expectation(path: &Path) -> Result<Expectation, Error> {
             input::PLAN.check(bytes.len() as u64, path)?;
             config::plan::parse(&text).map(Expectation::Plan)
         }
-        _ => parse(&bytes).map(|saved| Expectation::Scan(saved.into())),
+        kind => parse_as(kind, &bytes, &text).map(|saved| Expectation::Scan(saved.into())),
     };
     parsed.map_err(|fault| fault.in_file(path))
 }
@@ -61,12 +61,16 @@ pub fn load_expectation(path: &Path) -> Result<Expectation, Error> {
 /// Tells the kinds of scan file apart by their content.
 pub fn parse(bytes: &[u8]) -> Result<SavedScan, Fault> {
     let text = input::decode(bytes);
-    let scan = match Kind::of(bytes, &text) {
-        Kind::Json => return schema::parse(&text),
+    parse_as(Kind::of(bytes, &text), bytes, &text)
+}
+
+fn parse_as(kind: Kind, bytes: &[u8], text: &str) -> Result<SavedScan, Fault> {
+    let scan = match kind {
+        Kind::Json => return schema::parse(text),
         Kind::Cache => cache::parse(bytes),
-        Kind::Ibdiagnet => ibdiagnet::parse(&text),
-        Kind::Ports => ports::parse(&text),
-        Kind::Topology | Kind::Unknown => topology::parse(&text),
+        Kind::Ibdiagnet => ibdiagnet::parse(text),
+        Kind::Ports => ports::parse(text),
+        Kind::Topology | Kind::Unknown => topology::parse(text),
         Kind::Plan => Err(Fault::whole("this is a cabling plan, which only --expect takes")),
         Kind::Refused(why) => Err(Fault::whole(why)),
     };

@@ -125,8 +125,13 @@ impl Node {
         String::from_iter(family)
     }
 
+    /// Whether it belongs to a host that has yet to give it a name.
+    pub fn is_unnamed_adapter(&self) -> bool {
+        !self.is_switch() && !self.is_aggregation_node() && self.has_factory_name()
+    }
+
     /// Whether its name is one that any node has before someone gives it its own.
-    pub fn has_factory_name(&self) -> bool {
+    fn has_factory_name(&self) -> bool {
         let name = self.name();
         name.contains("Mellanox Technologies")
             || name.split_whitespace().next() == Some("localhost")

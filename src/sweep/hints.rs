@@ -35,11 +35,8 @@ impl<'a> Hints<'a> {
 
     pub fn of(scan: &'a Scan, asks: Asks) -> Self {
         // A host names its adapters some time after their links have come up.
-        let is_unnamed = |node: &Node| {
-            !node.is_switch() && !node.is_aggregation_node() && node.has_factory_name()
-        };
         let unnamed =
-            scan.nodes.iter().filter(|node| matches!(asks, Asks::All) && is_unnamed(node));
+            scan.nodes.iter().filter(|node| matches!(asks, Asks::All) && node.is_unnamed_adapter());
         let doubted =
             unnamed.flat_map(|node| node.ports.iter().map(|port| node.port_id(port))).collect();
         Self { scan, asks, doubted, restarted: None }

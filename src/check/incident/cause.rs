@@ -203,9 +203,5 @@ fn swapped(checked: &Checked, members: &[&Finding]) -> Option<Cause> {
     let missing = Vec::from_iter(missing.map(|finding| &finding.ends[..]));
     let [&[a, b], &[c, d]] = missing[..] else { return None };
     let now = |end| checked.port(end)?.peer.filter(|far| [c, d].contains(far));
-    // Either pair of plugs will do. Two on one switch are the easier to reach.
-    let mut pairs = [[a, now(b)?], [b, now(a)?]];
-    pairs.sort_by_key(|[one, other]| (one.node != other.node, !checked.is_switch(*one)));
-    pairs[0].sort();
-    Some(Cause::Swapped(pairs[0]))
+    Some(Cause::Swapped(checked.plugs_to_swap([[a, now(b)?], [b, now(a)?]])))
 }

@@ -148,16 +148,14 @@ impl Checked {
             |port| Some(printable(&plan.cable_at(port)?.0.label)).filter(|it| !it.is_empty());
         let other = plan.cable_at(now).map(|(_, far)| far);
         Some(if other.is_some() && self.leads_to(goal) == other {
-            let mut pairs = [[now, goal], [end, other?]];
-            pairs.sort_by_key(|[one, other]| (one.node != other.node, !self.is_switch(*one)));
-            pairs[0].sort();
-            let cables = match pairs[0].map(label) {
+            let plugs = self.plugs_to_swap([[now, goal], [end, other?]]);
+            let cables = match plugs.map(label) {
                 [Some(one), Some(other)] => {
                     format!("cables {} and {}", (&one).min(&other), (&one).max(&other))
                 }
                 _ => "the cables".to_owned(),
             };
-            let plugs = pairs[0].map(|it| self.label(it)).join(" and ");
+            let plugs = plugs.map(|it| self.label(it)).join(" and ");
             ("Each of the two cables is in the other's port.", format!("Swap {cables} at {plugs}."))
         } else if self.scan.node(goal.node).is_none() {
             let (planned, found) = (self.node_name(goal.node), self.node_name(now.node));

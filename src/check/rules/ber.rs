@@ -109,18 +109,11 @@ pub fn too_high<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a
         cable.opposite(&at).map_or("the far end".into(), |far| far.port.nodes.name(far.node));
     let outlook =
         if is_loss { "and packets are being lost" } else { "though correction still hides it" };
-    let module = at.port.module().filter(|module| !module.serial_number.is_empty());
-    let serial =
-        module.map(|it| format!(" (serial number {})", it.serial_number)).unwrap_or_default();
-    let action = match at.port.module() {
-        Some(module) if module.is_separable => {
-            format!(
-                "Clean and reseat the fibre at both ends. If that does not help, swap the module at {}{serial}.",
-                at.label()
-            )
-        }
-        _ => format!("Reseat both plugs. If that does not help, swap the cable{serial}."),
+    let first_step = match at.port.module().is_some_and(|module| module.is_separable) {
+        true => "Clean and reseat the fibre at both ends.",
+        false => "Reseat both plugs.",
     };
+    let action = format!("{first_step} If that does not help, swap {}.", super::module::part(&at));
     Some(Diagnosis {
         severity,
         kind: Kind::LinkBer,

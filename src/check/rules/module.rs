@@ -1,6 +1,7 @@
 //! The rule about modules. It uses both ends to tell which of the two modules and the fibre is at fault.
 
 use super::{Cable, Context, Diagnosis, End, Evidence, Kind, Severity};
+use crate::check::gauges::rounded;
 use crate::model::{Bound, CounterSet, Gauge, GaugeSource, Monitor};
 
 /// A weak sender explains weak light at the far end, so the sender's gauges come first.
@@ -23,8 +24,7 @@ fn excess(end: &End, gauge: Gauge) -> Option<Excess> {
     // A port without a link sends and receives no light.
     let is_measured = end.port.is_judged() && (end.port.link.is_up() || !gauge.is_by_lane());
     let own = end.port.module().filter(|_| is_measured)?.sensor(monitor).limits;
-    let mut limits =
-        [0, 1].map(|side| own.map(|it| ((f64::from(it[side]) * 1e4).round() / 1e4, false)));
+    let mut limits = [0, 1].map(|side| own.map(|it| (rounded(it[side]), false)));
     if let Some(limit) = end.port.limits.of_gauge(gauge) {
         limits[usize::from(gauge.spec().bound == Some(Bound::AtMost))] = Some((limit, true));
     }
@@ -52,7 +52,7 @@ impl Excess {
 }
 
 /// Such as `the module at leaf1 port 3 (serial number X1)`, or the cable if the two cannot be parted.
-fn part(end: &End) -> String {
+pub fn part(end: &End) -> String {
     let module = end.port.module();
     let serial = module.map(|it| &it.serial_number).filter(|serial| !serial.is_empty());
     let serial = serial.map(|serial| format!(" (serial number {serial})")).unwrap_or_default();
