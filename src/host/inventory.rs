@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::host::sysfs::{Sysfs, SysfsPort, attribute};
+use super::sysfs::{Sysfs, SysfsPort, attribute};
 use crate::model::{Guid, Lid, PhysicalState, PortName, PortState};
 use crate::transport::umad::{LocalPort, device_file};
 
@@ -20,7 +20,7 @@ pub struct Entry {
 /// Sorted by name. `reachable` are the ports that libibumad lists.
 pub fn take(sysfs: &Path, reachable: &[LocalPort]) -> Vec<Entry> {
     #[cfg(feature = "verbs")]
-    let from_verbs = super::doctor::verbs::local_ports();
+    let from_verbs = super::verbs::local_ports();
     #[cfg(not(feature = "verbs"))]
     let from_verbs = Vec::new();
     merge(sysfs, from_verbs, reachable)

@@ -18,6 +18,8 @@ pub mod sysfs;
 #[cfg(test)]
 mod tests;
 mod traffic;
+#[cfg(feature = "verbs")]
+mod verbs;
 
 use std::io;
 use std::path::PathBuf;

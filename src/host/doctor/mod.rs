@@ -6,8 +6,6 @@ mod probe;
 mod report;
 #[cfg(test)]
 mod tests;
-#[cfg(feature = "verbs")]
-pub(super) mod verbs;
 
 use std::path::Path;
 
