@@ -15,7 +15,7 @@ use crate::model::{
 use crate::schema::SavedScan;
 use crate::transport::umad::{LocalPort, mark_bridges};
 
-/// Each with its reason, in one line.
+/// The answer of a check, with its reason in one line.
 #[derive(Debug, PartialEq)]
 pub enum Fitness {
     Fit(String),
@@ -24,7 +24,7 @@ pub enum Fitness {
 }
 
 impl Fitness {
-    /// A fault that is sure goes before a doubt.
+    /// Combines two answers. `Unfit` outranks `Unknown`, which outranks `Fit`.
     pub fn and(self, other: Self) -> Self {
         match (self, other) {
             (Self::Fit(one), Self::Fit(other)) => Self::Fit(format!("{one}; {other}")),
@@ -37,7 +37,7 @@ impl Fitness {
 /// What the host's ports must offer.
 #[derive(Clone, Copy)]
 pub struct Wanted {
-    /// `None` for all that it has.
+    /// How many ports must be fit. `None` means every port that the host has.
     pub ports: Option<usize>,
     pub gbps: Option<f64>,
 }
@@ -50,33 +50,18 @@ pub fn of_ports(sysfs: &Path, wanted: Wanted) -> Fitness {
         }
         Err(_) => Vec::new(),
     };
-    let (mut files, mut ports) = (Vec::new(), Vec::new());
-    for listed in &listed {
-        let Some(port) = read_port(listed) else {
-            return Fitness::Unknown(format!("cannot read the state of {}", listed.label()));
+    let mut ports = Vec::new();
+    for files in &listed {
+        let Some(port) = read_port(files) else {
+            return Fitness::Unknown(format!("cannot read the state of {}", files.label()));
         };
         ports.push(port.with_device_facts(sysfs));
-        files.push(listed);
     }
     mark_bridges(sysfs, &mut ports);
-    let all = Vec::from_iter(
-        ports.iter().zip(files).filter(|(it, _)| it.is_infiniband() && !it.is_bridge),
-    );
-    let has_physical = all.iter().any(|(port, _)| !port.is_virtual_function);
-    // The planes of an XDR adapter are ports of a second device on the same PCI function.
-    let function = |files: &SysfsPort| files.device_dir.join("device").canonicalize().ok();
-    let is_plane = |port: &LocalPort, files| {
-        let mut ordinary =
-            all.iter().filter(|(it, _)| !it.has_smi() && it.name.device != port.name.device);
-        port.has_smi()
-            && ordinary.any(|it| function(it.1).is_some() && function(it.1) == function(files))
-    };
-    let counted = all.iter().filter(|(port, files)| {
-        !(port.is_virtual_function && has_physical || is_plane(port, files))
-    });
+    let ports = fabric_ports(ports.iter().zip(&listed));
     let faults =
-        Vec::from_iter(counted.clone().filter_map(|(port, files)| fault(port, files, wanted)));
-    let (present, faulty) = (counted.count(), faults.join(", "));
+        Vec::from_iter(ports.iter().filter_map(|(port, files)| fault(port, files, wanted)));
+    let (present, faulty) = (ports.len(), faults.join(", "));
     let fit = present - faults.len();
     match wanted.ports {
         None if present == 0 => Fitness::Unfit("no adapter was found".into()),
@@ -88,6 +73,26 @@ pub fn of_ports(sysfs: &Path, wanted: Wanted) -> Fitness {
         Some(least) if fit < least => Fitness::Unfit(faulty),
         _ => Fitness::Fit(format!("{} active", count(fit, "port"))),
     }
+}
+
+type ListedPort<'a> = (&'a LocalPort, &'a SysfsPort);
+
+/// The ports that stand for the host's InfiniBand cables, each cable once.
+fn fabric_ports<'a>(ports: impl Iterator<Item = ListedPort<'a>>) -> Vec<ListedPort<'a>> {
+    let all = Vec::from_iter(ports.filter(|(port, _)| port.is_infiniband() && !port.is_bridge));
+    // Virtual functions count only in a virtual machine, which has nothing else.
+    let has_physical = all.iter().any(|(port, _)| !port.is_virtual_function);
+    // The planes of an XDR adapter are ports of a second device on the same PCI function.
+    let function = |files: &SysfsPort| files.device_dir.join("device").canonicalize().ok();
+    let is_plane = |(port, files): ListedPort| {
+        let mut ordinary =
+            all.iter().filter(|(it, _)| !it.has_smi() && it.name.device != port.name.device);
+        port.has_smi()
+            && function(files)
+                .is_some_and(|own| ordinary.any(|it| function(it.1).as_ref() == Some(&own)))
+    };
+    let is_duplicate = |it: ListedPort| has_physical && it.0.is_virtual_function || is_plane(it);
+    all.iter().copied().filter(|&it| !is_duplicate(it)).collect()
 }
 
 fn fault(port: &LocalPort, files: &SysfsPort, wanted: Wanted) -> Option<String> {
@@ -106,7 +111,7 @@ fn fault(port: &LocalPort, files: &SysfsPort, wanted: Wanted) -> Option<String> 
 /// How a host's adapters are found in a scan.
 pub struct Identity {
     pub name: String,
-    /// These find an adapter that still has its factory name.
+    /// Node GUIDs, which also match an adapter whose description lacks the host name.
     pub guids: Vec<Guid>,
 }
 
@@ -130,33 +135,29 @@ impl Identity {
 /// limits and known problems.
 pub fn of_cables(saved: &SavedScan, host: &Identity, max_age: Duration, now: Timestamp) -> Fitness {
     let SavedScan { scan, carried, .. } = saved;
+    if let Some(why) = Scan::staleness(scan.started, max_age, now) {
+        return Fitness::Unknown(why);
+    }
     let others = [&*carried.cabling, &*carried.findings.ends];
     let nodes = scan.nodes.iter().chain(others.iter().flat_map(|cabling| cabling.nodes()));
     let node = |guid| scan.node(guid).or_else(|| others.iter().find_map(|it| it.node(guid)));
     let own = Vec::from_iter(nodes.filter(|node| host.has(node)));
-    if let Some(why) = Scan::staleness(scan.started, max_age, now) {
-        return Fitness::Unknown(why);
-    }
     let is_own = |end: &PortId| own.iter().any(|node| node.guid == end.node);
-    let counts = |it: &&Finding| {
+    let matters = |it: &&Finding| {
         it.severity > Severity::Info && !it.is_lifetime && it.ignored_because.is_none()
     };
-    let open = carried.findings.open.iter().filter(counts).filter(|it| it.ends.iter().any(is_own));
+    let open = carried.findings.open.iter().filter(matters).filter(|it| it.ends.iter().any(is_own));
     if let Some(worst) = open.clone().min_by_key(|it| (std::cmp::Reverse(it.severity), it.kind)) {
         let name =
             |node: &Node| managed_host_name(&node.label()).map_or(node.label(), str::to_owned);
         let place = worst.place(|end| {
             format!("{} port {}", node(end.node).map_or(end.node.to_string(), name), end.port)
         });
-        let more = Some(open.count() - 1)
-            .filter(|&more| more > 0)
-            .map(|more| format!(" (and {more} more)"));
-        return Fitness::Unfit(format!(
-            "{} on {place}{}: {}",
-            worst.kind,
-            more.unwrap_or_default(),
-            worst.summary
-        ));
+        let more = match open.count() - 1 {
+            0 => String::new(),
+            more => format!(" (and {more} more)"),
+        };
+        return Fitness::Unfit(format!("{} on {place}{more}: {}", worst.kind, worst.summary));
     }
 
     // A scan that left this host out carries its last readings, which may be recent enough.

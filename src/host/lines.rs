@@ -11,7 +11,7 @@ use crate::model::units::grouped;
 /// Stands for a figure that the device does not have.
 pub const ABSENT: &str = "-";
 
-/// One line for each port, which names its time. With a choice, each is followed by its counters.
+/// Writes one timestamped line for each port. With a `choice`, the chosen counters follow each line.
 pub fn render(sample: &Sample, choice: Option<&Choice>, out: &mut dyn Write) -> io::Result<()> {
     let time = sample.time.strftime("%Y-%m-%dT%H:%M:%SZ");
     let width = sample.ports.iter().map(|port| port.label().len()).max().unwrap_or(0);
@@ -73,13 +73,12 @@ pub fn per_second(rate: f64) -> String {
 /// Name, value, delta and rate. A value that has stopped at its maximum is a lower bound.
 pub fn counter_row(name: &str, counter: &Movement) -> [String; 4] {
     let bound = if counter.saturated { ">=" } else { "" };
-    let (counter, known) =
-        (counter.credible(), |text: Option<_>| text.unwrap_or(ABSENT.to_owned()));
+    let counter = counter.credible();
     [
         name.to_owned(),
         format!("{bound}{}", grouped(counter.value)),
-        known(counter.delta.map(grouped)),
-        known(counter.rate.map(per_second)),
+        counter.delta.map_or(ABSENT.into(), grouped),
+        counter.rate.map_or(ABSENT.into(), per_second),
     ]
 }
 

@@ -19,7 +19,7 @@ impl Movement {
         self.delta > Some(0)
     }
 
-    /// The same, without the delta and rate of a counter that only seems to stand still.
+    /// Drops the delta and rate of a saturated counter that did not move, since they are unknown.
     pub fn credible(self) -> Self {
         if self.saturated && !self.moved() {
             Self { delta: None, rate: None, ..self }

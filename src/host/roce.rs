@@ -26,10 +26,9 @@ pub enum Unmeasurable {
 /// An RDMA device or port stands for its interface, and a bond for its members, which do the counting.
 pub fn interfaces(sysfs: &Sysfs, names: &[String]) -> Result<Vec<String>, Error> {
     let own = |port: &SysfsPort| port.interfaces().into_iter().next();
-    let members = |interface: String| match sysfs.interface_attribute(&interface, "bonding/slaves")
-    {
-        Some(members) => members.split(' ').map(str::to_owned).collect(),
-        None => vec![interface],
+    let members = |interface: String| {
+        let members = sysfs.interface_attribute(&interface, "bonding/slaves");
+        members.map_or(vec![interface], |members| members.split(' ').map(str::to_owned).collect())
     };
     let mut found = Vec::new();
     if names.is_empty() {

@@ -1,7 +1,6 @@
 //! What the local ports did between two readings. These types are also the JSON line.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use jiff::{Timestamp, Unit};
@@ -11,8 +10,9 @@ use super::Error;
 use super::groups::{Choice, Group};
 pub use super::movement::Movement;
 use super::snapshot::{self, Snapshot};
-use super::sysfs::{self, Sysfs, SysfsPort};
+use super::sysfs::{Sysfs, SysfsPort};
 pub use super::traffic::Rates;
+use crate::model::text::printable;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Sample {
@@ -66,8 +66,9 @@ impl Sampler {
             let known: Vec<_> = ports.iter().map(with_interface).collect();
             return Err(Error::UnknownName { name: name.clone(), known: known.join(", ") });
         }
-        let host = sysfs::attribute(Path::new("/proc/sys/kernel/hostname"));
-        let host = host.unwrap_or_else(|| "localhost".into());
+        let host = hostname::get().ok().filter(|name| !name.is_empty());
+        let host =
+            host.map_or("localhost".into(), |name| printable(&name.to_string_lossy()).into());
         let mut sampler =
             Self { sysfs, host, names, last_at: Instant::now(), last: BTreeMap::new() };
         sampler.sample();

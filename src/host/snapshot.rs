@@ -28,7 +28,8 @@ impl Snapshot {
         let (mut taken, mut values) = (BTreeSet::new(), BTreeMap::new());
         for (source, dir) in sources {
             for (name, path) in entries(&dir).into_iter().filter(|(name, _)| name != LIFESPAN) {
-                // An unreadable file keeps its name, or its namesake would pass for it this once.
+                // An unreadable file still claims its name. Otherwise a counter of the same name in
+                // a later directory would be taken for it in this reading.
                 let name =
                     if taken.insert(name.clone()) { name } else { format!("{source}/{name}") };
                 if let Some(value) = attribute(&path).and_then(|text| text.parse().ok()) {
@@ -49,8 +50,8 @@ pub fn lifespan(port: &SysfsPort) -> Option<Duration> {
 
 /// Whether a standard counter stands at the maximum of its field, where it stops.
 ///
-/// Sysfs does not tell a 32-bit traffic counter from a 64-bit one, but the second is at exactly
-/// that value for only an instant.
+/// Sysfs does not tell a 32-bit traffic counter from a 64-bit one, but a 64-bit counter stays at
+/// the 32-bit maximum for only an instant.
 pub fn is_saturated(name: &str, value: u64) -> bool {
     let counter = match name {
         "symbol_error" => Counter::SymbolErrors,

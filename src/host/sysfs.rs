@@ -44,7 +44,7 @@ impl Sysfs {
         ports
     }
 
-    /// The same, or the reason why there is none.
+    /// Like [`Self::ports`], but fails with the reason if there is no port.
     pub fn require_ports(&self) -> Result<Vec<SysfsPort>, Error> {
         let ports = self.ports();
         if !ports.is_empty() {

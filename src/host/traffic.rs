@@ -137,7 +137,7 @@ fn best_rate<'a>(
     idle.filter(|_| !stopped)
 }
 
-/// A counter that has stopped cannot vouch for a rate of zero.
+/// A rate of zero is unknown if one of the counters is saturated, since that one cannot rise.
 fn drop_rate<'a>(mut parts: impl Iterator<Item = &'a Movement> + Clone) -> Option<f64> {
     total_rate(parts.clone()).filter(|&rate| rate > 0.0 || !parts.any(|part| part.saturated))
 }

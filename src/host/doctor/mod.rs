@@ -1,4 +1,4 @@
-//! What stands between this machine and a scan.
+//! Finds out whether this machine can scan, and if not, why.
 //!
 //! The port is chosen and opened by the same code as for a scan, and then tried with real requests.
 
@@ -9,9 +9,9 @@ mod tests;
 
 use std::path::Path;
 
-use super::inventory::{self, Entry};
 pub use report::render;
 
+use super::inventory::{self, Entry};
 use crate::model::PortName;
 use crate::sweep::Options;
 use crate::transport::umad::{self, Choice, LocalPort, Pair, Umad};
@@ -20,7 +20,7 @@ use crate::transport::{PortError, Trace, Transport};
 /// The local ports, what is wrong with them, and whether a scan can start.
 pub struct Examination {
     entries: Vec<Entry>,
-    /// Those of every port that the user's choice allows, even if another port is fit.
+    /// The faults of every port that `-C` and `-P` allow, even if another port can be used.
     obstacles: Vec<Obstacle>,
     /// The port that a scan would use and, on a multi-plane adapter, its SMI device.
     usable: Option<(PortName, Option<String>)>,
@@ -101,9 +101,10 @@ impl Examination {
             found.retain(|obstacle| !obstacles.contains(obstacle));
             obstacles.extend(found);
         }
-        let is_untold =
+        // The reason why no port was chosen usually repeats an obstacle that is already listed.
+        let is_new =
             |error: &PortError| obstacles.is_empty() || matches!(error, PortError::Bridge { .. });
-        obstacles.extend(best.err().filter(is_untold).map(Obstacle::from));
+        obstacles.extend(best.err().filter(is_new).map(Obstacle::from));
         Self { entries, obstacles, usable }
     }
 }

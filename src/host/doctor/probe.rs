@@ -1,4 +1,5 @@
-//! Tries the chosen port with a real scan of its nearest switch, so that the two cannot disagree.
+//! Tries the chosen port with a real scan of its nearest switch, so that the doctor and a scan
+//! cannot disagree.
 
 use super::Obstacle;
 use crate::model::{PortName, PortNumber};
@@ -12,7 +13,7 @@ pub fn run(
     name: &PortName,
     options: &Options,
 ) -> Result<Vec<Obstacle>, Obstacle> {
-    // Port 0 is inside a switch, which is then its own nearest one.
+    // A local port 0 means that this machine is a switch, so the route has no hop.
     let route = Route::LOCAL.then(PortNumber(name.number)).filter(|_| name.number > 0);
     let scope = Scope { route: route.or(Some(Route::LOCAL)), ..Scope::default() };
     let mut sweeper =

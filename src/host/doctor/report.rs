@@ -1,5 +1,6 @@
 //! The table of ports, each obstacle with its remedy, and the conclusion.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 use super::{Entry, Examination, Obstacle};
@@ -37,25 +38,22 @@ pub fn render(examination: &Examination, out: &mut dyn Write) -> io::Result<()> 
     }
 }
 
-/// Eight ports with one fault get their remedy once.
+/// Obstacles that share a remedy are listed together, so that the remedy is printed once.
 fn write_obstacles(obstacles: &[Obstacle], out: &mut dyn Write) -> io::Result<()> {
-    for (index, Obstacle { remedy, .. }) in obstacles.iter().enumerate() {
-        let shares_remedy = |obstacle: &&Obstacle| obstacle.remedy == *remedy;
-        if obstacles.iter().take(index).find(shares_remedy).is_none() {
-            for obstacle in obstacles.iter().filter(shares_remedy) {
-                writeln!(out, "- {}", obstacle.cause)?;
-            }
-            writeln!(
-                out,
-                "{}",
-                if remedy.is_empty() { String::new() } else { format!("  {remedy}\n") }
-            )?;
+    let mut seen = HashSet::new();
+    for remedy in obstacles.iter().map(|it| &it.remedy).filter(|&remedy| seen.insert(remedy)) {
+        for obstacle in obstacles.iter().filter(|it| it.remedy == *remedy) {
+            writeln!(out, "- {}", obstacle.cause)?;
         }
+        if !remedy.is_empty() {
+            writeln!(out, "  {remedy}")?;
+        }
+        writeln!(out)?;
     }
     Ok(())
 }
 
-fn row(Entry { port, netdev, umad, .. }: &Entry) -> [String; 10] {
+fn row(Entry { port, netdev, umad }: &Entry) -> [String; 10] {
     let is_down = port.state == PortState::Down;
     let lid = |lid: Lid| (port.is_infiniband() && lid.is_unicast()).then(|| lid.to_string());
     let cells = [
@@ -63,7 +61,7 @@ fn row(Entry { port, netdev, umad, .. }: &Entry) -> [String; 10] {
         Some(port.name.number.to_string()),
         Some(if port.is_bridge { "NVSwitch bridge".into() } else { port.link_layer.clone() }),
         Some(if is_down { format!("down ({})", port.physical) } else { port.state.to_string() }),
-        // A port that is down shows a placeholder.
+        // The rate that sysfs gives for a port that is down means nothing.
         port.gbps.filter(|_| !is_down).map(|gbps| format!("{gbps} Gb/s")),
         lid(port.lid),
         lid(port.sm_lid),

@@ -11,7 +11,7 @@ use super::summary::Figure;
 use crate::host::sample::Rates;
 use crate::model::text::printable;
 
-/// Far above the 0.1 MiB of a host with the most counters.
+/// Far above the 0.1 MiB that a host with the most counters prints.
 const MAX_LINE_MIB: usize = 16;
 const MAX_LINE_BYTES: usize = MAX_LINE_MIB << 20;
 const EXCERPT_CHARACTERS: usize = 80;
@@ -60,7 +60,7 @@ impl Counter {
     pub fn figure(self, measure: Measure) -> Option<Figure> {
         match measure {
             Measure::Totals => Some(Figure::Whole(self.value)),
-            // One that has stopped at its maximum only seems to stand still.
+            // A saturated counter cannot rise, so its rate of zero means nothing.
             Measure::Rates => self.rate.filter(|&it| it > 0.0 || !self.saturated).map(Figure::Real),
         }
     }
@@ -91,7 +91,7 @@ impl<R: BufRead> Lines<R> {
 
     /// The next line that should be a sample, with its number. `None` at the end.
     pub fn next_line(&mut self) -> io::Result<Option<(u64, Result<Line<'_>, String>)>> {
-        let mut rules = 0;
+        let mut is_between_rules = false;
         loop {
             self.buffer.clear();
             self.number += 1;
@@ -106,11 +106,11 @@ impl<R: BufRead> Lines<R> {
             // `clush -b` and `dshbak` name each host between two rules.
             let text = self.buffer.trim_ascii();
             let is_rule = text.len() >= 10 && text.iter().all(|&byte| byte == b'-');
-            let is_heading = rules == 1 && !text.contains(&b'{');
+            let is_heading = is_between_rules && !text.contains(&b'{');
             if !(text.is_empty() || is_rule || is_heading) {
                 return Ok(Some((self.number, parse(&self.buffer))));
             }
-            rules += u64::from(is_rule);
+            is_between_rules ^= is_rule;
         }
     }
 }

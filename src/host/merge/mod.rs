@@ -28,7 +28,8 @@ pub enum Measure {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct PortKey {
     host: String,
-    /// The launcher's name for the host, if that is not the host's own. Tells namesakes apart.
+    /// The launcher's name for the host, if that is not the host's own. It tells apart hosts
+    /// that report the same name.
     alias: Option<String>,
     device: String,
     port: u32,
@@ -36,7 +37,7 @@ struct PortKey {
 
 pub struct Merger {
     measure: Measure,
-    /// Each counter's name, with its number in `ports`.
+    /// Each counter's name, with the number that stands for it in `ports`.
     counters: FxHashMap<String, usize>,
     ports: BTreeMap<PortKey, Vec<(usize, Figure)>>,
 }
@@ -115,14 +116,14 @@ impl Merger {
         (hosts > 0).then_some(Summary { of: self.measure, hosts, ports: places.len(), counters })
     }
 
-    /// Where each port is, in their order, and the number of hosts.
+    /// The place of each entry of `ports`, in the same order, and the number of hosts.
     fn places(&self) -> (Vec<Place>, usize) {
         let keys: Vec<_> = self.ports.keys().collect();
         let (mut places, mut hosts) = (Vec::new(), 0);
-        for namesakes in keys.chunk_by(|a, b| a.host == b.host) {
-            let count = namesakes.chunk_by(|a, b| a.alias == b.alias).count();
+        for same_name in keys.chunk_by(|a, b| a.host == b.host) {
+            let count = same_name.chunk_by(|a, b| a.alias == b.alias).count();
             hosts += count;
-            places.extend(namesakes.iter().map(|key| Place {
+            places.extend(same_name.iter().map(|key| Place {
                 host: key.alias.as_ref().filter(|_| count > 1).unwrap_or(&key.host).clone(),
                 device: key.device.clone(),
                 port: key.port,

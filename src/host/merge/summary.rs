@@ -28,7 +28,7 @@ impl Figure {
         }
     }
 
-    /// A half is kept as far up as a float holds it exactly.
+    /// The mean of two totals may end in .5, unless they are too large for a float to hold that.
     fn midpoint(self, other: Self) -> Self {
         match (self, other) {
             (Self::Whole(a), Self::Whole(b)) if a % 2 == b % 2 || a.max(b) >= 1 << 52 => {

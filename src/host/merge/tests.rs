@@ -78,6 +78,13 @@ fn what_stands_under_a_heading_is_not_taken_for_part_of_it() {
 }
 
 #[test]
+fn a_heading_after_a_host_that_printed_nothing_is_still_a_heading() {
+    let heading = |host| format!("----------\n{host}\n----------");
+    let summary = totals(&[heading("a"), heading("b"), line("b", &[("x", 1)])]);
+    assert_eq!(summary["hosts"], 1);
+}
+
+#[test]
 fn hosts_of_one_name_are_told_apart_by_their_labels() {
     let lines = [("n1", 1), ("n2", 2)]
         .map(|(label, x)| format!("{label}: {}", line("localhost", &[("x", x)])));
