@@ -105,7 +105,7 @@ impl Screen {
         Ok(Input::Redraw)
     }
 
-    /// Has the next frame drawn whole, over whatever else was written to the terminal.
+    /// Makes the next frame redraw every cell, over whatever else was written to the terminal.
     pub fn wipe(&mut self) -> io::Result<()> {
         // Resizing forgets what was on the screen.
         let size = self.terminal.size()?;

@@ -76,7 +76,7 @@ fn heading(view: &View) -> Line<'static> {
     line
 }
 
-/// A mark as well as a colour, for terminals that have none.
+/// Errors get a mark as well as a colour, since some terminals show no colour.
 fn alarm(now: bool, earlier: bool) -> (&'static str, Style) {
     match (now, earlier) {
         (true, _) => ("!", theme::CRITICAL),
@@ -158,7 +158,7 @@ fn render_counters(frame: &mut Frame, area: Rect, view: &View, port: &PortSample
     let mut widths = [width(0, 16) + 1, width(1, 9), width(2, 9), 6, 0];
     widths[4] = spare_width(area, &widths);
     let rows = counters.iter().zip(&texts).map(|((name, counter), [_, value, delta, _])| {
-        let rose = past.errors.contains_key(*name);
+        let rose = past.errors.contains(*name);
         let (mark, style) = alarm(rose && counter.moved(), rose);
         let rate = counter.credible().rate.map_or(ABSENT.into(), compact);
         let spark = past.counters[*name].sparkline(widths[4].into());

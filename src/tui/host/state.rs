@@ -1,6 +1,6 @@
 //! What the view remembers, and what the keys do to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ratatui::crossterm::event::KeyCode;
 
@@ -14,8 +14,8 @@ pub struct Past {
     pub tx: Trend,
     pub rx: Trend,
     pub counters: BTreeMap<String, Trend>,
-    /// By how much each error counter rose since the view opened.
-    pub errors: BTreeMap<String, u64>,
+    /// The error counters that have risen since the view opened.
+    pub errors: BTreeSet<String>,
 }
 
 /// The latest sample, and the past of its ports by label.
@@ -49,10 +49,7 @@ impl Past {
         for (name, trend) in &mut self.counters {
             trend.push(port.counters.get(name).and_then(|counter| counter.credible().rate));
         }
-        for (name, rise) in port.new_errors() {
-            let total = self.errors.entry(name.to_owned()).or_default();
-            *total = total.saturating_add(rise);
-        }
+        self.errors.extend(port.new_errors().map(|(name, _)| name.to_owned()));
     }
 }
 
@@ -135,7 +132,7 @@ impl View {
         };
         let chosen = port.counters.iter().filter(|(name, _)| sample.shows(name, &self.choice));
         let (mut counters, errors): (Vec<_>, _) = (chosen.collect(), &self.past(port).errors);
-        counters.sort_by_key(|(name, _)| !errors.contains_key(*name));
+        counters.sort_by_key(|(name, _)| !errors.contains(*name));
         counters
     }
 }

@@ -15,13 +15,13 @@ const MAX_EVENTS: usize = 1000;
 
 #[derive(Clone, Default)]
 pub struct Board {
-    /// By their first end. A link that falls stays until one of its ports gets another.
+    /// By their first end. A link that goes down stays until one of its ports gets another cable.
     pub links: BTreeMap<PortId, Link>,
     /// Newest first.
     pub events: VecDeque<Event>,
     pub latest: Option<Arc<Checked>>,
     pub failure: Option<String>,
-    /// The widest first end, and the widest second.
+    /// The columns that the longest name of a first end takes, and the same for a second end.
     pub end_widths: [usize; 2],
 }
 

@@ -77,10 +77,9 @@ impl RowEnd {
             self.name = checked.node_name(self.id.node);
         }
         self.checked = Some(Arc::clone(checked));
+        let increase = checked.port(self.id)?.increase?;
         let mut sum = 0_u64;
-        for (counter, rise) in
-            checked.port(self.id)?.increase?.risen(checked.policy.summed_errors())
-        {
+        for (counter, rise) in increase.risen(checked.policy.summed_errors()) {
             match self.new_errors.iter_mut().find(|(known, _)| *known == counter) {
                 Some((_, total)) => *total = total.saturating_add(rise),
                 None => self.new_errors.push((counter, rise)),
@@ -112,7 +111,7 @@ pub struct Link {
     pub new_errors: u64,
     /// From the last round that had any, worst first.
     pub findings: Vec<Finding>,
-    /// When that round was, unless it is the last.
+    /// When `findings` were made, if that was before the last round.
     pub found_earlier: Option<Timestamp>,
     found_at: Timestamp,
     trends: [Trend; 3],
@@ -201,13 +200,15 @@ impl Link {
         } else if self.ports().count() < self.ends.len() {
             Condition::Lost
         } else {
-            let when =
-                self.found_earlier.map_or(Condition::Finding as fn(_) -> _, |_| Condition::Earlier);
-            self.findings.first().map_or(Condition::Fine, |finding| when(finding.severity))
+            match (self.findings.first(), self.found_earlier) {
+                (None, _) => Condition::Fine,
+                (Some(worst), None) => Condition::Finding(worst.severity),
+                (Some(worst), Some(_)) => Condition::Earlier(worst.severity),
+            }
         }
     }
 
-    /// Whether it picks one of the ends.
+    /// Whether the selector matches either end.
     pub fn is_picked_by(&self, selector: &Selector) -> bool {
         self.ends.iter().any(|end| {
             let node = end.checked.as_ref().and_then(|checked| checked.node(end.id.node));

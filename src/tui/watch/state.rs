@@ -34,7 +34,7 @@ impl Order {
     }
 }
 
-/// What has the screen and the keys.
+/// Which pane fills the screen and receives the keys.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
     #[default]
@@ -155,7 +155,7 @@ impl State {
         self.cursor = self.rows.iter().position(|&key| Some(key) == self.chosen).unwrap_or(0);
     }
 
-    /// Larger comes first. Names break ties.
+    /// The sort key of a row. Larger keys come first, and names break ties.
     fn weights(&self, link: &Link) -> impl PartialOrd + use<> {
         let rank = match self.ranking {
             Ranking::Errors => Some(link.new_errors as f64),

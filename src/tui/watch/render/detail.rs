@@ -79,7 +79,7 @@ fn why_unread(end: &RowEnd, state: &State) -> String {
     problem.map_or(UNKNOWN.into(), |problem| printable(&problem.message).into_owned())
 }
 
-/// On one line, or with `whole` on one each.
+/// The counters that rose, all on one line, or with `whole` on a line each.
 fn new_errors(end: &RowEnd, whole: bool) -> Vec<Line<'static>> {
     let rise = |&(counter, rise): &(Counter, u64)| format!("  {counter} +{}", amount(rise));
     let per_line = if whole { 1 } else { Counter::COUNT };

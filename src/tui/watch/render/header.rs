@@ -19,7 +19,7 @@ pub fn draw(frame: &mut Frame, area: Rect, state: &State) {
     spread(frame, second, rankings(state), listing(state));
 }
 
-/// One line at the left and one at the right, which keeps its room.
+/// Draws one text at the left and one at the right. The left one is cut if both do not fit.
 fn spread(frame: &mut Frame, area: Rect, left: Line, right: Line) {
     let columns = [Constraint::Fill(1), Constraint::Max(right.width() as u16)];
     let [left_area, right_area] = Layout::horizontal(columns).spacing(1).areas(area);
@@ -87,9 +87,11 @@ fn timing(state: &State) -> Line<'static> {
 
 fn rankings(state: &State) -> Line<'static> {
     let tab = |(key, ranking): (u8, Ranking)| {
-        let style = if ranking == state.ranking { theme::SELECTED.bold() } else { theme::MUTED };
-        let text = if ranking == state.ranking { "[{}]" } else { " {} " };
-        Span::styled(text.replace("{}", &format!("{key} {}", ranking.name())), style)
+        if ranking == state.ranking {
+            Span::styled(format!("[{key} {}]", ranking.name()), theme::SELECTED.bold())
+        } else {
+            Span::styled(format!(" {key} {} ", ranking.name()), theme::MUTED)
+        }
     };
     (1..).zip(Ranking::ALL).map(tab).collect()
 }

@@ -12,9 +12,11 @@ use crate::tui::watch::link::{Condition, Link, Ranking, RowEnd};
 use crate::tui::watch::state::State;
 use crate::tui::widgets::theme;
 
-/// The least that the two names get before a column is left out, and the most before the trend grows.
-const NAMES_WIDTH: [usize; 2] = [30, 64];
-/// The state and the ranked figure, with their gaps. For these the names give way.
+/// Columns are left out rather than give the two names together less than this.
+const MIN_NAMES_WIDTH: usize = 30;
+/// Room beyond this goes to the other columns rather than to the names.
+const MAX_NAMES_WIDTH: usize = 64;
+/// The state and the ranked figure, with their gaps. They are shown even if the names must shrink.
 const ESSENTIALS_WIDTH: usize = 15;
 const MAX_TREND_WIDTH: usize = 48;
 
@@ -85,7 +87,8 @@ impl Column {
 fn columns(width: usize, state: &State) -> Vec<(Column, usize)> {
     use Column::*;
     let wanted = state.board().end_widths.map(|width| width.max(Far.title().len()));
-    let [least, most] = NAMES_WIDTH.map(|limit| limit.min(wanted[0] + wanted[1]));
+    let [least, most] =
+        [MIN_NAMES_WIDTH, MAX_NAMES_WIDTH].map(|limit| limit.min(wanted[0] + wanted[1]));
     let least = least.min(width.saturating_sub(ESSENTIALS_WIDTH));
     let mut room = width.saturating_sub(least + 1);
     let mut columns = Vec::new();
@@ -143,7 +146,7 @@ fn cell(column: Column, width: usize, link: &Link, ranking: Ranking) -> Span<'st
     }
 }
 
-/// In words too, for terminals and eyes without colour.
+/// Each condition has its own word, so that it can be told without colour.
 fn condition(condition: Condition) -> Span<'static> {
     let word = |severity| match severity {
         Severity::Critical => "CRIT",

@@ -42,7 +42,8 @@ pub fn draw(frame: &mut Frame, state: &mut State) {
     }
 }
 
-/// The links get what the incidents and the other two panes leave, and all of a very low window.
+/// The table of links gets the height that the incidents and the two panes leave. A low window
+/// has no panes.
 fn overview(frame: &mut Frame, area: Rect, state: &mut State) {
     let (detail_height, events_height) = match area.height {
         ..14 => (0, 0),
@@ -66,7 +67,8 @@ fn text_width(area: Rect) -> usize {
     area.width.saturating_sub(4).into()
 }
 
-/// Draws lines in a frame from the `first` on, or from the last that fills it. Returns which.
+/// Draws a framed pane that is scrolled to line `first`, but no further than its text goes.
+/// Returns the line that it starts at.
 fn pane(frame: &mut Frame, area: Rect, title: &str, lines: Vec<Line>, first: usize) -> usize {
     let block = widgets::pane(title).padding(Padding::horizontal(1));
     let first = first.min(lines.len().saturating_sub(block.inner(area).height.into()));
@@ -96,12 +98,13 @@ fn rate(per_second: Option<f64>) -> String {
     per_second.map_or(UNKNOWN.into(), compact)
 }
 
-/// Without the unit.
+/// A rate in Gb/s, without the unit.
 fn gigabits(bits_per_second: Option<f64>) -> String {
     rate(bits_per_second.map(|bits| bits / 1e9))
 }
 
-/// In at most five characters. Timing can put a full link's share just above the whole.
+/// A percentage in at most five characters. It is capped, since timing errors can put a full link
+/// just above 100%.
 fn share(share: Option<f64>) -> String {
     match share {
         None => UNKNOWN.into(),
