@@ -41,7 +41,8 @@ fn legacy_command() -> Command {
     command
 }
 
-/// Reads the arguments, the program's name first. `Err` means that the user has been answered.
+/// Reads the arguments, the program's name first. `Err` is the exit status after the help, the
+/// version or an error has been printed.
 pub fn parse_arguments(arguments: &[OsString]) -> Result<command::Command, ExitCode> {
     let command = legacy_command();
     let args = spell_out(&command, arguments.iter().skip(1).cloned())

@@ -50,7 +50,7 @@ pub fn names(text: &str, remarks: &mut Vec<Fault>) -> Result<HashMap<Guid, Strin
     let mut entries = Entries::default();
     input::each_line(text, |line, text| {
         let (guid, rest) = split_entry(text);
-        // A sign, or a digit too many, does not cost the original the rest of its map.
+        // The original accepts a GUID that has a sign or too many digits, and reads on.
         let as_in_c = number::is_c_number(guid).then(|| Guid(number::lenient(guid).0));
         let guid = parse_guid(guid).or_else(|cause| as_in_c.ok_or(cause))?;
         let name = rest.split(['"', '#']).find(|part| !part.is_empty()).unwrap_or_default();
@@ -80,7 +80,7 @@ pub fn ibdiag(text: &str, remarks: &mut Vec<Fault>) -> Result<Config, Fault> {
                     let remark = format!("the value of {key} is not a plain whole number in range");
                     remarks.push(Fault::at(line, remark));
                 }
-                // A timeout that is out of range is passed over, and a port is not.
+                // A timeout that is out of range is ignored. Any other such value is an error.
                 is_set.or_else(|cause| if key == "timeout" { Ok(()) } else { Err(cause) })
             }
         }

@@ -41,24 +41,25 @@ const MOST_WARNINGS: usize = 20;
 pub struct Ibqueryerrors {
     options: report::Options,
     /// False if `--format` asks for one of ibsweep's own reports.
-    has_own_format: bool,
+    is_legacy_format: bool,
 }
 
 impl Ibqueryerrors {
     /// `None` if this command is to run as ibsweep itself.
-    pub fn wanted_by(command: &Command, is_called_so: bool) -> Option<Self> {
+    pub fn wanted_by(command: &Command, has_legacy_name: bool) -> Option<Self> {
         let (flags, policy, details) = command.report()?;
-        let has_own_format = flags.format.map_or(is_called_so, |format| format == Format::Legacy);
+        let is_legacy_format =
+            flags.format.map_or(has_legacy_name, |format| format == Format::Legacy);
         let exact = |name| Counter::from_name(name).filter(|counter| counter.name() == name);
         let options = report::Options {
             data: flags.data,
-            counters: flags.counters && has_own_format,
+            counters: flags.counters && is_legacy_format,
             report_port: flags.report_port,
             details,
             explain: flags.errors || flags.debug > 0,
             suppressed: policy.suppressed_names().filter_map(exact).collect(),
         };
-        (is_called_so || has_own_format).then_some(Self { options, has_own_format })
+        (has_legacy_name || is_legacy_format).then_some(Self { options, is_legacy_format })
     }
 
     fn load<T>(
@@ -116,10 +117,10 @@ impl Dialect for Ibqueryerrors {
             self.load(&thresholds::FILE, flags.threshold_file.as_deref(), files::thresholds)?;
         let mut policy = settings::policy(flags, from_file)?;
         // A limit that cannot be checked must not end in status 0.
-        let has_place = |it: &&Threshold| {
+        let is_reportable = |it: &&Threshold| {
             it.links.conditions() == 0 && it.counter().is_some_and(|it| ERRORS.contains(it.0))
         };
-        if let Some(threshold) = policy.limits.iter().find(|it| !has_place(it)) {
+        if let Some(threshold) = policy.limits.iter().find(|it| !is_reportable(it)) {
             bail!("--threshold: the report of ibqueryerrors has no place for {}", threshold.name());
         }
         for name in flags.suppressed_names() {
@@ -153,7 +154,7 @@ impl Dialect for Ibqueryerrors {
     }
 
     fn render(&self, output: &Output, checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
-        if !self.has_own_format {
+        if !self.is_legacy_format {
             return output.render(checked, out);
         }
         report::render(checked, &self.options, out)?;
@@ -175,7 +176,7 @@ impl Dialect for Ibqueryerrors {
     }
 
     fn tell_problems(&self, output: &Output, checked: &Checked) {
-        match self.has_own_format {
+        match self.is_legacy_format {
             true => console::say_bare(report::warnings(checked, &self.options).join("\n")),
             false => output.tell_problems(checked),
         }

@@ -1,4 +1,4 @@
-//! Accepts connections, and bounds what any client can hold: time, memory and a place.
+//! Accepts connections, and bounds what any client can hold: time, memory and a connection slot.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -45,7 +45,7 @@ pub async fn accept(listener: TcpListener, shared: &Shared, stop: &AtomicBool) {
     while !stop.load(Ordering::Relaxed) {
         let Ok(accepted) = timeout(TICK, listener.accept()).await else { continue };
         open.retain(|connection| !connection.is_finished());
-        // The oldest makes way, or idle clients could lock everyone else out.
+        // The oldest connection is closed, since idle clients could otherwise lock everyone out.
         let full = match &accepted {
             Ok(_) => open.len() >= MAX_CONNECTIONS,
             Err(error) => matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)),

@@ -20,15 +20,16 @@ use crate::schema::{self, Layout};
 
 /// Short of Prometheus's default timeout of 10 s.
 const FIRST_ROUND_WAIT: Duration = Duration::from_secs(5);
-/// How much later than due a round may come before the server calls itself unwell.
+/// How much later than due a round may come before the server reports itself unhealthy.
 const LATENESS: Duration = Duration::from_secs(120);
-/// How long packed metrics are sent again before the age in them is brought up to date.
-const REPACK: Duration = Duration::from_secs(1);
+/// How long compressed metrics are reused before the scan's age in them is brought up to date.
+const GZIP_METRICS_LIFETIME: Duration = Duration::from_secs(1);
 
 /// The latest snapshot, as every connection sees it.
 pub type Shared = Arc<watch::Sender<Arc<Snapshot>>>;
 
-/// What is made for one request, followed by what all requests of a round share without a copy.
+/// A body in two parts: the bytes made for this request, and then those that all requests of a
+/// round share without a copy.
 pub type Content = Chain<Bytes, Bytes>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,7 +46,7 @@ pub struct Snapshot {
     scanned: Instant,
     interval: Duration,
     set: MetricSet,
-    /// By page and whether it is packed with gzip, each with the time at which it was made.
+    /// By page and whether it is compressed, each with the time at which it was made.
     pages: Mutex<BTreeMap<(Page, bool), (Instant, Bytes)>>,
 }
 
@@ -68,7 +69,7 @@ impl Snapshot {
         Arc::clone(&shared.borrow())
     }
 
-    /// Whether scans are working. A sick fabric is no fault of the server's.
+    /// Whether scans are working. Errors on the fabric do not make the server unhealthy.
     pub fn health(&self) -> Result<(), String> {
         let round = self.round.as_ref().ok_or(Self::STARTING)?;
         let age = self.scanned.elapsed();
@@ -87,7 +88,7 @@ impl Snapshot {
         serde_json::json!({"round": self.round_name(), "age_seconds": age, "trouble": trouble})
     }
 
-    /// Differs from round to round, also across a restart.
+    /// Names the round, so that the page can tell when there is a new one, also across a restart.
     fn round_name(&self) -> String {
         let round = self.round.as_ref().filter(|round| round.failure.is_none());
         round.map_or("failed".to_owned(), |round| round.checked.scan.started.to_string())
@@ -104,8 +105,10 @@ impl Snapshot {
             self.own_metrics(&mut Metrics(&mut own))?;
         }
         let mut pages = self.pages.lock().unwrap_or_else(PoisonError::into_inner);
-        // Some clients stop after one gzip member, so the scan's age must be packed with the rest.
-        pages.retain(|&key, (made, _)| key != (Page::Metrics, true) || made.elapsed() < REPACK);
+        // Some clients stop after one gzip member, so the scan's age must be compressed with the rest.
+        pages.retain(|&key, (made, _)| {
+            key != (Page::Metrics, true) || made.elapsed() < GZIP_METRICS_LIFETIME
+        });
         let (_, shared) = match pages.entry((page, gzip)) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
@@ -139,6 +142,7 @@ impl Snapshot {
         }
     }
 
+    /// The metrics about the server itself, which change between rounds.
     fn own_metrics(&self, metrics: &mut Metrics) -> io::Result<()> {
         let up = self.round.as_ref().is_some_and(|round| round.failure.is_none());
         let Tally { scans, failures, discoveries } =

@@ -60,7 +60,7 @@ pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::
     write_footer(checked, options, &summary, out)
 }
 
-/// It follows the lines of the report, not the findings.
+/// The verdict follows the lines that the report prints, and not ibsweep's own findings.
 pub fn verdict(checked: &Checked, options: &Options) -> Verdict {
     let is_bad = |node| NodeReport::new(checked, options, node).bad_ports().next().is_some();
     match checked.verdict {

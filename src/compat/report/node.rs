@@ -50,8 +50,10 @@ impl<'a> NodeReport<'a> {
         self.ports.iter().filter(|(_, exceeded)| !self.options.counters && !exceeded.is_empty())
     }
 
-    /// The ports that were tried, whether they answered or not. Where the original would have stopped
-    /// at a clean sum it reports NumPorts, which leaves out port 0 and takes in uncabled ports.
+    /// How many ports were tried, whether they answered or not.
+    ///
+    /// The original reads no single port of a node whose port ALL is clean. It then reports
+    /// NumPorts, which leaves out port 0 and includes uncabled ports, and so does this.
     pub fn ports_checked(&self) -> usize {
         let tried = self.node.ports_in_scope().filter(|port| port.read != Read::None).count();
         let count = usize::from(self.node.port_count);
@@ -74,7 +76,8 @@ impl<'a> NodeReport<'a> {
         self.capabilities().has(Capabilities::ALL_PORT_SELECT)
     }
 
-    /// What an honest device would answer for port ALL, where a narrow sum stops at its maximum.
+    /// What the device would answer for port ALL. Without 64-bit counters the sum saturates at the
+    /// maximum of its field.
     fn sum(&self, counter: Counter) -> u64 {
         let values = self.read_ports().filter_map(|port| port.judged(counter));
         let has_wide = |port: CheckedPort| port.reading().and_then(|it| it.counters.wide(counter));
@@ -86,10 +89,11 @@ impl<'a> NodeReport<'a> {
     fn exceeded_in_sum(&self) -> CounterSet {
         let policy = &self.checked.policy;
         let by_ports = self.ports.iter().fold(CounterSet::EMPTY, |all, port| all | port.1);
-        (ERRORS - policy.suppressed).filter(|counter| {
-            by_ports.contains(counter)
-                || matches!(self.ports.first().and_then(|it| it.0.limit(counter)), Some(Limit::Count(limit)) if self.sum(counter) > limit)
-        })
+        let is_sum_above_limit = |counter| {
+            let limit = self.read_ports().next().and_then(|port| port.limit(counter));
+            matches!(limit, Some(Limit::Count(limit)) if self.sum(counter) > limit)
+        };
+        (ERRORS - policy.suppressed).filter(|it| by_ports.contains(it) || is_sum_above_limit(it))
     }
 
     fn write_errors(&self, out: &mut dyn Write) -> io::Result<()> {
