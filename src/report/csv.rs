@@ -24,7 +24,7 @@ pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
     for finding in &checked.findings {
         finding.ends.iter().for_each(|&end| findings.entry(end).or_default().push(finding));
     }
-    let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(out);
+    let mut writer = writer(out);
     let totals = Counter::ALL.iter().map(Counter::to_string);
     let deltas = Counter::ALL.iter().map(|counter| format!("{counter}_delta"));
     let header = COLUMNS.split(',').map(str::to_owned).chain(totals).chain(deltas);
@@ -40,7 +40,11 @@ pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
     writer.flush()
 }
 
-/// The crate's own conversion hides the kind, by which a closed pipe is known.
+pub(super) fn writer(out: &mut dyn Write) -> csv::Writer<&mut dyn Write> {
+    csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(out)
+}
+
+/// The csv crate's own conversion hides the error's kind, which is needed to detect a closed pipe.
 pub(super) fn io_error(error: csv::Error) -> io::Error {
     match error.kind() {
         csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
@@ -82,7 +86,7 @@ fn row(scan: &Scan, port: CheckedPort, findings: &[&Finding]) -> Vec<String> {
     row.extend(PHYSICAL_TEXTS.iter().map(|(_, text)| field(text(&port).map(|it| inert(&it)))));
     row.extend(Gauge::ALL.iter().map(|&gauge| {
         let numbers = Vec::from_iter(port.gauge(gauge).into_iter().map(|it| gauge.number(it)));
-        // One number is a number, even a negative one. Several are text.
+        // A spreadsheet reads one negative number as a number, but several as a formula.
         if numbers.len() > 1 { inert(&numbers.join(" ")) } else { numbers.concat() }
     }));
     row

@@ -11,7 +11,8 @@ pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}", hostlist::fold(&checked.hosts(failing(checked))))
 }
 
-/// A warning about the adapters that have such a finding, and that the list cannot name.
+/// A warning about the adapters that have a finding, but are missing from the list because their
+/// names give no host.
 pub fn unnamed(checked: &Checked) -> Option<String> {
     let nodes = failing(checked).flat_map(|it| &it.ends).filter_map(|end| checked.node(end.node));
     let adapters = nodes.filter(|node| !node.is_switch() && !node.is_aggregation_node());

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::csv::{inert, io_error};
+use super::csv::{inert, io_error, writer};
 use crate::check::{Checked, Lookup};
 use crate::model::{Node, PortId, managed_host_name};
 
@@ -26,7 +26,7 @@ pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
     for (node, port) in scan.links() {
         let Some((far_node, far)) = scan.peer(port) else { continue };
         let mut ends = [(node, node.port_id(port)), (far_node, far_node.port_id(far))];
-        // A loopback plug is no cable either.
+        // Neither a link inside a chassis nor a loopback plug is a cable.
         if node.is_joined_inside(far_node) || ends[0].1 == ends[1].1 {
             continue;
         }
@@ -46,7 +46,7 @@ pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
         ));
     }
     rows.sort();
-    let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(out);
+    let mut writer = writer(out);
     writer.write_record(COLUMNS).map_err(io_error)?;
     for (from, from_port, rest) in rows {
         writer
@@ -59,13 +59,13 @@ pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
 /// The shortest name that leads back to this node alone, else its GUID.
 fn name(node: &Node, lookup: &Lookup) -> String {
     let whole = node.name();
-    let cells = managed_host_name(&whole).into_iter().chain([whole.trim()]).map(inert);
+    let mut cells = managed_host_name(&whole).into_iter().chain([whole.trim()]).map(inert);
     let leads_back = |cell: &String| {
         let read = crate::config::plan::cell_text(cell);
         !read.is_empty()
             && lookup.node(read).is_ok_and(|found| found.is_some_and(|it| it.guid == node.guid))
     };
-    cells.into_iter().find(leads_back).unwrap_or_else(|| node.guid.to_string())
+    cells.find(leads_back).unwrap_or_else(|| node.guid.to_string())
 }
 
 /// The label and the racks, if the run has a plan and the cable is where that says.

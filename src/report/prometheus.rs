@@ -13,7 +13,7 @@ use crate::history::Cabling;
 use crate::model::text::printable;
 use crate::model::{Counter, CounterSet, Gauge, Manager, NodeKind, PortId, Read, Unit};
 
-/// The share of time spent waiting from which the lean set gives it.
+/// The lean set gives the waiting ratio only of ports that wait at least this share of the time.
 const NOTABLE_WAITING: f64 = 0.01;
 const LEAN_COUNTERS: CounterSet =
     CounterSet::of(&[Counter::TransmitData, Counter::ReceiveData, Counter::TransmitWait]);
@@ -47,14 +47,16 @@ pub fn render_with<'a>(
     scan_metrics(checked, &mut metrics)?;
     finding_metrics(checked, known, &mut metrics)?;
     let is_lean = set == MetricSet::Lean;
-    let troubled: FxHashSet<_> = checked.standing().flat_map(|finding| &finding.ends).collect();
+    let with_findings: FxHashSet<_> =
+        checked.standing().flat_map(|finding| &finding.ends).collect();
     let is_wanted = |port: &CheckedPort| {
         !is_lean
             || port.peer.is_some()
             || port.read == Read::Failed
-            || troubled.contains(&port.id())
+            || with_findings.contains(&port.id())
     };
     let labelled = |port: CheckedPort<'a>| {
+        // A counter keeps its lean series after it is cleared.
         let once =
             checked.history.baselines.get(&port.id()).map(|it| it.once_counted).unwrap_or_default();
         let counted = CounterSet::JUDGED.filter(|it| port.total(it) > Some(0)) | once;
@@ -72,7 +74,7 @@ struct Labelled<'a> {
     labels: Labels,
     port: CheckedPort<'a>,
     is_lean: bool,
-    /// Those that get a series, if the port has them.
+    /// The counters that get a series, if the port has them.
     counters: CounterSet,
 }
 
@@ -115,7 +117,7 @@ fn finding_metrics(checked: &Checked, known: &Cabling, metrics: &mut Metrics) ->
 
     let mut places = BTreeMap::<Labels, usize>::new();
     for finding in &checked.findings {
-        // Not the end that is worse off, which can change from one scan to the next.
+        // A finding lists the worse end first. That can change between scans, and labels must not.
         let labels = match finding.ends[..] {
             [a, b, ..] => {
                 let [near, far] = checked.switch_first([a, b]);
@@ -149,12 +151,15 @@ fn incident_metrics(
     metrics.family("incident", "Findings, open ones included, that have this one cause", sizes)?;
 
     let recent = incidents.filter(|incident| !incident.is_lifetime(checked));
-    let told: FxHashSet<_> =
+    let in_incidents: FxHashSet<_> =
         recent.flat_map(|it| it.members(checked)).flat_map(|it| &it.ends).collect();
     let accounted = ports.iter().filter_map(|Labelled { labels, port, .. }| {
         let is_known = !checked.ignored_counters(*port).is_empty();
-        let by =
-            if is_known { Some("ignore") } else { told.contains(&port.id()).then_some("incident") };
+        let by = if is_known {
+            Some("ignore")
+        } else {
+            in_incidents.contains(&port.id()).then_some("incident")
+        };
         Some((labels.clone().with("by", by?), 1))
     });
     metrics.family(
@@ -176,39 +181,26 @@ fn link_metrics(ports: &[Labelled], metrics: &mut Metrics) -> io::Result<()> {
     });
     metrics.family("port_info", "What else is known of the port, as labels", info)?;
 
-    type Gauge = (&'static str, &'static str, fn(&CheckedPort) -> Option<f64>);
-    let gauges: [Gauge; 5] = [
-        ("port_read_success", "Whether the port's counters were read", |port| match port.read {
-            Read::None => None,
-            Read::Failed => Some(0.0),
-            Read::Ok(_) => Some(1.0),
-        }),
-        ("port_state", "0 unknown, 1 down, 2 init, 3 armed, 4 active", |port| {
-            Some(port.link.state.code().into())
-        }),
-        ("port_physical_state", "2 polling, 3 disabled, 4 training, 5 link up", |port| {
-            Some(port.link.physical.code().into())
-        }),
-        ("port_rate_bytes_per_second", "The link's data rate in each direction", |port| {
-            Some(port.link.data_bits_per_second()? / 8.0)
-        }),
-        ("port_transmit_wait_ratio", "Share of time spent waiting to send", |port| {
-            port.waiting_share()
-        }),
-    ];
-    for (name, help, value) in gauges {
-        let is_wanted = |it: &Labelled, value: f64| match name {
-            "port_read_success" if it.is_lean => value == 0.0,
-            "port_physical_state" if it.is_lean => !it.port.link.is_up(),
-            "port_transmit_wait_ratio" if it.is_lean => value >= NOTABLE_WAITING,
-            _ => true,
-        };
-        let samples = ports.iter().filter_map(|it| {
-            Some((&it.labels, value(&it.port).filter(|&value| is_wanted(it, value))?))
-        });
-        metrics.family(name, help, samples)?;
-    }
-    Ok(())
+    let mut gauge = |name, help, value: fn(&Labelled) -> Option<f64>| {
+        metrics.family(name, help, ports.iter().filter_map(|it| Some((&it.labels, value(it)?))))
+    };
+    gauge("port_read_success", "Whether the port's counters were read", |it| match it.port.read {
+        Read::None => None,
+        Read::Failed => Some(0.0),
+        Read::Ok(_) => (!it.is_lean).then_some(1.0),
+    })?;
+    gauge("port_state", "0 unknown, 1 down, 2 init, 3 armed, 4 active", |it| {
+        Some(it.port.link.state.code().into())
+    })?;
+    gauge("port_physical_state", "2 polling, 3 disabled, 4 training, 5 link up", |it| {
+        (!it.is_lean || !it.port.link.is_up()).then(|| it.port.link.physical.code().into())
+    })?;
+    gauge("port_rate_bytes_per_second", "The link's data rate in each direction", |it| {
+        Some(it.port.link.data_bits_per_second()? / 8.0)
+    })?;
+    gauge("port_transmit_wait_ratio", "Share of time spent waiting to send", |it| {
+        it.port.waiting_share().filter(|&share| !it.is_lean || share >= NOTABLE_WAITING)
+    })
 }
 
 fn counter_metrics(ports: &[Labelled], metrics: &mut Metrics) -> io::Result<()> {
@@ -237,44 +229,37 @@ fn physical_metrics(ports: &[Labelled], metrics: &mut Metrics) -> io::Result<()>
     );
     let info = ports.iter().filter(|it| it.port.physical.is_some()).map(|it| {
         let texts = PHYSICAL_TEXTS.iter().filter_map(|(name, text)| Some((name, text(&it.port)?)));
-        (
-            texts.fold(it.labels.clone(), |labels, (name, text)| {
-                labels.with(name, printable(&text))
-            }),
-            1,
-        )
+        let with_text =
+            |labels: Labels, (name, text): (&&str, String)| labels.with(name, printable(&text));
+        (texts.fold(it.labels.clone(), with_text), 1)
     });
-    metrics.family(
-        "port_physical_info",
-        "The firmware, the FEC mode and the module, as labels",
-        info,
-    )?;
-    for &gauge in Gauge::ALL {
-        let (spec, scale) = (gauge.spec(), if gauge == Gauge::TxBias { 1000.0 } else { 1.0 });
-        let (owner, ports) = match gauge.is_of_node() {
-            true => (
-                "node",
-                ports
-                    .chunk_by(|a, b| a.port.node.guid == b.port.node.guid)
-                    .map(|it| it[0])
-                    .collect(),
-            ),
-            false => ("port", ports.clone()),
-        };
-        let samples = ports.iter().flat_map(|Labelled { labels, port, .. }| {
-            let labelled = move |(lane, value): (usize, f64)| match gauge.is_of_node() {
-                true => (
-                    Labels::default().with("guid", port.node.guid).with("node", port.node.label()),
-                    value,
-                ),
-                false if gauge.is_by_lane() => (labels.clone().with("lane", lane), value / scale),
-                false => (labels.clone(), value),
-            };
-            port.gauge(gauge).into_iter().enumerate().map(labelled)
-        });
-        metrics.family(&format!("{owner}_{}", spec.metric), spec.meaning, samples)?;
-    }
-    Ok(())
+    let help = "The firmware, the FEC mode and the module, as labels";
+    metrics.family("port_physical_info", help, info)?;
+    Gauge::ALL.iter().try_for_each(|&gauge| match gauge.is_of_node() {
+        true => node_gauge(gauge, &ports, metrics),
+        false => port_gauge(gauge, &ports, metrics),
+    })
+}
+
+fn node_gauge(gauge: Gauge, ports: &[&Labelled], metrics: &mut Metrics) -> io::Result<()> {
+    let nodes = ports.chunk_by(|a, b| a.port.node.guid == b.port.node.guid);
+    let samples = nodes.map(|ports| ports[0].port).filter_map(|port| {
+        let labels = Labels::default().with("guid", port.node.guid).with("node", port.node.label());
+        Some((labels, *port.gauge(gauge).first()?))
+    });
+    metrics.family(&format!("node_{}", gauge.spec().metric), gauge.spec().meaning, samples)
+}
+
+fn port_gauge(gauge: Gauge, ports: &[&Labelled], metrics: &mut Metrics) -> io::Result<()> {
+    // Modules give the bias in milliamperes, and metrics are in base units.
+    let scale = if gauge == Gauge::TxBias { 1000.0 } else { 1.0 };
+    let samples = ports.iter().flat_map(|it| {
+        it.port.gauge(gauge).into_iter().enumerate().map(move |(lane, value)| {
+            let labels = it.labels.clone();
+            (if gauge.is_by_lane() { labels.with("lane", lane) } else { labels }, value / scale)
+        })
+    });
+    metrics.family(&format!("port_{}", gauge.spec().metric), gauge.spec().meaning, samples)
 }
 
 /// Escaped labels, ready to stand between braces.

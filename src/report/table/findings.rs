@@ -27,7 +27,7 @@ pub fn render<'a>(
             !it.is_group(),
             it.is_open(checked),
             worst.kind,
-            // These have nothing in common but their kind.
+            // Asymmetries with different causes are unrelated, so they are not counted together.
             (worst.kind == Kind::Asymmetry).then_some(&worst.cause),
         )
     };
@@ -96,17 +96,17 @@ pub fn render_resolved(report: &Report, page: &mut Page) -> io::Result<()> {
     Ok(())
 }
 
-/// Names the incidents that were only counted, if they are open or this is the last chance to do so.
+/// Gives a line to each incident that was only counted, if it is open or no later report will name it.
 fn one_line_each(report: &Report, incidents: &[&Incident], page: &mut Page) -> io::Result<()> {
     let checked = report.checked;
-    let named =
+    let mut named =
         incidents.iter().filter(|it| report.options.names_every_cable || it.is_open(checked));
-    named.into_iter().try_for_each(|incident| {
+    named.try_for_each(|incident| {
         let is_news =
             incident.severity > Severity::Info && incident.status(checked) != Status::Ongoing;
         let age = incident.age(checked).filter(|_| is_news).map(|age| format!(" ({age})"));
         let text = incident.summary(checked) + &age.unwrap_or_default();
-        page.entry((FAINT, ""), Style::new(), &text)
+        page.row("", &text)
     })
 }
 
@@ -124,9 +124,9 @@ fn group(report: &Report, incident: &Incident, page: &mut Page) -> io::Result<()
     let (checked, advice) = (report.checked, incident.advice(report.checked));
     page.gap();
     page.entry(badge(incident.worst(checked)), BOLD, &incident.summary(checked))?;
-    section("  status", incident.age(checked).as_slice(), page)?;
+    page.rows("  status", incident.age(checked).as_slice())?;
     places(report, incident.members(checked), page)?;
-    page.entry((FAINT, "  cause"), Style::new(), &advice.cause)?;
+    page.row("  cause", &advice.cause)?;
     page.entry((FAINT, "  next"), BOLD, &advice.action)?;
     let mut members = incident.members(checked).filter(|_| report.options.all);
     members.try_for_each(|finding| full(report, finding, &[], page))
@@ -142,7 +142,7 @@ fn places<'a>(
     let ports = report.checked.ports_by_node(findings).join("; ");
     let mut rows =
         [("  hosts", hosts), ("  ports", ports)].into_iter().filter(|it| !it.1.is_empty());
-    rows.try_for_each(|(label, text)| page.entry((FAINT, label), Style::new(), &text))
+    rows.try_for_each(|(label, text)| page.row(label, &text))
 }
 
 /// An incident of one cable: its worst finding, and a line for each of the others.
@@ -156,12 +156,8 @@ fn cable(report: &Report, incident: &Incident, page: &mut Page) -> io::Result<()
         return others.try_for_each(|finding| full(report, finding, &[], page));
     }
     rows.extend(others.map(|it| {
-        let place = if it.ends == worst.ends {
-            String::new()
-        } else {
-            format!(" on {}", checked.place(it))
-        };
-        ("  also", format!("{}{place}: {}", it.kind, it.summary))
+        let place = (it.ends != worst.ends).then(|| format!(" on {}", checked.place(it)));
+        ("  also", format!("{}{}: {}", it.kind, place.unwrap_or_default(), it.summary))
     }));
     full(report, worst, &rows, page)
 }
@@ -174,26 +170,21 @@ fn full(
 ) -> io::Result<()> {
     page.gap();
     page.entry(badge(finding), BOLD, &report.checked.place(finding))?;
-    page.entry((FAINT, ""), Style::new(), &format!("{}: {}", finding.kind, finding.summary))?;
-    section("  seen", &finding.evidence, page)?;
-    more.iter().try_for_each(|(label, text)| page.entry((FAINT, label), Style::new(), text))?;
+    page.row("", &format!("{}: {}", finding.kind, finding.summary))?;
+    page.rows("  seen", &finding.evidence)?;
+    more.iter().try_for_each(|(label, text)| page.row(label, text))?;
     if report.options.report_port {
-        section("  link", &per_end(report, finding, |it| Some(address_and_link(&it))), page)?;
+        page.rows("  link", &per_end(report, finding, |it| Some(address_and_link(&it))))?;
     }
     if report.options.data {
-        section("  data", &per_end(report, finding, traffic::both_ways), page)?;
+        page.rows("  data", &per_end(report, finding, traffic::both_ways))?;
     }
-    page.entry((FAINT, "  cause"), Style::new(), &finding.cause)?;
+    page.row("  cause", &finding.cause)?;
     match finding.ignored_because.as_deref() {
         None => page.entry((FAINT, "  next"), BOLD, &finding.action),
         Some("") => Ok(()),
-        Some(comment) => page.entry((FAINT, "  known"), Style::new(), comment),
+        Some(comment) => page.row("  known", comment),
     }
-}
-
-pub fn section(label: &str, lines: &[String], page: &mut Page) -> io::Result<()> {
-    let labels = std::iter::once(label).chain(std::iter::repeat(""));
-    labels.zip(lines).try_for_each(|(label, line)| page.entry((FAINT, label), Style::new(), line))
 }
 
 fn per_end(

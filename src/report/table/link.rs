@@ -4,9 +4,8 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::findings::{self, section};
 use super::page::{BOLD, FAINT, Page};
-use super::{Options, Report, summary, traffic};
+use super::{Options, Report, findings, summary, traffic};
 use crate::check::{Checked, link_text, value_text};
 use crate::graph::hops_from;
 use crate::model::text::{count, is_plain_word};
@@ -32,15 +31,15 @@ pub fn render(
     }
     page.gap();
     let planned = ends.iter().find_map(|&end| checked.planned_cable(end));
-    section("plan", planned.as_slice(), &mut page)?;
-    section("links", parallel_links(checked, &known).as_slice(), &mut page)?;
+    page.rows("plan", planned.as_slice())?;
+    page.rows("links", parallel_links(checked, &known).as_slice())?;
     let shared = known.iter().filter_map(|&end| shared_module(checked, end));
-    section("careful", &Vec::from_iter(shared), &mut page)?;
+    page.rows("careful", &Vec::from_iter(shared))?;
 
     findings::render(&report, checked.incidents.iter(), &mut page)?;
     findings::render_ignored(&report, &mut page)?;
     page.gap();
-    section("history", &history(checked, ends), &mut page)?;
+    page.rows("history", &history(checked, ends))?;
     for (purpose, lines) in commands(checked, &known) {
         page.gap();
         page.line(FAINT, &format!("# {purpose}"))?;
@@ -71,11 +70,11 @@ fn describe(checked: &Checked, (node, port): End, page: &mut Page) -> io::Result
     let device = device(node);
     let about = format!("{} \"{}\", {device}", node.kind, node.description.text().trim());
     let address = format!("node GUID {}, port GUID {}, LID {}", node.guid, port.guid, port.lid);
-    section("  node", &[about, address], page)?;
+    page.rows("  node", &[about, address])?;
     let Some(port) = checked.port(id) else {
-        return section("  state", &["not found; this is how it was last seen".to_owned()], page);
+        return page.rows("  state", &["not found; this is how it was last seen".to_owned()]);
     };
-    section("  state", &[link_text(&port.link)], page)?;
+    page.rows("  state", &[link_text(&port.link)])?;
     let value = |counter| {
         let (total, judged) = (port.total(counter)?, value_text(port, counter)?);
         let total = port.rise(counter).map(|_| format!(", {} in all", grouped(total)));
@@ -87,10 +86,10 @@ fn describe(checked: &Checked, (node, port): End, page: &mut Page) -> io::Result
     if lines.is_empty() {
         lines.push(if port.reading().is_some() { "no errors" } else { "not read" }.to_owned());
     }
-    section("  counted", &lines, page)?;
+    page.rows("  counted", &lines)?;
     let rows = port.physical_rows().into_iter().map(|(name, value)| format!("{name}: {value}"));
-    section("  phy", &Vec::from_iter(rows), page)?;
-    section("  data", traffic::both_ways(port).as_slice(), page)
+    page.rows("  phy", &Vec::from_iter(rows))?;
+    page.rows("  data", traffic::both_ways(port).as_slice())
 }
 
 /// Whether the two switches stay joined while this link is out.

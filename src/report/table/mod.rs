@@ -36,7 +36,7 @@ pub struct Options {
     pub counters: bool,
     /// Adds the address, state and rate of each port that is shown.
     pub report_port: bool,
-    /// Errors are about to be cleared: adds their totals, and leaves no finding out for `ports`.
+    /// Errors are about to be cleared, so their totals are added, and `ports` hides no finding.
     pub clears_errors: bool,
     /// No later report will repeat this one, so a finding that is not shown in full gets a line.
     pub names_every_cable: bool,
@@ -59,9 +59,7 @@ pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::
         page.gap();
     }
     if let Some(text) = congestion_on_paths(checked) {
-        text.iter().try_for_each(|line| {
-            page.entry((Style::new().bold(), "waiting"), Style::new(), line)
-        })?;
+        text.iter().try_for_each(|line| page.entry((page::BOLD, "waiting"), Style::new(), line))?;
         page.gap();
     }
     if options.counters {
@@ -96,12 +94,12 @@ pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::
             ("FEC", fec_totals(&report)),
             ("worst", scrolled_away(&report)),
         ] {
-            text.map_or(Ok(()), |text| page.entry((page::FAINT, label), Style::new(), &text))?;
+            text.map_or(Ok(()), |text| page.row(label, &text))?;
         }
     }
     if let Some(note) = checked.unscanned_note() {
         page.gap();
-        page.entry((page::FAINT, "note"), Style::new(), &note)?;
+        page.row("note", &note)?;
     }
     summary(checked, &mut page)
 }

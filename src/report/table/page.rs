@@ -1,4 +1,4 @@
-//! Writes wrapped and coloured text. Whatever it is given stays text.
+//! Writes wrapped and coloured text. Control characters in it are escaped.
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -23,18 +23,18 @@ pub struct Page<'a> {
     colour: bool,
     width: Option<usize>,
     is_started: bool,
-    owes_gap: bool,
+    is_gap_due: bool,
 }
 
 impl<'a> Page<'a> {
     pub fn new(out: &'a mut dyn Write, options: &Options) -> Self {
         let width = options.width.map(|width| usize::from(width).max(NARROWEST));
-        Self { out, colour: options.colour, width, is_started: false, owes_gap: false }
+        Self { out, colour: options.colour, width, is_started: false, is_gap_due: false }
     }
 
     /// Puts one blank line between what was written and whatever comes next.
     pub fn gap(&mut self) {
-        self.owes_gap = self.is_started;
+        self.is_gap_due = self.is_started;
     }
 
     /// A line that is never wrapped.
@@ -61,6 +61,17 @@ impl<'a> Page<'a> {
         Ok(())
     }
 
+    /// An entry with a faint label and plain text.
+    pub fn row(&mut self, label: &str, text: &str) -> io::Result<()> {
+        self.entry((FAINT, label), Style::new(), text)
+    }
+
+    /// A row for each line, with the label beside the first.
+    pub fn rows(&mut self, label: &str, lines: &[String]) -> io::Result<()> {
+        let labels = std::iter::once(label).chain(std::iter::repeat(""));
+        labels.zip(lines).try_for_each(|(label, line)| self.row(label, line))
+    }
+
     /// A table whose cells are already safe to print.
     pub fn table(&mut self, mut table: Table) -> io::Result<()> {
         let rule = LineStyle { fill: Some('-'), ..LineStyle::none() };
@@ -81,7 +92,7 @@ impl<'a> Page<'a> {
     }
 
     fn start(&mut self) -> io::Result<&mut dyn Write> {
-        if std::mem::take(&mut self.owes_gap) {
+        if std::mem::take(&mut self.is_gap_due) {
             writeln!(self.out)?;
         }
         self.is_started = true;

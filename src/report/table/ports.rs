@@ -57,7 +57,8 @@ fn render(
     Ok(())
 }
 
-/// The counters that earn a port its place: those above a limit, stuck, or counted by FEC.
+/// The counters for which a port is listed: those above a limit, those that are stuck, and FEC
+/// counters that have counted.
 fn notable(report: &Report, port: CheckedPort) -> CounterSet {
     let Some(reading) = port.reading() else { return CounterSet::EMPTY };
     let (policy, counters) = (&report.checked.policy, &reading.counters);

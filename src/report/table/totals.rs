@@ -4,10 +4,8 @@
 
 use std::io;
 
-use anstyle::Style;
-
 use super::Report;
-use super::page::{BOLD, FAINT, Page};
+use super::page::{BOLD, Page};
 use crate::model::units::grouped;
 use crate::model::{Counter, CounterSet, Port};
 
@@ -24,7 +22,7 @@ pub fn render(report: &Report, page: &mut Page) -> io::Result<()> {
     page.line(BOLD, "Error totals before clearing:")?;
     ports.iter().try_for_each(|(node, port, totals)| {
         let name = report.checked.label(node.port_id(port));
-        page.entry((FAINT, ""), Style::new(), &format!("{name}: {totals}"))
+        page.row("", &format!("{name}: {totals}"))
     })
 }
 
