@@ -50,8 +50,9 @@ struct Value(usize, Exact, Option<Exact>, u8);
 /// Gb/s sent and received, and the percentages of the link in use and of the time spent waiting.
 type Load = [Option<f64>; 4];
 
-/// The port, its far end, LID, link, read, values, load, the physical layer as pairs, and those it
-/// has of its label, its label for `mlxlink`, its own GUID and its row of the plan.
+/// The port, its far end, LID, link, read state, values, load, and the physical layer as names and
+/// values in turn. Then come its label, its label for `mlxlink`, its own GUID and its row of the
+/// plan, as one list whose trailing blanks are left out.
 #[derive(Serialize)]
 struct PortRow(
     PortRef,

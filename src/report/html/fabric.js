@@ -1,6 +1,6 @@
-// The picture: switches with their hosts folded into them, sick links, and what is pointed at.
+// The picture: switches with a bar for their hosts, the links that have findings, and the selection.
 
-/** More sick links than this would be one blot. */
+/** More highlighted links than this could not be told apart. */
 const MOST_SICK_WIRES = 300;
 /** The most switches that are marked with their links. */
 const MOST_POINTED = 24;
@@ -59,7 +59,7 @@ function sickWires() {
       { d: wire(one, other, bends.get(finding)), class: classes.filter(Boolean).join(" "), click: () => go({ link: addressOf(ends[0]) }) },
       element("title", {}, `${ends.map(endName).join(" \u2194 ")}\n${summary}`));
   });
-  byId("picture-note").textContent = cables.length > drawn.length ? `Of ${grouped(cables.length)} sick links, the worst ${drawn.length} are drawn.` : "";
+  byId("picture-note").textContent = cables.length > drawn.length ? `Of ${grouped(cables.length)} links with findings, the worst ${drawn.length} are drawn.` : "";
   // The worst are drawn last, on top.
   return element("g", { class: drawn.length > 60 ? "sick crowded" : "sick" }, paths.reverse());
 }

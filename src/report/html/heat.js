@@ -26,7 +26,7 @@ function measures() {
   ];
 }
 
-/** The words for the measures in the address, which hold with and without rates. */
+/** The names of the measures in the address. They are the same with and without rates. */
 const COLOURS = ["", "traffic", "waiting"];
 let measure = { ...measures()[0], top: 0 };
 

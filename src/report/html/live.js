@@ -1,20 +1,20 @@
-// A page from `ibsweep serve` takes in each new round, and says when it is out of date.
+// A page from `ibsweep serve` shows each new round, and says when it is out of date.
 
 const POLL_MS = 2000;
-const PATIENCE_MS = 10000;
+const TIMEOUT_MS = 10000;
 
 /** The page as it came, for saving. A copy on a disk is not live. */
 let pageText = `<!doctype html>\n${document.documentElement.outerHTML}`;
 
-/** @param {string} path Relative, so that it holds behind a proxy. */
+/** @param {string} path Relative, so that it also works behind a proxy. */
 async function fetched(path) {
-  const response = await fetch(path, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  const response = await fetch(path, { signal: AbortSignal.timeout(TIMEOUT_MS) });
   if (!response.ok) throw new Error(`status ${response.status}`);
   return response.text();
 }
 
 /** Puts a later round in the place of this one. @param {string} text */
-function takeIn(text) {
+function showRound(text) {
   const next = new DOMParser().parseFromString(text, "text/html");
   // A round that could not scan has nothing to show, so the last good one stays.
   if (next.body.dataset.round === "failed") return;
@@ -27,7 +27,7 @@ function takeIn(text) {
   scan = readScan();
   const top = byId("fabric").getBoundingClientRect().top;
   showScan();
-  // The browser keeps the reader's place in what stayed, but has nothing to hold on to in the rest.
+  // The browser keeps the scroll position only in parts that were not replaced.
   if (top > 0) scrollTo(0, place);
 }
 
@@ -47,7 +47,7 @@ async function followRounds() {
     try {
       /** @type {{ round: string, age_seconds: number, trouble: string | null }} */
       const state = JSON.parse(await fetched("round"));
-      if (state.round !== document.body.dataset.round && state.round !== "failed") takeIn(await fetched("."));
+      if (state.round !== document.body.dataset.round && state.round !== "failed") showRound(await fetched("."));
       scanned = Date.now() - state.age_seconds * 1000;
       trouble = state.trouble && `The server cannot scan: ${state.trouble}`;
     } catch {

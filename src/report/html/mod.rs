@@ -1,4 +1,4 @@
-//! One self-contained page, which makes no request but, if it is served, for the next round.
+//! One self-contained page. It makes no request, except that a served page asks for the next round.
 //!
 //! The verdict and the findings are plain HTML, so they survive a viewer that runs no scripts. The
 //! picture, the heat maps and the table are drawn by the scripts from [`data`], a screenful at a
@@ -16,9 +16,9 @@ use crate::model::units::{grouped, span, utc};
 
 /// The incidents that are unfolded at first.
 const UNFOLDED: usize = 5;
-/// The length at which a list is cut, which bounds the page when every link is sick.
+/// The length at which a list is cut, which bounds the page when every link has a finding.
 const LISTED: usize = 1000;
-/// The same for the findings of one incident, whose ports are all named beside them.
+/// The length at which the findings of one incident are cut. All of its ports are still named.
 const LISTED_MEMBERS: usize = 100;
 
 const STYLE: &str = include_str!("page.css");
@@ -70,6 +70,7 @@ impl Page<'_> {
             (Verdict::Findings, Some(worst)) => worst.name(),
             (Verdict::Clean, Some(worst)) if worst > Severity::Info => worst.name(),
             (Verdict::Clean, _) if !self.checked.scan.has_counters() => "unchecked",
+            // With `--alert changes`, a run whose only news is that findings were resolved.
             (Verdict::Findings, None) => Verdict::Clean.name(),
             (verdict, _) => verdict.name(),
         }

@@ -124,11 +124,14 @@ const portsOf = (node) => [...node.ports.values()].filter((port) => port.read !=
 /** @param {End} end */
 const addressOf = (end) => `${end.node.guid}:${end.number}`;
 
-/** As every report names it. @param {End} end */
-function endName(end) {
+/** A port's number, and its front-panel label if that differs. @param {End} end */
+function portName(end) {
   const label = end.node.type === "switch" && portAt(end)?.label;
-  return `${end.node.name} port ${end.number}${label && label !== String(end.number) ? ` (${label})` : ""}`;
+  return `${end.number}${label && label !== String(end.number) ? ` (${label})` : ""}`;
 }
+
+/** A port as every report names it. @param {End} end */
+const endName = (end) => `${end.node.name} port ${portName(end)}`;
 
 /** Where a port leads, or led before its link went missing. @param {Port} port */
 const farEnd = (port) => (

@@ -43,7 +43,7 @@ function columns() {
   const always = [
     { id: "status", name: "Status", key: (port) => rankOf(port.status), cell: statusCell, style: "status", descending: true },
     { id: "node", name: "Node", key: (port) => port.node.rank, cell: (port) => endLink(port, port.node.name), style: "wide" },
-    { id: "port", name: "Port", key: (port) => port.number, cell: (port) => endName(port).slice(port.node.name.length + 6), style: "number" },
+    { id: "port", name: "Port", key: (port) => port.number, cell: portName, style: "number" },
     { id: "lid", name: "LID", key: (port) => port.lid || null, cell: (port) => port.lid, style: "number extra" },
     { id: "link", name: "Link", key: (port) => port.link, cell: (port) => port.link, style: "tight extra" },
     { id: "far", name: "Far end", key: (port) => farEnd(port)?.node.rank, cell: (port) => [farEnd(port)].map((far) => far && endName(far)), style: "wide" },
