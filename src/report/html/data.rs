@@ -52,7 +52,7 @@ type Load = [Option<f64>; 4];
 
 /// The port, its far end, LID, link, read state, values, load, and the physical layer as names and
 /// values in turn. Then come its label, its label for `mlxlink`, its own GUID and its row of the
-/// plan, as one list whose trailing blanks are left out.
+/// plan, as one list whose trailing blanks are left out, and last its subnet.
 #[derive(Serialize)]
 struct PortRow(
     PortRef,
@@ -64,6 +64,7 @@ struct PortRow(
     Option<Load>,
     Vec<Text>,
     Vec<Text>,
+    u8,
 );
 
 /// The severity or `known`, kind, summary, cause, next step and age or ticket; the ends; the evidence.
@@ -73,9 +74,8 @@ struct FindingRow([Text; 6], Vec<PortRef>, Vec<Text>);
 #[derive(Serialize)]
 struct About {
     summary: String,
-    /// The flags that send a command through the scan's own port, and that port.
-    through: String,
-    own: Option<PortRef>,
+    /// For each subnet, the flags that send a command through its local port, and that port.
+    origins: Vec<(String, Option<PortRef>)>,
     is_partial: bool,
 }
 
@@ -118,18 +118,18 @@ pub fn script_safe_json(checked: &Checked) -> io::Result<String> {
     let row_of = |node: &Node| builder.nodes.places.get(&node.guid).copied();
     let tiers = graph::tiers(&checked.scan).into_iter();
     let tiers = tiers.map(|tier| tier.into_iter().filter_map(row_of).collect()).collect();
-    let local = checked.scan.local_port();
-    let hops = local.map(|(node, _)| graph::hops_from(&checked.scan, node)).unwrap_or_default();
+    let (mut origins, mut hops) = (Vec::new(), FxHashMap::default());
+    for subnet in (0..=u8::MAX).take(checked.scan.origins.len()) {
+        let local = link::local_port(&checked.scan, subnet);
+        hops.extend(local.into_iter().flat_map(|(node, _)| graph::hops_from(&checked.scan, node)));
+        let own = local.filter(|(node, _)| !node.is_switch());
+        let own = own.map(|(node, port)| builder.end(node.port_id(port)));
+        origins.push((link::local_port_flags(&checked.scan, subnet), own));
+    }
     let errors = checked.policy.summed_errors();
     let counter = |&it: &Counter| (it.name(), it.spec().meaning, errors.contains(it));
-    let about = About {
-        summary: checked.summary(),
-        through: link::local_port_flags(&checked.scan),
-        own: local
-            .filter(|(node, _)| !node.is_switch())
-            .map(|(node, port)| builder.end(node.port_id(port))),
-        is_partial: checked.scan.is_partial(),
-    };
+    let about =
+        About { summary: checked.summary(), origins, is_partial: checked.scan.is_partial() };
     let guids = builder.nodes.items.clone();
     let data = Data {
         counters: Counter::ALL.iter().map(counter).collect(),
@@ -231,7 +231,7 @@ impl Builder<'_> {
         let texts =
             texts.iter().map(|text| self.text(text.as_deref().unwrap_or_default())).collect();
         let [link, read] = [&link_text(&port.link), read].map(|text| self.text(text));
-        PortRow(own, peer, port.lid.0, link, read, Vec::new(), None, Vec::new(), texts)
+        PortRow(own, peer, port.lid.0, link, read, Vec::new(), None, Vec::new(), texts, port.subnet)
     }
 
     fn finding(&mut self, it: &Finding, rank: usize) -> FindingRow {

@@ -67,10 +67,12 @@ function commands(ends) {
   // The end nearer to the scanning host can still be reached once the link is down.
   const [near] = switches.sort((a, b) => (a.node.hops ?? 999) - (b.node.hops ?? 999));
   if (lines.length) lines.unshift("# The module and the bit error rates, for the vendor:");
-  if (near && scan.own && portAt(near.peer) === portAt(scan.own)) {
+  if (!near) return lines.join("\n");
+  const { flags = "", own = null } = scan.origins[near.subnet] ?? {};
+  if (own && near.peer && addressOf(near.peer) === addressOf(own)) {
     lines.push("# This is the scanning host's own cable. Take it out of service from another host.");
-  } else if (near) {
-    const command = `ibportstate${scan.through} -G ${near.guid} ${near.number}`;
+  } else {
+    const command = `ibportstate${flags} -G ${near.guid} ${near.number}`;
     lines.push("# To take the link out of service, on the host that made this scan:", `${command} disable`, "# To bring it back:", `${command} enable`);
   }
   return lines.join("\n");

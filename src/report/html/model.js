@@ -3,7 +3,7 @@
 /**
  * @typedef {[number, number]} EndRow
  * @typedef {[number, number | string, number | string | null, number]} ValueRow
- * @typedef {[EndRow, EndRow | null, number, number, number, ValueRow[], (number | null)[] | null, number[], number[]]} PortRow
+ * @typedef {[EndRow, EndRow | null, number, number, number, ValueRow[], (number | null)[] | null, number[], number[], number]} PortRow
  * @typedef {object} Data
  * @property {[string, string, boolean][]} counters
  * @property {[string, string, string, string, number, number, number, number | null][]} nodes
@@ -12,7 +12,7 @@
  * @property {[EndRow[], number][]} history
  * @property {number[][]} tiers
  * @property {string[]} texts
- * @property {{ summary: string, through: string, own: EndRow | null, is_partial: boolean }} about
+ * @property {{ summary: string, origins: [string, EndRow | null][], is_partial: boolean }} about
  *
  * @typedef {object} FabricNode
  * @property {string} name
@@ -41,6 +41,7 @@
  * @typedef {object} PortFields
  * @property {End | null} peer
  * @property {number} lid
+ * @property {number} subnet An index into the origins.
  * @property {string} link
  * @property {string} read "ok", "failed" or "none"; "outside" for a port out of scope, and "gone".
  * @property {string} guid
@@ -82,13 +83,13 @@ function unpack(data) {
   ));
   nodes.slice().sort((a, b) => collator.compare(a.name, b.name)).forEach((node, rank) => { node.rank = rank; });
   const toEnd = (/** @type {EndRow} */ [node, number]) => ({ node: nodes[node], number });
-  const known = data.ports.map(([own, peer, lid, link, read, packed, load, physical, texts]) => {
+  const known = data.ports.map(([own, peer, lid, link, read, packed, load, physical, texts, subnet]) => {
     const [node, values] = [nodes[own[0]], packed.map((row) => toValue(data, row))];
     const [label, moduleLabel, guid, plan] = [0, 1, 2, 3].map((index) => text(texts[index]));
     const errors = values.reduce((sum, value) => sum + (value.isError ? Number(value.judged) : 0), 0);
     /** @type {Port} */
     const port = {
-      node, number: own[1], peer: peer && toEnd(peer), lid, link: text(link), read: text(read), guid: guid || node.guid,
+      node, number: own[1], peer: peer && toEnd(peer), lid, subnet, link: text(link), read: text(read), guid: guid || node.guid,
       label, moduleLabel, plan, values, load, physical: physical.map(text), findings: [], history: [],
       errors: text(read) === "ok" ? errors : null, status: text(read) === "failed" ? "unread" : "",
     };
@@ -108,7 +109,8 @@ function unpack(data) {
   for (const [ends, line] of data.history) portsAt(ends.map(toEnd)).forEach((port) => port.history.push(text(line)));
   const ports = known.filter((port) => port.read !== "outside");
   return {
-    ...data.about, own: data.about.own && toEnd(data.about.own), nodes, ports, findings,
+    ...data.about, nodes, ports, findings,
+    origins: data.about.origins.map(([flags, own]) => ({ flags, own: own && toEnd(own) })),
     tiers: data.tiers.map((tier) => tier.map((index) => nodes[index])),
     hasCounters: ports.some((port) => port.read === "ok"),
     hasRates: ports.some((port) => port.load),

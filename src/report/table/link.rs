@@ -10,7 +10,7 @@ use crate::check::{Checked, link_text, value_text};
 use crate::graph::hops_from;
 use crate::model::text::{count, is_plain_word};
 use crate::model::units::{grouped, utc};
-use crate::model::{CounterSet, Finding, Node, Port, PortId, PortState, Scan};
+use crate::model::{CounterSet, Coverage, Finding, Node, Port, PortId, PortState, Scan};
 
 type End<'a> = (&'a Node, &'a Port);
 
@@ -58,9 +58,20 @@ pub fn history_line(it: &Finding) -> Option<String> {
     Some(format!("{began}: {} {}: {}; {why} {}", it.severity, it.kind, it.summary, utc(at)))
 }
 
-/// Such as ` -C mlx5_0 -P 1`, for a command that is to use the port that the scan was made from.
-pub fn local_port_flags(scan: &Scan) -> String {
-    let port = scan.origins.first().map(|it| &it.port).filter(|it| is_plain_word(&it.device));
+/// The scanning host's own port on one of the scan's subnets.
+pub fn local_port(scan: &Scan, subnet: u8) -> Option<End<'_>> {
+    if scan.origins.len() == 1 {
+        return scan.local_port();
+    }
+    // A LID is unique only within its subnet.
+    let origin = scan.origins.get(usize::from(subnet))?;
+    scan.all_ports().find(|(_, port)| port.subnet == subnet && port.lid == origin.lid)
+}
+
+/// Such as ` -C mlx5_0 -P 1`, which sends a command through the port that this subnet was scanned from.
+pub fn local_port_flags(scan: &Scan, subnet: u8) -> String {
+    let port = scan.origins.get(usize::from(subnet)).map(|it| &it.port);
+    let port = port.filter(|it| is_plain_word(&it.device));
     port.map(|it| format!(" -C {} -P {}", it.device, it.number)).unwrap_or_default()
 }
 
@@ -103,7 +114,7 @@ fn parallel_links(checked: &Checked, ends: &[End]) -> Option<String> {
     let others = checked.scan.node(near.guid)?.ports.iter().filter(leads_there).count();
     let names = [near, far].map(|node| checked.node_name(node.guid)).join(" and ");
     (near.is_switch() && far.is_switch()).then(|| match others {
-        0 if checked.scan.coverage == crate::model::Coverage::Partial => {
+        0 if checked.scan.coverage == Coverage::Partial => {
             format!(
                 "this file shows no other link between {names}, but it has only part of the subnet"
             )
@@ -140,6 +151,7 @@ fn commands(checked: &Checked, ends: &[End]) -> Vec<(&'static str, Vec<String>)>
     let scan = &checked.scan;
     let present = ends.iter().filter_map(|&(node, port)| scan.port(node.port_id(port)));
     let present = Vec::from_iter(present.filter(|(_, port)| port.lid.is_unicast()));
+    let Some(subnet) = present.first().map(|(_, port)| port.subnet) else { return Vec::new() };
     let evidence = present.iter().map(|(node, port)| {
         let label = node.module_label(port.number).unwrap_or_else(|| port.number.to_string());
         let port_flag = if node.is_switch() { format!(" -p {label}") } else { String::new() };
@@ -149,31 +161,25 @@ fn commands(checked: &Checked, ends: &[End]) -> Vec<(&'static str, Vec<String>)>
         vec![("The module and the bit error rates, for the vendor:", evidence.collect())];
 
     // The end nearer to the scanning host can still be reached once the link is down.
-    let local = scan.local_port();
+    let local = local_port(scan, subnet);
     let hops = local.map(|(node, _)| hops_from(scan, node)).unwrap_or_default();
     let switches = present.iter().filter(|(node, _)| node.is_switch());
     if let Some(&(_, port)) =
         switches.min_by_key(|(node, _)| hops.get(&node.guid).unwrap_or(&usize::MAX))
     {
-        let through = local_port_flags(scan);
+        let through = local_port_flags(scan, subnet);
         let line =
             |verb| vec![format!("ibportstate{through} -G {} {} {verb}", port.guid, port.number)];
         let is_own = local
             .is_some_and(|(node, own)| !node.is_switch() && port.peer == Some(node.port_id(own)));
-        commands.extend(match is_own {
-            true => vec![(
-                "This is the scanning host's own cable. Take it out of service from another host.",
-                vec![],
-            )],
-            false => vec![
-                (
-                    "To take the link out of service, on the host that made this scan:",
-                    line("disable"),
-                ),
-                ("To bring it back:", line("enable")),
-            ],
-        });
+        if is_own {
+            let advice =
+                "This is the scanning host's own cable. Take it out of service from another host.";
+            commands.push((advice, Vec::new()));
+        } else {
+            let purpose = "To take the link out of service, on the host that made this scan:";
+            commands.extend([(purpose, line("disable")), ("To bring it back:", line("enable"))]);
+        }
     }
-    commands.drain(..usize::from(present.is_empty()));
     commands
 }

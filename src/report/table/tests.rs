@@ -1,9 +1,9 @@
 use unicode_width::UnicodeWidthStr;
 
-use super::{Options, render};
+use super::{Options, link, render};
 use crate::check::Checked;
-use crate::check::tests::story::Story;
-use crate::model::Description;
+use crate::check::tests::story::{Story, port_id};
+use crate::model::{Description, Lid, PortName, ScanOrigin};
 
 const TOTALS: &str = "
     limit PortRcvErrors=10
@@ -155,6 +155,40 @@ fn nodes_that_share_a_name_are_told_apart_by_guid() {
     let steps = "rename node1 ConnectX\nrename node2 ConnectX\nleaf1:2 PortRcvErrors=1";
     let report = report(steps, TERMINAL);
     assert!(report.contains("leaf1 port 2 <-> ConnectX (0x0000000000000102) port 1"), "{report}");
+}
+
+#[test]
+fn the_commands_for_a_cable_go_through_the_local_port_on_its_subnet() {
+    let mut story = Story::of("");
+    // Both subnets use the same LIDs.
+    for (subnet, ends) in [["node1:1", "leaf1:1", "leaf1:2"], ["node3:1", "leaf2:1", "leaf2:2"]]
+        .into_iter()
+        .enumerate()
+    {
+        for (end, lid) in ends.into_iter().zip([900, 901, 901]) {
+            let port = story.scan.port_mut(port_id(end)).unwrap();
+            (port.subnet, port.lid) = (subnet as u8, Lid(lid));
+        }
+        let port = PortName { device: format!("mlx5_{subnet}"), number: 1 };
+        story.scan.origins.push(ScanOrigin {
+            host: "a".into(),
+            port,
+            lid: Lid(900),
+            sm_lid: Lid(1),
+        });
+    }
+    let checked = story.check();
+    for (end, expected) in [
+        ("leaf1:1", "own cable"),
+        ("leaf1:2", "\nibportstate -C mlx5_0 -P 1 "),
+        ("leaf2:1", "own cable"),
+        ("leaf2:2", "\nibportstate -C mlx5_1 -P 1 "),
+    ] {
+        let mut out = Vec::new();
+        link::render(&checked, &[port_id(end)], &TERMINAL, &mut out).unwrap();
+        let text = String::from_utf8(out).unwrap();
+        assert!(text.contains(expected), "{end}: {text}");
+    }
 }
 
 #[test]
