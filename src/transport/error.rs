@@ -1,12 +1,10 @@
 //! What stands in the way of a scan, and what to do about it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{fmt, io};
 
 use super::PKey;
-use super::umad::device_file;
 use crate::model::{PhysicalState, PortName, PortState};
-use crate::wire::Class;
 
 /// Why a local port cannot be used. Prints as two lines: the cause, then the remedy.
 #[derive(Debug)]
@@ -46,31 +44,6 @@ pub enum PortError {
 }
 
 impl PortError {
-    pub(super) fn opening(port: &PortName, cause: io::Error) -> Self {
-        let (file, port) = (device_file(Path::new("/sys"), port), port.clone());
-        match cause.raw_os_error() {
-            Some(libc::EOPNOTSUPP) => Self::NoModule,
-            Some(libc::EINVAL | libc::ENOENT) => Self::NoDeviceFile { port, file },
-            Some(libc::EACCES) => Self::Permission { port, file },
-            Some(libc::EPERM) => Self::Forbidden { port },
-            _ => Self::Other { port, cause },
-        }
-    }
-
-    pub(super) fn registering(
-        port: &PortName,
-        is_virtual: bool,
-        class: Class,
-        cause: io::Error,
-    ) -> Self {
-        let port = port.clone();
-        match cause.raw_os_error().filter(|_| class.is_smp()) {
-            Some(libc::EPROTONOSUPPORT) if is_virtual => Self::VirtualFunction { port },
-            Some(libc::EPROTONOSUPPORT) => Self::NoSmi { port },
-            _ => Self::Other { port, cause },
-        }
-    }
-
     /// The cause and the remedy in one line, for a problem or a warning.
     pub fn line(&self) -> String {
         format!("{}. {}", self.cause(), self.remedy())
@@ -206,46 +179,3 @@ impl fmt::Display for PortError {
 }
 
 impl std::error::Error for PortError {}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_refusal_by_the_kernel_gets_its_own_advice() {
-        let port = PortName { device: "test_0".into(), number: 1 };
-        let os = io::Error::from_raw_os_error;
-        for (error, cause, remedy) in [
-            (
-                PortError::opening(&port, os(libc::EOPNOTSUPP)),
-                "module is not loaded",
-                "modprobe ib_umad",
-            ),
-            (
-                PortError::opening(&port, os(libc::EACCES)),
-                "test_0 port 1: permission denied",
-                "as root",
-            ),
-            (PortError::opening(&port, os(libc::EPERM)), "a device policy", "DeviceAllow"),
-            (
-                PortError::registering(&port, true, Class::LidRouted, os(libc::EPROTONOSUPPORT)),
-                "virtual function",
-                "owns the adapter",
-            ),
-            (PortError::opening(&port, os(libc::ENOENT)), "is missing", "container"),
-            (PortError::opening(&port, os(libc::EMFILE)), "Too many open files", "dmesg"),
-            (
-                PortError::registering(
-                    &port,
-                    false,
-                    Class::DirectedRoute,
-                    os(libc::EPROTONOSUPPORT),
-                ),
-                "no SMI access",
-                "parent test_0",
-            ),
-        ] {
-            assert!(error.cause().contains(cause) && error.remedy().contains(remedy), "{error}");
-        }
-    }
-}

@@ -6,9 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::device::Device;
 use super::meter::Meter;
-use super::registers::Optics;
-use super::routing::Subnet;
-use crate::model::{Guid, Lid, Link, NodeKind, PortState, Speed, Width};
+use crate::model::{DownReason, Guid, Lid, Link, NodeKind, PortState, Speed, Width};
 use crate::wire::Redirect;
 
 const FIRST_GUID: u64 = 0x0002_C903_0010_0000;
@@ -71,6 +69,36 @@ pub struct Port {
     pub peer: Option<SimPort>,
     pub meter: Meter,
     pub optics: Optics,
+}
+
+/// The receiver of a port, and its module.
+#[derive(Clone, Debug)]
+pub struct Optics {
+    /// By lane.
+    pub raw_rates: [f64; 4],
+    /// Of the errors that correction leaves.
+    pub symbol_rate: f64,
+    /// The most symbols that were ever corrected in one codeword.
+    pub worst_codeword: usize,
+    pub rx_dbm: [f32; 4],
+    pub down_reason: Option<DownReason>,
+}
+
+impl Default for Optics {
+    fn default() -> Self {
+        let (raw_rates, rx_dbm) = ([2e-9, 5e-9, 1e-9, 3e-9], [0.8, 1.1, 0.6, 0.9]);
+        Self { raw_rates, symbol_rate: 0.0, worst_codeword: 4, rx_dbm, down_reason: None }
+    }
+}
+
+/// What one local port can reach by LID.
+#[derive(Clone, Debug, Default)]
+pub struct Subnet {
+    /// The ports that have an address, nearest first.
+    pub members: Vec<SimPort>,
+    pub manager: Option<SimPort>,
+    /// Of two ports with one LID, the nearer gets the packets.
+    pub by_lid: FxHashMap<Lid, SimPort>,
 }
 
 #[derive(Clone, Debug, Default)]

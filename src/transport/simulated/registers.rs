@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::fabric::{Fabric, SimPort};
-use crate::model::{BitErrors, DownReason, Fec, Firmware, Medium, Module, Sensor, Speed};
+use super::fabric::{Fabric, Optics, SimPort};
+use crate::model::{BitErrors, Fec, Firmware, Medium, Module, Sensor, Speed};
 use crate::wire::Status;
 use crate::wire::vendor::*;
 
@@ -12,26 +12,6 @@ const BINS: usize = 16;
 const BITS_PER_CODEWORD: f64 = 5440.0;
 /// How long the counters have been running when the clock starts.
 const AGE: Duration = Duration::from_hours(9 * 24);
-
-/// The receiver of a port, and its module.
-#[derive(Clone, Debug)]
-pub struct Optics {
-    /// By lane.
-    pub raw_rates: [f64; 4],
-    /// Of the errors that correction leaves.
-    pub symbol_rate: f64,
-    /// The most symbols that were ever corrected in one codeword.
-    pub worst_codeword: usize,
-    pub rx_dbm: [f32; 4],
-    pub down_reason: Option<DownReason>,
-}
-
-impl Default for Optics {
-    fn default() -> Self {
-        let (raw_rates, rx_dbm) = ([2e-9, 5e-9, 1e-9, 3e-9], [0.8, 1.1, 0.6, 0.9]);
-        Self { raw_rates, symbol_rate: 0.0, worst_codeword: 4, rx_dbm, down_reason: None }
-    }
-}
 
 impl Fabric {
     pub(super) fn read_register(

@@ -1,21 +1,11 @@
 //! Where a packet ends up: by directed route over any link that is up, by LID over active ones.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use super::fabric::{Fabric, SimPort};
+use super::fabric::{Fabric, SimPort, Subnet};
 use crate::model::{Lid, PortState};
 use crate::transport::Address;
 use crate::wire::{Query, Route};
-
-/// What one local port can reach by LID.
-#[derive(Clone, Debug, Default)]
-pub struct Subnet {
-    /// The ports that have an address, nearest first.
-    pub members: Vec<SimPort>,
-    pub manager: Option<SimPort>,
-    /// Of two ports with one LID, the nearer gets the packets.
-    by_lid: FxHashMap<Lid, SimPort>,
-}
 
 impl Fabric {
     /// The port at which a request arrives. `None` if it is lost on the way.

@@ -66,17 +66,23 @@ struct Devices {
 
 impl Devices {
     fn open(gsi: &PortName, smi: &Endpoint) -> Result<Self, PortError> {
-        let open = |name| Descriptor::open(name).map_err(|cause| PortError::opening(name, cause));
+        let open = |name| Descriptor::open(name).map_err(|cause| open_error(name, cause));
         let (general, subnet) = (open(gsi)?, smi.is_plane.then(|| open(&smi.name)).transpose()?);
         let mut devices = Self { general, subnet, agents: Default::default() };
         for class in Class::ALL.into_iter().filter(|&class| class != Class::Vendor) {
-            let name = if class.is_smp() { &smi.name } else { gsi };
-            devices.agents[class as usize] =
-                Some((devices.of(class).register(class)).map_err(|cause| {
-                    PortError::registering(name, smi.is_virtual_function, class, cause)
-                })?);
+            devices.agent(class).map_err(|cause| match class.is_smp() {
+                true => smi_error(smi, cause),
+                false => PortError::Other { port: gsi.clone(), cause },
+            })?;
         }
         Ok(devices)
+    }
+
+    /// Registers for the class, unless that has been done already.
+    fn agent(&mut self, class: Class) -> io::Result<Agent> {
+        let agent =
+            self.agents[class as usize].map_or_else(|| self.of(class).register(class), Ok)?;
+        Ok(*self.agents[class as usize].insert(agent))
     }
 
     fn of(&self, class: Class) -> &Descriptor {
@@ -91,6 +97,30 @@ impl Devices {
             }
         }
         Ok(false)
+    }
+}
+
+/// Explains why a port's device could not be opened.
+fn open_error(port: &PortName, cause: io::Error) -> PortError {
+    let (file, port) = (device_file(Path::new(SYSFS), port), port.clone());
+    match cause.raw_os_error() {
+        Some(libc::EOPNOTSUPP) => PortError::NoModule,
+        Some(libc::EINVAL | libc::ENOENT) => PortError::NoDeviceFile { port, file },
+        Some(libc::EACCES) => PortError::Permission { port, file },
+        Some(libc::EPERM) => PortError::Forbidden { port },
+        _ => PortError::Other { port, cause },
+    }
+}
+
+/// Explains why the kernel refused a registration for SMPs.
+fn smi_error(smi: &Endpoint, cause: io::Error) -> PortError {
+    let port = smi.name.clone();
+    match cause.raw_os_error() {
+        Some(libc::EPROTONOSUPPORT) if smi.is_virtual_function => {
+            PortError::VirtualFunction { port }
+        }
+        Some(libc::EPROTONOSUPPORT) => PortError::NoSmi { port },
+        _ => PortError::Other { port, cause },
     }
 }
 
@@ -127,11 +157,13 @@ impl Transport for Umad {
             let port = ffi::local_port(name).ok_or(PortError::Gone { port: name.clone() })?;
             port.obstacle().map_or(Ok(port), Err)
         };
-        self.endpoint.is_plane.then(|| usable(&self.endpoint.name)).transpose()?;
+        if self.endpoint.is_plane {
+            usable(&self.endpoint.name)?;
+        }
         // The subnet manager may change the table and the LID at any time.
         let LocalPort { p_keys, lid, .. } = usable(&self.gsi)?;
-        (self.endpoint.p_key, self.endpoint.lid) =
-            (PKey::choose(&p_keys, self.asked_pkey_index), lid);
+        self.endpoint.p_key = PKey::choose(&p_keys, self.asked_pkey_index);
+        self.endpoint.lid = lid;
         if self.devices.is_none() {
             self.devices = Some(Devices::open(&self.gsi, &self.endpoint)?);
         }
@@ -150,11 +182,9 @@ impl Transport for Umad {
     }
 
     fn send(&mut self, datagram: &Datagram) -> io::Result<()> {
-        let (devices, class) =
-            (self.devices.as_mut().ok_or(io::ErrorKind::NotConnected)?, datagram.class);
-        let agent =
-            devices.agents[class as usize].map_or_else(|| devices.of(class).register(class), Ok)?;
-        devices.agents[class as usize] = Some(agent);
+        let class = datagram.class;
+        let devices = self.devices.as_mut().ok_or(io::ErrorKind::NotConnected)?;
+        let agent = devices.agent(class)?;
         // SMPs are outside every partition.
         let pkey_index = if class.is_smp() { 0 } else { self.endpoint.p_key.index };
         devices.of(class).send(agent, datagram, pkey_index, &mut self.outgoing)?;
@@ -221,6 +251,27 @@ mod tests {
         let mut bytes = [0; 512];
         let length = kernel.recv(&mut bytes).unwrap();
         bytes[..length].to_vec()
+    }
+
+    #[test]
+    fn each_refusal_by_the_kernel_gets_its_own_advice() {
+        let name = PortName { device: "test_0".into(), number: 1 };
+        let opening = |code| open_error(&name, io::Error::from_raw_os_error(code));
+        let without_smi = |is_virtual_function| {
+            let smi = Endpoint { name: name.clone(), is_virtual_function, ..Endpoint::default() };
+            smi_error(&smi, io::Error::from_raw_os_error(libc::EPROTONOSUPPORT))
+        };
+        for (error, cause, remedy) in [
+            (opening(libc::EOPNOTSUPP), "module is not loaded", "modprobe ib_umad"),
+            (opening(libc::EACCES), "test_0 port 1: permission denied", "as root"),
+            (opening(libc::EPERM), "a device policy", "DeviceAllow"),
+            (opening(libc::ENOENT), "is missing", "container"),
+            (opening(libc::EMFILE), "Too many open files", "dmesg"),
+            (without_smi(true), "virtual function", "owns the adapter"),
+            (without_smi(false), "no SMI access", "parent test_0"),
+        ] {
+            assert!(error.cause().contains(cause) && error.remedy().contains(remedy), "{error}");
+        }
     }
 
     #[test]
