@@ -2,7 +2,7 @@
 
 use crate::model::{Guid, Lid, PortName};
 
-/// A local port, and its neighbours in the same machine.
+/// A local port, and the other ports of the same machine.
 #[derive(Clone, Debug, Default)]
 pub struct Endpoint {
     pub host: String,
@@ -47,7 +47,7 @@ impl PKey {
             |wanted| (0..=u16::MAX).zip(table).find(|(_, key)| **key == wanted).map(|it| it.0);
         let limited = || find(Self::DEFAULT & !Self::FULL_MEMBER);
         let index = asked.or_else(|| find(Self::DEFAULT)).or_else(limited).unwrap_or(0);
-        // A machine that shows no table at all gives no reason for doubt.
+        // If the machine shows no table at all, the default partition is assumed.
         let unlisted = if table.is_empty() { Self::DEFAULT } else { 0 };
         Self { index, value: table.get(usize::from(index)).copied().unwrap_or(unlisted) }
     }

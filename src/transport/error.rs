@@ -25,7 +25,7 @@ pub enum PortError {
     Permission { port: PortName, file: Option<PathBuf> },
     /// A rule for this process forbids the device, whoever the user is.
     Forbidden { port: PortName },
-    /// The port was there when it was opened.
+    /// The port has disappeared since it was opened.
     Gone { port: PortName },
     /// The best port that there is leads only to the host's own NVSwitches.
     Bridge { port: PortName },

@@ -37,7 +37,8 @@ impl Trace {
         trace.flush().map(|()| trace)
     }
 
-    /// Has a transport traced, if there is a trace. Each is an interface of its own in the file.
+    /// Wraps a transport so that it writes to `trace`, if one is given. Each transport is an interface
+    /// of its own in the file.
     pub fn wrap(trace: Option<&Self>, inner: Box<dyn Transport>) -> Box<dyn Transport> {
         let Some(trace) = trace.cloned() else { return inner };
         let (interface, endpoint, addresses, message) = Default::default();
@@ -137,7 +138,7 @@ impl Transport for Traced {
         let (is_reply, message) = match self.inner.receive(wait)? {
             Some(Received::Reply(message)) => (true, message.to_vec()),
             Some(Received::TimedOut(header)) => (false, header.to_vec()),
-            // Whenever there is nothing to do, the file catches up, so that a hang can be looked into.
+            // Flushing while idle lets a user read the trace of a scan that hangs.
             None => return self.trace.flush().map(|()| None),
         };
         let far = wire::identify(&message).and_then(|(_, id)| self.addresses.remove(&id));

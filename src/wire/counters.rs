@@ -19,7 +19,7 @@ const PLAIN_BLOCKS: [(Counter, Bits); 2] = [
     (Counter::FecCorrectedBlocks, Bits(352, 32)),
     (Counter::FecUncorrectableBlocks, Bits(736, 32)),
 ];
-/// The counters that lie alike in both FEC layouts.
+/// The counters that have the same offset in both FEC layouts.
 const FEC_SHARED: CounterSet = CounterSet::of(&[Counter::SyncHeaderErrors, Counter::UnknownBlocks]);
 
 /// An attribute that holds counters of one port.
@@ -80,13 +80,13 @@ impl CounterAttribute {
         }
     }
 
-    /// Where each of these counters lies, of those that the attribute has room for.
+    /// The field of each of these counters, leaving out those that the attribute does not hold.
     fn fields(self, counters: CounterSet) -> impl Iterator<Item = (Counter, Field)> {
-        let room = match self {
+        let held = match self {
             Self::Narrow | Self::Extended => CounterSet::ERRORS | CounterSet::TRAFFIC,
             _ => self.counters(Capabilities::default()),
         };
-        (counters & room).iter().filter_map(move |counter| {
+        (counters & held).iter().filter_map(move |counter| {
             let spec = counter.spec();
             Some((counter, if self == Self::Extended { spec.wide } else { spec.narrow }?))
         })
@@ -124,14 +124,16 @@ impl CounterAttribute {
     /// Whether an answer for an optional attribute is really PortCounters.
     ///
     /// Linux's mlx5 driver answers any attribute that it does not know that way, with status 0 and
-    /// PortSelect unfilled. Should a device fill it in, data where this attribute has none tells.
-    fn is_impostor(self, port: PortNumber, data: &PerformanceData) -> bool {
+    /// PortSelect unfilled. If a device does fill it in, the reply is recognised by non-zero bytes
+    /// where the attribute that was asked for has no fields.
+    fn is_port_counters(self, port: PortNumber, data: &PerformanceData) -> bool {
         let used = |bytes: &[u8]| bytes.iter().any(|&byte| byte != 0);
         let misplaced = match self {
             Self::Narrow | Self::Extended => return false,
             Self::ReceiveDetails => used(&data[16..NARROW_END]),
             Self::DiscardDetails => used(&data[12..NARROW_END]),
-            // Reserved bytes and our own empty CounterSelect; or four traffic counters and no more.
+            // Bytes 4 to 15 are reserved or echo our empty CounterSelect. A port without errors leaves
+            // them zero in PortCounters too, but then has four traffic counters and nothing after them.
             Self::Fec => {
                 used(&data[4..16]) || data[24..40].chunks(4).all(used) && !used(&data[NARROW_END..])
             }
@@ -141,7 +143,11 @@ impl CounterAttribute {
 }
 
 /// The counters that have one field each, rather than one for each lane.
-fn whole(attribute: CounterAttribute, capabilities: Capabilities, layout: FecLayout) -> CounterSet {
+fn port_level_counters(
+    attribute: CounterAttribute,
+    capabilities: Capabilities,
+    layout: FecLayout,
+) -> CounterSet {
     match (attribute, layout) {
         (CounterAttribute::Fec, FecLayout::Plain) => FEC_SHARED,
         _ => attribute.counters(capabilities),
@@ -160,10 +166,10 @@ pub fn parse_counters(
     counters: &mut Counters,
 ) -> Result<bool, Malformed> {
     let data: &PerformanceData = sized(data)?;
-    if attribute.is_impostor(port, data) {
+    if attribute.is_port_counters(port, data) {
         return Ok(false);
     }
-    for (counter, field) in attribute.fields(whole(attribute, capabilities, layout)) {
+    for (counter, field) in attribute.fields(port_level_counters(attribute, capabilities, layout)) {
         let value = Bits::from(field).get(data);
         match attribute {
             CounterAttribute::Extended => counters.set_wide(counter, value),
@@ -188,7 +194,7 @@ pub fn emit_counters(
 ) -> PerformanceData {
     let mut data = [0; _];
     PORT_SELECT.set(&mut data, port.0);
-    for (counter, field) in attribute.fields(whole(attribute, capabilities, layout)) {
+    for (counter, field) in attribute.fields(port_level_counters(attribute, capabilities, layout)) {
         Bits::from(field).set(&mut data, value(counter).min(field.maximum()));
     }
     if (attribute, layout) == (CounterAttribute::Fec, FecLayout::Plain) {

@@ -14,7 +14,7 @@ pub mod field {
     pub const STATUS: Bits = Bits(32, 16);
     /// The top bit of the status, in a directed-route packet only: set on the way back.
     pub const RETURNING: Bits = Bits(32, 1);
-    /// The kernel keeps the high half for itself.
+    /// The low half of the TransactionID. The kernel overwrites the high half.
     pub const TRANSACTION: Bits = Bits(96, 32);
     pub const ATTRIBUTE: Bits = Bits(128, 16);
     pub const MODIFIER: Bits = Bits(160, 32);

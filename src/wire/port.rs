@@ -15,19 +15,19 @@ const SM_SL: Bits = Bits(292, 4);
 const MASK2: Bits = Bits(480, 16);
 
 /// Where the active, supported and enabled fields of one family of rates lie.
-type Places = [Bits; 3];
+type RateFields = [Bits; 3];
 
-const WIDTHS: Places = [Bits(248, 8), Bits(240, 8), Bits(232, 8)];
-const FDR10: Places = [Bits(120, 8), Bits(56, 8), Bits(88, 8)];
+const WIDTHS: RateFields = [Bits(248, 8), Bits(240, 8), Bits(232, 8)];
+const FDR10: RateFields = [Bits(120, 8), Bits(56, 8), Bits(88, 8)];
 
 /// The three generations of speed fields, oldest first, with the meaning of each bit from bit 0.
-const SPEEDS: [(Places, &[Speed]); 3] = [
+const SPEEDS: [(RateFields, &[Speed]); 3] = [
     ([Bits(280, 4), Bits(256, 4), Bits(284, 4)], &[Speed::Sdr, Speed::Ddr, Speed::Qdr]),
     ([Bits(496, 4), Bits(500, 4), Bits(507, 5)], &[Speed::Fdr, Speed::Edr, Speed::Hdr, Speed::Ndr]),
     ([Bits(449, 2), Bits(451, 2), Bits(453, 3)], &[Speed::Xdr]),
 ];
 
-/// In LinkSpeedExtEnabled this is no set of bits: it turns the extended speeds off.
+/// This value of LinkSpeedExtEnabled is not a set of bits. It turns the extended speeds off.
 const EXTENDED_DISABLED: u8 = 30;
 
 const FEC_VALID: Bits = Bits(31, 1);
@@ -42,12 +42,12 @@ pub struct Rates {
 }
 
 impl Rates {
-    fn parse(places: Places, data: &[u8]) -> Self {
+    fn parse(places: RateFields, data: &[u8]) -> Self {
         let [active, supported, enabled] = places.map(|place| place.get(data) as u8);
         Self { active, supported, enabled }
     }
 
-    fn emit(self, places: Places, data: &mut [u8]) {
+    fn emit(self, places: RateFields, data: &mut [u8]) {
         for (place, value) in places.into_iter().zip([self.active, self.supported, self.enabled]) {
             place.set(data, value);
         }
@@ -96,10 +96,10 @@ impl PortCapabilities {
 
     /// How many generations of speed fields mean something.
     fn speed_generations(self) -> usize {
-        match self.mask & Self::EXTENDED_SPEEDS {
-            0 => 1,
-            _ if self.has_in_mask2(Self::EXTENDED_SPEEDS_2) => 3,
-            _ => 2,
+        match (self.has_extended_speeds(), self.has_in_mask2(Self::EXTENDED_SPEEDS_2)) {
+            (false, _) => 1,
+            (true, false) => 2,
+            (true, true) => 3,
         }
     }
 }
@@ -249,7 +249,7 @@ impl MellanoxPortInfo {
         Self { fdr10: Rates::of_speeds(link, link.speed, &[Speed::Fdr10]) }
     }
 
-    /// Adds FDR10 to what PortInfo said. An extended speed goes before it.
+    /// Adds FDR10 to what PortInfo said. An active extended speed takes precedence.
     pub fn apply(&self, link: &mut Link) {
         if self.fdr10.active & 1 != 0 && link.speed == Some(Speed::Qdr) {
             link.speed = Some(Speed::Fdr10);

@@ -256,7 +256,8 @@ impl Query {
         Ok(Reply { status, data })
     }
 
-    /// Linux's mlx5 driver leaves PortSelect at 0, and answers what it lacks with PortCounters.
+    /// Checks that a reply is about the port that was asked for. Linux's mlx5 driver leaves PortSelect
+    /// at 0, and answers an attribute that it lacks with PortCounters.
     fn check_port(&self, data: &[u8]) -> Result<Status, Malformed> {
         let answered = PORT_SELECT.get(data);
         match *self {

@@ -14,7 +14,7 @@ pub struct Route {
     exits: [u8; MAX_HOPS],
 }
 
-/// Why text is no [`Route`].
+/// Why text could not be parsed as a [`Route`].
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RouteError {
     #[error("a directed route starts with 0, the local node, as in 0,1,9")]

@@ -59,10 +59,9 @@ fn each_flag_clears_its_own_counters_and_no_others() {
                     was_reported && chosen.contains(counter)
                 );
                 if each[&id(lab, end)].cleared.contains(counter) {
-                    assert_eq!(
-                        (port(lab, &again, end).total(counter).unwrap_or(0), new.0 * new.1),
-                        (0, 0)
-                    );
+                    assert_eq!(port(lab, &again, end).total(counter).unwrap_or(0), 0);
+                    // The simulator keeps two copies even where the device offers only one.
+                    assert!(new.0 == 0 || new.1 == 0, "{counter} of {end:?}");
                 } else if !chosen.contains(counter) {
                     assert_eq!(new, old, "{counter} of {end:?}");
                 }
@@ -203,7 +202,7 @@ fn a_second_round_counts_from_zero_what_the_first_has_cleared() {
 }
 
 #[test]
-fn much_busy_fails_no_port() {
+fn frequent_busy_replies_fail_no_port() {
     let Tree { lab, .. } = filled_tree();
     lab.add_noise(Noise { busy: 0.2, ..Noise::default() }, 1);
     let mut sweeper = sweeper(&lab, thorough());

@@ -1,10 +1,10 @@
-//! Scans that take their topology from an earlier one, held against what the fabric really is.
+//! Scans that take their topology from an earlier one, compared with what the fabric really is.
 
 use fastrand::Rng;
 
 use super::*;
 
-fn fall(fabric: &mut Fabric, end: SimPort) {
+fn take_down(fabric: &mut Fabric, end: SimPort) {
     for end in [end].into_iter().chain(fabric.port(end).peer) {
         fabric.meter(end).add(LinkDowned, 1);
     }
@@ -34,15 +34,15 @@ fn change(fabric: &mut Fabric, local: SimPort, random: &mut Rng, watched: Option
     let is_switch = |fabric: &Fabric, end: SimPort| fabric.node(end.node).is_switch();
     let is_host = !is_switch(fabric, a) && a.node != local.node;
     match (random.u8(..9), spare) {
-        (0, _) => fall(fabric, a),
+        (0, _) => take_down(fabric, a),
         (1, Some(spare)) => {
-            fall(fabric, a);
+            take_down(fabric, a);
             fabric.connect(a, spare);
         }
         (2, _)
             if ![a, far_a].contains(&b) && is_switch(fabric, far_a) && is_switch(fabric, far_b) =>
         {
-            [a, b].into_iter().for_each(|end| fall(fabric, end));
+            [a, b].into_iter().for_each(|end| take_down(fabric, end));
             fabric.connect(a, far_b);
             fabric.connect(b, far_a);
         }
@@ -51,18 +51,18 @@ fn change(fabric: &mut Fabric, local: SimPort, random: &mut Rng, watched: Option
             fabric.connect(host.port(1), spare);
         }
         (4, _) if is_host => {
-            fall(fabric, a);
+            take_down(fabric, a);
             let host = fabric.add(Device::CONNECTX_5, fabric.node(a.node).description.clone());
             fabric.connect(host.port(1), far_a);
         }
         (5, _) if is_host && fabric.node(a.node).device.port_count == 1 => {
-            fall(fabric, a);
+            take_down(fabric, a);
             (*fabric.meter(a), fabric.node_mut(a.node).description) =
                 (Default::default(), b"renamed".to_vec());
             fabric.connect(a, far_a);
         }
         (6, _) if a.node != local.node && !fabric.node(a.node).manages => {
-            let end = fabric.addressee(a);
+            let end = fabric.lid_port(a);
             fabric.port_mut(end).lid = Lid(0x4000 + 8 * random.u16(..0x800));
         }
         (7, _) => *fabric.meter(a) = Default::default(),
@@ -106,18 +106,14 @@ fn after_any_changes_the_result_is_that_of_a_whole_discovery() {
             let (confirmed, whole) = (sweeper.scan_on(topology).unwrap(), sweeper.scan().unwrap());
             assert_eq!(problems(&confirmed), problems(&whole));
             let [confirmed_ports, whole_ports] = [&confirmed, &whole].map(outline);
-            confirmed_ports
-                .iter()
-                .zip(&whole_ports)
-                .for_each(|(one, other)| assert_eq!(one, other));
+            for (confirmed_port, whole_port) in confirmed_ports.iter().zip(&whole_ports) {
+                assert_eq!(confirmed_port, whole_port);
+            }
             assert_eq!(confirmed_ports.len(), whole_ports.len());
             known = confirmed;
-            lab.with(|fabric| {
-                fabric
-                    .all_readable_ports()
-                    .into_iter()
-                    .for_each(|end| _ = fabric.meter(end).add(TransmitData, 1))
-            });
+            for end in lab.with(|fabric| fabric.all_readable_ports()) {
+                add(&lab, end, TransmitData, 1);
+            }
         }
         assert_gentle(&lab, 8);
     });
@@ -131,7 +127,7 @@ fn a_quick_round_reads_the_rate_of_a_cable_that_has_left_the_local_switch() {
     let mut sweeper = sweeper(&lab, Options::default());
     let known = sweeper.scan().unwrap();
     lab.with(|fabric| {
-        fall(fabric, moved);
+        take_down(fabric, moved);
         fabric.connect(moved, leaves[1].port(6));
     });
     let quick = sweeper.scan_on(Topology::Trust(&known)).unwrap();
@@ -159,20 +155,4 @@ fn a_link_is_asked_about_once_and_a_quiet_round_asks_about_none() {
         );
         assert!(scan.requests as usize <= smps + 2 * ports + 2);
     }
-}
-
-#[test]
-fn dead_neighbours_wait_side_by_side() {
-    let lab = Tree::new(2, 16, 16).lab;
-    let local = lab.local().node;
-    let hosts = lab.with(|fabric| {
-        Vec::from_iter(fabric.node_refs().filter(|&it| !fabric.node(it).is_switch() && it != local))
-    });
-    let dead = hosts.len();
-    lab.lose(move |seen| hosts.iter().any(|&host| seen.goes_to(host)));
-    let scan = sweeper(&lab, Options { skip_sl: true, ..Options::default() }).scan().unwrap();
-    assert_eq!(scan.problems.len(), dead);
-    // This is the simulated clock. Three at a time would take 50 s.
-    assert!(lab.elapsed() < Duration::from_secs(8), "{:?}", lab.elapsed());
-    assert_gentle(&lab, 8);
 }

@@ -122,9 +122,11 @@ fn details_are_read_only_where_they_have_something_to_explain() {
 #[test]
 fn optional_counters_that_are_refused_or_faked_are_absent_and_no_problem() {
     let claims_rs_fec = Device { details: false, fec_mode: None, ..Device::CONNECTX_6 };
-    for device in
-        [claims_rs_fec, Device { impostor: true, tick: None, ..claims_rs_fec }, Device::CONNECTX_5]
-    {
+    for device in [
+        claims_rs_fec,
+        Device { has_mlx5_quirks: true, tick: None, ..claims_rs_fec },
+        Device::CONNECTX_5,
+    ] {
         let (lab, end) = with_adapter(device);
         lab.with(|fabric| fabric.fill_counters(1));
         let found = counters(&lab, thorough(), end);
@@ -144,7 +146,7 @@ fn an_optional_attribute_that_was_asked_for_and_stays_silent_is_a_problem() {
         });
         assert_exact(&lab, &scan(&lab));
         let scan = scan_with(&lab, thorough());
-        assert_eq!(troubled(&scan), ["extra port 1"]);
+        assert_eq!(problem_ports(&scan), ["extra port 1"]);
         assert_eq!(port(&lab, &scan, end).total(TransmitDiscards), Some(5));
     }
 }
@@ -195,7 +197,7 @@ fn a_refusal_of_a_mandatory_attribute_is_a_problem() {
                 .then_some(Fate::Status(Status::UNSUPPORTED))
         });
         let scan = scan(&lab);
-        assert_eq!(troubled(&scan), ["extra port 1"]);
+        assert_eq!(problem_ports(&scan), ["extra port 1"]);
         assert_mentions(&problems(&scan), "unsupported attribute");
         assert_eq!(port(&lab, &scan, end).reading().is_some(), is_read);
     }
@@ -255,7 +257,7 @@ fn a_redirect_that_cannot_be_followed_is_a_problem() {
         let (lab, end) = with_adapter(Device::CONNECTX_6);
         lab.with(|fabric| fabric.node_mut(end.node).redirect = Some(redirect));
         let scan = scan(&lab);
-        assert_eq!(troubled(&scan), ["extra port 1"]);
+        assert_eq!(problem_ports(&scan), ["extra port 1"]);
         assert_mentions(&problems(&scan), "redirect");
     }
 }
@@ -273,7 +275,7 @@ fn endless_redirects_end() {
         };
         (seen.goes_to(end.node) && is_performance(seen)).then(|| Fate::Altered(Box::new(redirect)))
     });
-    assert_eq!(troubled(&scan(&lab)), ["extra port 1"]);
+    assert_eq!(problem_ports(&scan(&lab)), ["extra port 1"]);
 }
 
 #[test]
@@ -340,7 +342,7 @@ fn a_limit_has_its_counter_read_on_every_port_and_silence_is_then_a_problem() {
         lab.lose(move |seen| {
             seen.goes_to(end.node) && matches!(seen.query, Query::Get(it, _) if it == attribute)
         });
-        assert_eq!(troubled(&scan_with(&lab, options)), ["extra port 1"]);
+        assert_eq!(problem_ports(&scan_with(&lab, options)), ["extra port 1"]);
     }
 }
 
@@ -352,5 +354,5 @@ fn an_unknown_fec_mode_is_named_and_is_a_problem_under_a_limit() {
     assert_eq!(problems(&flagged), [""; 0]);
     let limited =
         Options { limited: CounterSet::of(&[FecUncorrectableBlocks]), ..Options::default() };
-    assert_eq!(troubled(&scan_with(&lab, limited)), ["extra port 1"]);
+    assert_eq!(problem_ports(&scan_with(&lab, limited)), ["extra port 1"]);
 }

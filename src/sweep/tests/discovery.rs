@@ -193,7 +193,7 @@ fn ports_without_an_address_are_found_and_are_no_duplicates() {
     let scan = scan(&lab);
     assert_topology(&lab, &scan);
     assert_right_or_reported(&lab, &scan);
-    assert_eq!(troubled(&scan), [1, 2, 3, 4].map(|host| format!("host{host} mlx5_0 port 1")));
+    assert_eq!(problem_ports(&scan), [1, 2, 3, 4].map(|host| format!("host{host} mlx5_0 port 1")));
     assert!(problems(&scan).iter().all(|line| line.contains("has no LID")));
     assert_eq!(lab.count(|seen| seen.target.is_none()), 0);
 }
@@ -203,7 +203,7 @@ fn a_silent_neighbour_is_named_by_the_port_that_faces_it() {
     let Tree { lab, hosts, .. } = filled_tree();
     lab.lose(move |seen| seen.goes_to(hosts[4]));
     let scan = scan(&lab);
-    assert_eq!((troubled(&scan), scan.nodes.len()), (vec!["leaf1 port 2".into()], 13));
+    assert_eq!((problem_ports(&scan), scan.nodes.len()), (vec!["leaf1 port 2".into()], 13));
     assert_mentions(&problems(&scan), "the neighbour does not answer");
     assert!(scan.ports().all(|(_, port)| port.reading().is_some()));
 }
@@ -258,5 +258,5 @@ fn a_route_reaches_63_hops_and_what_lies_beyond_is_reported() {
     let lab = chain(63);
     assert_exact(&lab, &scan(&lab));
     let scan = scan(&chain(64));
-    assert_eq!(troubled(&scan), ["switch63 port 2"]);
+    assert_eq!(problem_ports(&scan), ["switch63 port 2"]);
 }

@@ -56,7 +56,7 @@ fn a_port_whose_key_is_not_noted_gets_the_common_one_or_is_a_gap() {
     let (mut noted, guid) =
         (protect_each_port(&lab), lab.with(|it| it.port_guid(hosts[4].port(1))));
     noted.keys.remove(&guid);
-    assert_eq!(troubled(&scan_with(&lab, with_keys(noted.clone()))), ["leaf1 port 2"]);
+    assert_eq!(problem_ports(&scan_with(&lab, with_keys(noted.clone()))), ["leaf1 port 2"]);
     let keys = Keys { m_key: key_of(guid), ..Keys::default() };
     assert_exact(&lab, &scan_with(&lab, Options { keys, ..with_keys(noted) }));
 }

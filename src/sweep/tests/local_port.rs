@@ -49,12 +49,12 @@ fn a_port_in_init_gives_the_topology_and_one_cause() {
 fn a_p_key_that_gets_no_answers_is_the_only_cause() {
     let empty: fn(&mut _) =
         |it: &mut crate::transport::Endpoint| it.p_key = PKey { index: 5, value: 0 };
-    for (describe, cause) in [
+    for (edit, cause) in [
         (empty, "has no P_Key at index 5"),
         (|it| it.p_key.value = 0x7FFF, "uses P_Key 0x7fff, at index 0"),
     ] {
         let mut lab = filled_tree().lab;
-        lab.describe = describe;
+        lab.edit_endpoint = edit;
         lab.lose(|seen| !seen.query.class().is_smp());
         let scan = scan(&lab);
         assert_right_or_reported(&lab, &scan);
@@ -66,14 +66,14 @@ fn a_p_key_that_gets_no_answers_is_the_only_cause() {
 #[test]
 fn a_limited_member_that_every_node_answers_is_no_fault() {
     let mut lab = filled_tree().lab;
-    lab.describe = |it| it.p_key.value = 0x7FFF;
+    lab.edit_endpoint = |it| it.p_key.value = 0x7FFF;
     assert_exact(&lab, &scan(&lab));
 }
 
 #[test]
 fn a_silent_virtual_function_gets_no_advice_on_keys() {
     let mut lab = Tree::small().lab;
-    lab.describe = |it| it.is_virtual_function = true;
+    lab.edit_endpoint = |it| it.is_virtual_function = true;
     lab.lose(|_| true);
     let error = sweeper(&lab, Options::default()).scan().unwrap_err().to_string();
     assert!(error.contains("virtual function") && !error.contains("M_Key"), "{error}");
@@ -92,7 +92,7 @@ fn a_scan_names_its_origin_and_the_local_ports_that_it_did_not_come_across() {
         OtherPort { name: PortName { device: device.into(), number: 1 }, guid, needs_smi_device }
     }
     let mut lab = filled_tree().lab;
-    lab.describe = |it| {
+    lab.edit_endpoint = |it| {
         it.others = vec![
             other("same", it.guid, true),
             other("storage", Guid(1), false),

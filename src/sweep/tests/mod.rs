@@ -1,4 +1,4 @@
-//! Whole scans of simulated fabrics, held against what those fabrics really contain.
+//! Whole scans of simulated fabrics, compared with what those fabrics really contain.
 
 mod clearing;
 mod confirming;
@@ -129,7 +129,7 @@ fn problems(scan: &Scan) -> Vec<String> {
 }
 
 /// The ports that problems name, such as `leaf0 port 1`.
-fn troubled(scan: &Scan) -> Vec<String> {
+fn problem_ports(scan: &Scan) -> Vec<String> {
     let place = |line: String| line.split(" (0x").next().unwrap_or_default().to_owned();
     let mut places: Vec<_> = problems(scan).into_iter().map(place).collect();
     places.dedup();

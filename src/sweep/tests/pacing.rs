@@ -89,6 +89,22 @@ fn dead_neighbours_wait_side_by_side_and_hold_up_no_one() {
 }
 
 #[test]
+fn hundreds_of_dead_neighbours_wait_side_by_side() {
+    let lab = Tree::new(2, 16, 16).lab;
+    let local = lab.local().node;
+    let hosts = lab.with(|fabric| {
+        Vec::from_iter(fabric.node_refs().filter(|&it| !fabric.node(it).is_switch() && it != local))
+    });
+    let dead = hosts.len();
+    lab.lose(move |seen| hosts.iter().any(|&host| seen.goes_to(host)));
+    let scan = sweeper(&lab, Options { skip_sl: true, ..Options::default() }).scan().unwrap();
+    assert_eq!(scan.problems.len(), dead);
+    // This is the simulated clock. Three at a time would take 50 s.
+    assert!(lab.elapsed() < Duration::from_secs(8), "{:?}", lab.elapsed());
+    assert_gentle(&lab, 8);
+}
+
+#[test]
 fn a_switch_that_ignores_probes_gets_no_more_than_four_requests() {
     let mut fabric = Fabric::default();
     let [near, far] = ["near", "far"].map(|name| fabric.add(Device::QUANTUM, name));
@@ -132,7 +148,8 @@ fn a_silent_node_gets_three_timeouts_in_all() {
 
 #[test]
 fn any_one_lost_request_is_soon_made_up_for() {
-    // The first requests have no round trip to go by, and the path table is never hurried.
+    // The first requests come before any round trip was measured, and the path query is never resent
+    // early, so the loss of those would take a whole timeout.
     for number in 4..170 {
         let Tree { lab, .. } = filled_tree();
         let picks = nth_try(number);

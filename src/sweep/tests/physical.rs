@@ -37,17 +37,17 @@ fn a_node_gets_one_request_at_a_time_with_modules_last_and_a_slow_one_holds_up_n
 #[test]
 fn a_node_that_wants_a_key_is_probed_once_and_one_that_falls_silent_is_given_up() {
     let Tree { lab, leaves, hosts, .. } = Tree::small();
-    let (keyed, tired) = (hosts[2], leaves[1]);
+    let (keyed, silent) = (hosts[2], leaves[1]);
     lab.with(|fabric| fabric.node_mut(keyed).vendor_key = Some(7));
-    lab.lose(move |seen| reads_module(seen) && seen.goes_to(tired));
+    lab.lose(move |seen| reads_module(seen) && seen.goes_to(silent));
     let scan = scan_with(
         &lab,
         Options { keys: crate::wire::Keys { m_key: 7, ..Default::default() }, ..with_phy() },
     );
-    assert_eq!(troubled(&scan), ["leaf1", "host2 mlx5_0"]);
+    assert_eq!(problem_ports(&scan), ["leaf1", "host2 mlx5_0"]);
     assert_eq!(lab.count(|seen| is_vendor(seen) && seen.goes_to(keyed)), 1);
-    assert_eq!(lab.count(|seen| reads_module(seen) && seen.goes_to(tired)), 3);
-    assert!(port(&lab, &scan, tired.port(1)).phy().is_some());
+    assert_eq!(lab.count(|seen| reads_module(seen) && seen.goes_to(silent)), 3);
+    assert!(port(&lab, &scan, silent.port(1)).phy().is_some());
 }
 
 #[test]

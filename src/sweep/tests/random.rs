@@ -19,7 +19,7 @@ fn any_noise(random: &mut Rng) -> Noise {
         truncation: chance(),
         garbage: chance(),
         bad_status: chance() / 4.0,
-        lies: 0.0,
+        corrupt_data: 0.0,
     }
 }
 
@@ -49,7 +49,7 @@ fn any_healthy_fabric_is_read_exactly() {
 }
 
 #[test]
-fn a_little_loss_or_much_busy_changes_no_counter() {
+fn a_little_loss_or_frequent_busy_replies_change_no_counter() {
     for_each_seed(40, |seed| {
         let counters = |scan: Scan| {
             Vec::from_iter(scan.ports().map(|(_, port)| port.reading().unwrap().counters.clone()))
@@ -146,17 +146,17 @@ fn a_switch_with_the_node_guid_of_another_is_reported_wherever_it_is() {
 }
 
 #[test]
-fn a_fabric_that_lies_cannot_crash_or_hang_a_scan() {
+fn corrupt_data_cannot_crash_or_hang_a_scan() {
     for_each_seed(100, |seed| {
         let (lab, mut random) = (Lab::random(seed), Rng::with_seed(!seed));
         let mut sweeper = sweeper(&lab, any_options(&mut random));
         lab.add_noise(
-            Noise { lies: [0.02, 0.1, 0.3][random.usize(..3)], ..Noise::default() },
+            Noise { corrupt_data: [0.02, 0.1, 0.3][random.usize(..3)], ..Noise::default() },
             seed,
         );
         let scan = match sweeper.scan() {
             Ok(scan) => scan,
-            // Only a local port that lies about itself may prevent a scan.
+            // Only corrupt data from the local port itself may prevent a scan.
             Err(error) => return assert!(matches!(error, Error::LocalPort(_)), "{error}"),
         };
         assert!(scan.nodes.is_sorted_by(|one, other| one.guid < other.guid));

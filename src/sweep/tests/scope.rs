@@ -118,14 +118,14 @@ fn an_unknown_target_is_an_error_before_any_counter_is_read() {
 fn a_dead_node_matters_only_if_it_could_be_in_scope() {
     let Tree { lab, hosts, .. } = Tree::small();
     lab.lose(move |seen| seen.goes_to(hosts[4]));
-    let troubled_within = |scope| troubled(&scan_with(&lab, within(scope)));
-    assert_eq!(troubled_within(only(&["leaf2:1"])), [""; 0]);
+    let problems_within = |scope| problem_ports(&scan_with(&lab, within(scope)));
+    assert_eq!(problems_within(only(&["leaf2:1"])), [""; 0]);
     for scope in [
         only(&["leaf1:2"]),
         only(&["host*"]),
         Scope { kinds: vec![NodeKind::Adapter], ..Scope::default() },
     ] {
-        assert_eq!(troubled_within(scope), ["leaf1 port 2"]);
+        assert_eq!(problems_within(scope), ["leaf1 port 2"]);
     }
 }
 
@@ -134,12 +134,12 @@ fn a_saved_scan_is_narrowed_in_the_same_way() {
     let Tree { lab, leaves, .. } = filled_tree();
     lab.lose(move |seen| seen.reads() == Some(leaves[2].port(1)));
     let whole = scan(&lab);
-    for (selector, ports, troubles) in [("leaf1:2", 2, 0), ("leaf2", 7, 1)] {
+    for (selector, ports, problem_count) in [("leaf1:2", 2, 0), ("leaf2", 7, 1)] {
         let mut scan = whole.clone();
         only(&[selector]).apply(&mut scan).unwrap();
         assert_eq!(
             (scan.ports().count(), scan.problems.len(), scan.is_partial()),
-            (ports, troubles, true)
+            (ports, problem_count, true)
         );
     }
     assert_eq!(route("0,1").apply(&mut whole.clone()), Err(Error::RouteWithoutFabric));

@@ -7,6 +7,10 @@ use super::*;
 const ALL_TRIES: usize = 190;
 const SLOW: Duration = Duration::from_millis(400);
 
+fn swap_lids(fabric: &mut Fabric, one: SimPort, other: SimPort) {
+    (fabric.port_mut(one).lid, fabric.port_mut(other).lid) = (fabric.lid(other), fabric.lid(one));
+}
+
 fn slow_down(lab: &Lab, nodes: &[NodeRef]) {
     for &node in nodes {
         lab.with(|fabric| fabric.node_mut(node).service_time = SLOW);
@@ -24,7 +28,10 @@ fn a_mute_port_hides_no_other_port_of_its_switch() {
         });
         let scan = scan(lab);
         assert_right_or_reported(lab, &scan);
-        assert_eq!(troubled(&scan), Vec::from_iter(mute.map(|port| format!("extra port {port}"))));
+        assert_eq!(
+            problem_ports(&scan),
+            Vec::from_iter(mute.map(|port| format!("extra port {port}")))
+        );
     }
 }
 
@@ -34,7 +41,7 @@ fn a_switch_with_a_silent_agent_takes_one_line_and_every_port_is_still_listed() 
     lab.lose(move |seen| seen.goes_to(leaves[1]) && is_performance(seen));
     let scan = scan(&lab);
     assert_right_or_reported(&lab, &scan);
-    assert_eq!(troubled(&scan).len(), 7);
+    assert_eq!(problem_ports(&scan).len(), 7);
     assert_one_cause(&scan, "leaf1 ports 0-6 (");
 }
 
@@ -120,7 +127,7 @@ fn an_agent_that_is_busy_for_good_is_reported() {
         (seen.reads() == Some(leaves[1].port(3))).then_some(Fate::Status(Status::Busy))
     });
     let scan = scan(&lab);
-    assert_eq!(troubled(&scan), ["leaf1 port 3"]);
+    assert_eq!(problem_ports(&scan), ["leaf1 port 3"]);
     assert_mentions(&problems(&scan), "busy");
 }
 
@@ -164,10 +171,7 @@ fn lids_that_swap_at_any_moment_never_mix_up_counters() {
         let Tree { lab, hosts, leaves, .. } = filled_tree();
         let pairs = [(hosts[2].port(1), hosts[7].port(1)), (leaves[1].port(0), leaves[2].port(0))];
         lab.before(nth_try(number), move |fabric| {
-            for (one, other) in pairs {
-                (fabric.port_mut(one).lid, fabric.port_mut(other).lid) =
-                    (fabric.lid(other), fabric.lid(one));
-            }
+            pairs.into_iter().for_each(|(one, other)| swap_lids(fabric, one, other));
         });
         assert_right_or_reported(&lab, &scan(&lab));
     }
@@ -180,13 +184,10 @@ fn reading_again_notices_that_a_lid_has_moved() {
     let second = tree.hosts[3].port(1);
     let mut sweeper = sweeper(lab, Options::default());
     let known = sweeper.scan().unwrap();
-    lab.with(|fabric| {
-        (fabric.port_mut(first).lid, fabric.port_mut(second).lid) =
-            (fabric.lid(second), fabric.lid(first));
-    });
+    lab.with(|fabric| swap_lids(fabric, first, second));
     assert_exact(lab, &sweeper.reread(&known).unwrap());
     let scan = sweeper.scan_on(Topology::Given(&known)).unwrap();
-    assert_eq!(troubled(&scan), ["host3 mlx5_0 port 1", "extra port 1"]);
+    assert_eq!(problem_ports(&scan), ["host3 mlx5_0 port 1", "extra port 1"]);
     assert_eq!([first, second].map(|end| port(lab, &scan, end).read.name()), ["failed"; 2]);
 }
 
@@ -196,7 +197,7 @@ fn of_two_ports_with_one_lid_the_unreachable_one_is_reported() {
     lab.with(|fabric| fabric.port_mut(hosts[7].port(1)).lid = fabric.lid(hosts[1].port(1)));
     let scan = scan(&lab);
     assert_right_or_reported(&lab, &scan);
-    assert_eq!(troubled(&scan), ["host7 mlx5_0 port 1"]);
+    assert_eq!(problem_ports(&scan), ["host7 mlx5_0 port 1"]);
     assert_mentions(&problems(&scan), "duplicate LID");
 }
 
@@ -218,7 +219,7 @@ fn after_the_manager_has_died_whatever_has_a_lid_is_read() {
     lab.with(|fabric| fabric.leave_in_init(hosts[4].port(1)));
     let scan = scan(&lab);
     assert_right_or_reported(&lab, &scan);
-    assert_eq!(troubled(&scan), ["host4 mlx5_0 port 1"]);
+    assert_eq!(problem_ports(&scan), ["host4 mlx5_0 port 1"]);
     assert_mentions(&problems(&scan), "no subnet manager");
 }
 
@@ -243,10 +244,7 @@ fn an_interrupted_scan_does_not_vouch_for_counters_from_a_lid_that_moved() {
     });
     let known = sweeper.scan().unwrap();
     sweeper.pause(Duration::from_secs(1));
-    lab.with(|fabric| {
-        (fabric.port_mut(one).lid, fabric.port_mut(other).lid) =
-            (fabric.lid(other), fabric.lid(one));
-    });
+    lab.with(|fabric| swap_lids(fabric, one, other));
     assert_right_or_reported(&lab, &sweeper.reread(&known).unwrap());
 }
 

@@ -81,7 +81,7 @@ fn two_planes() -> [Lab; 2] {
         switches.iter().for_each(|&switch| fabric.node_mut(switch).manages = false);
         fabric.node_mut(*host).manages = true;
     });
-    planes.iter_mut().for_each(|lab| lab.describe = |it| it.is_plane = true);
+    planes.iter_mut().for_each(|lab| lab.edit_endpoint = |it| it.is_plane = true);
     planes
 }
 
@@ -104,7 +104,7 @@ fn planes_that_name_one_manager_are_not_taken_for_one_subnet() {
     let second = lab.with(|fabric| fabric.add(Device::CONNECTX_3, "extra")).port(2);
     lab.with(|fabric| fabric.connect(leaves[2].port(6), second));
     let mut planes = [lab.clone(), lab.seen_from(second)];
-    planes.iter_mut().for_each(|lab| lab.describe = |it| it.is_plane = true);
+    planes.iter_mut().for_each(|lab| lab.edit_endpoint = |it| it.is_plane = true);
     let scan = sweeper_of(&[&planes[0], &planes[1]]).scan().unwrap();
     assert_eq!(problems(&scan), [""; 0]);
     let reads = lab.count(|seen| matches!(seen.query, Query::Get(CounterAttribute::Narrow, _)));

@@ -82,7 +82,7 @@ pub fn assert_right_or_reported(lab: &Lab, scan: &Scan) {
             Some(_) if scan.problems.iter().any(is_named) => {}
             Some((_, port)) => assert_counters(&fabric, end, port),
             None => {
-                let is_missed = reachable.contains(&fabric.addressee(end));
+                let is_missed = reachable.contains(&fabric.lid_port(end));
                 assert!(has_gap || !is_missed, "{end:?} is missing: {:#?}", problems(scan));
             }
         }

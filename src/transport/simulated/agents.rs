@@ -25,6 +25,7 @@ type Answer<const N: usize> = Result<[u8; N], Status>;
 /// A local port, and the queues that its requests have built up at the agents.
 pub struct Attachment {
     pub local: SimPort,
+    /// By node and by whether it is the subnet management agent, since each agent has its own queue.
     busy_until: FxHashMap<(NodeRef, bool), Duration>,
 }
 
@@ -64,7 +65,7 @@ impl Attachment {
         }
     }
 
-    /// Has a request carried out. `None` if it gets no reply.
+    /// Delivers a request to its agent, and returns the reply. `None` if there is none.
     pub fn exchange(
         &mut self,
         fabric: &mut Fabric,
@@ -78,13 +79,13 @@ impl Attachment {
         let reply = match query {
             Query::Directed(_, attribute) | Query::LidRouted(attribute) => {
                 let admitted =
-                    fabric.port(fabric.addressee(at)).m_key.is_none_or(|key| key == keys.m_key);
+                    fabric.port(fabric.lid_port(at)).m_key.is_none_or(|key| key == keys.m_key);
                 (admitted && address.queue_pair == class.queue_pair())
-                    .then(|| reply(mad, fabric.describe(self.local, at, attribute)).to_vec())?
+                    .then(|| reply(mad, fabric.answer_smp(self.local, at, attribute)).to_vec())?
             }
             Query::PathTable { prefix, port } => {
                 let heard = node.manages && fabric.listens(at, *address);
-                heard.then(|| fabric.list_paths(self.local, mad, prefix, port))?
+                heard.then(|| fabric.answer_path_query(self.local, mad, prefix, port))?
             }
             Query::SaClassPortInfo => {
                 // Linux refuses a Get for which no program has registered, and drops a GetTable.
@@ -96,7 +97,7 @@ impl Attachment {
                 (admitted && fabric.listens(at, *address))
                     .then(|| reply(mad, fabric.read_register(now, at, query)).to_vec())?
             }
-            _ => fabric.perform(now, at, *address, mad, query)?.to_vec(),
+            _ => fabric.answer_performance(now, at, *address, mad, query)?.to_vec(),
         };
         let done = self.busy_until.entry((at.node, class.is_smp())).or_default();
         *done = now.max(*done) + service_time;
@@ -112,17 +113,18 @@ fn reply<const N: usize>(request: &Mad, answer: Answer<N>) -> Mad {
 }
 
 impl Fabric {
+    /// Whether a request with this address reaches the port's agents on queue pair 1.
     fn listens(&self, at: SimPort, address: Address) -> bool {
         address.queue_pair == 1 && address.service_level == self.port(at).service_level
     }
 
     /// The subnet management agent.
-    fn describe(&mut self, local: SimPort, at: SimPort, attribute: SmpAttribute) -> Answer<64> {
+    fn answer_smp(&mut self, local: SimPort, at: SimPort, attribute: SmpAttribute) -> Answer<64> {
         let manager = self.subnet(local).manager;
         let node = self.node(at.node);
         let device = &node.device;
         let asked = |PortNumber(number)| match number {
-            0 => Ok(self.addressee(at)),
+            0 => Ok(self.lid_port(at)),
             _ if number <= device.port_count => Ok(at.node.port(number)),
             _ => Err(Status::BAD_FIELD),
         };
@@ -134,7 +136,7 @@ impl Fabric {
             SmpAttribute::SwitchInfo if node.is_switch() => {
                 Ok(SwitchInfo { enhanced_port0: device.enhanced_port0 }.emit())
             }
-            // Some ports show their extended speeds only to those who say that they know them.
+            // Some ports hide their extended speeds unless the request sets SMSupportsExtendedSpeeds.
             SmpAttribute::PortInfo(number) => {
                 let mut info = self.port_info(asked(number)?, manager);
                 info.speeds[1..].fill(Default::default());
@@ -179,7 +181,7 @@ impl Fabric {
         if info.speeds[0].active == 0 {
             info.speeds[0].active = QDR;
         }
-        if self.addressee(end) != end {
+        if self.lid_port(end) != end {
             return info;
         }
         let manager = manager.map(|manager| self.port(manager));
@@ -195,7 +197,13 @@ impl Fabric {
     }
 
     /// The subnet administrator.
-    fn list_paths(&mut self, local: SimPort, request: &Mad, prefix: u64, source: Guid) -> Vec<u8> {
+    fn answer_path_query(
+        &mut self,
+        local: SimPort,
+        request: &Mad,
+        prefix: u64,
+        source: Guid,
+    ) -> Vec<u8> {
         let mut members = self.subnet(local).members.clone();
         let known = prefix == GID_PREFIX && members.iter().any(|&it| self.port_guid(it) == source);
         members.retain(|_| known);
@@ -205,7 +213,7 @@ impl Fabric {
     }
 
     /// The performance agent.
-    fn perform(
+    fn answer_performance(
         &mut self,
         now: Duration,
         at: SimPort,
@@ -240,7 +248,7 @@ impl Fabric {
             Query::SamplesControl(port) => {
                 self.select(now, at, port).and_then(|end| match device.tick {
                     Some(tick) => Ok(SamplesControl { tick }.emit(port)),
-                    None => self.lacking(end),
+                    None => self.answer_unsupported(end),
                 })
             }
             _ => Ok(info.emit()),
@@ -259,7 +267,7 @@ impl Fabric {
         let own_ports = u8::from(!node.device.enhanced_port0)..=node.device.port_count;
         let end = match node.is_switch() {
             true if own_ports.contains(&port) => at.node.port(port),
-            false if port == at.port || node.device.impostor => at,
+            false if port == at.port || node.device.has_mlx5_quirks => at,
             _ => return Err(Status::BAD_FIELD),
         };
         let stale = now.as_nanos().checked_rem(self.counter_refresh.as_nanos()).unwrap_or(0);
@@ -279,23 +287,23 @@ impl Fabric {
 
     fn read(&self, end: SimPort, attribute: CounterAttribute) -> Answer<192> {
         if !self.offers(end, attribute) {
-            return self.lacking(end);
+            return self.answer_unsupported(end);
         }
         let (device, meter) = (&self.node(end.node).device, &self.port(end).meter);
         let value = |counter: Counter| match attribute {
             CounterAttribute::Extended => meter.wide[counter as usize],
-            _ if device.impostor && counter.group() == Group::Traffic => 0,
+            _ if device.has_mlx5_quirks && counter.group() == Group::Traffic => 0,
             _ => meter.narrow[counter as usize],
         };
-        let port = PortNumber(if device.impostor { 0 } else { end.port });
+        let port = PortNumber(if device.has_mlx5_quirks { 0 } else { end.port });
         let layout = PortInfoExtended { fec_mode: device.fec_mode }.fec_layout();
         let layout = layout.unwrap_or(FecLayout::ReedSolomon);
         Ok(emit_counters(attribute, port, device.capabilities, layout, value))
     }
 
     /// The answer for an attribute that a device does not have.
-    fn lacking(&self, end: SimPort) -> Answer<192> {
-        match self.node(end.node).device.impostor {
+    fn answer_unsupported(&self, end: SimPort) -> Answer<192> {
+        match self.node(end.node).device.has_mlx5_quirks {
             true => self.read(end, CounterAttribute::Narrow),
             false => Err(Status::UNSUPPORTED),
         }

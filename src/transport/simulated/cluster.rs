@@ -79,7 +79,7 @@ impl Cluster {
         self.cables += 1;
         let link = self.fabric.port(one).link;
         for (turn, from, to) in [(0, one, other), (5, other, one)] {
-            // Spreads loads and rhythms, so that no two neighbours look alike.
+            // Varies the load and its period, so that no two neighbours look alike.
             let variety = f64::from((self.cables * 7 + turn) % 11) / 10.0;
             let bits = link.data_bits_per_second().unwrap_or(0.0) * load * (0.7 + 0.5 * variety);
             let words =
@@ -111,7 +111,7 @@ impl Cluster {
         }
     }
 
-    /// Two hosts have rebooted, which only their switch ports remember.
+    /// Two hosts have rebooted. That reset their own counters, so only their switch ports show it.
     fn add_harmless_noise(&mut self) {
         for (end, reboots) in [(self.leaves[0].port(5), 3), (self.leaves[2].port(2), 1)] {
             let discards = 14 * reboots;

@@ -26,7 +26,7 @@ pub struct Device {
     pub tick: Option<u8>,
     /// Whether it answers as Linux's mlx5 driver does: it leaves PortSelect and the narrow traffic
     /// counters unfilled, and passes PortCounters off as any attribute that it lacks.
-    pub impostor: bool,
+    pub has_mlx5_quirks: bool,
 }
 
 impl Device {
@@ -42,7 +42,7 @@ impl Device {
         details: false,
         fec_mode: None,
         tick: None,
-        impostor: false,
+        has_mlx5_quirks: false,
     };
 
     /// An adapter with 64-bit data counters but narrow error counters, and FEC counters by lane.
@@ -64,7 +64,7 @@ impl Device {
         port_count: 1,
         speed: Speed::Edr,
         capabilities: Capabilities { mask: Capabilities::EXTENDED, mask2: 0 },
-        impostor: true,
+        has_mlx5_quirks: true,
         ..Self::INFINIHOST
     };
 

@@ -203,12 +203,12 @@ impl Fabric {
     }
 
     /// The port whose LID and GUID stand for this one: on a switch, port 0.
-    pub fn addressee(&self, end: SimPort) -> SimPort {
+    pub fn lid_port(&self, end: SimPort) -> SimPort {
         if self.node(end.node).is_switch() { end.node.port(0) } else { end }
     }
 
     pub fn port_guid(&self, end: SimPort) -> Guid {
-        Guid(self.node(end.node).guid.0.wrapping_add(self.addressee(end).port.into()))
+        Guid(self.node(end.node).guid.0.wrapping_add(self.lid_port(end).port.into()))
     }
 
     pub(super) fn both_ends(&self, end: SimPort) -> impl Iterator<Item = SimPort> + use<> {
@@ -219,7 +219,7 @@ impl Fabric {
         let link = &mut self.port_mut(end).link;
         let Link { supported, enabled, .. } = *link;
         *link = Link { supported, enabled, ..Link::active(Some(width), Some(speed)) };
-        if self.addressee(end) == end && self.port(end).lid == Lid(0) {
+        if self.lid_port(end) == end && self.port(end).lid == Lid(0) {
             let lmc = if end.port == 0 { 0 } else { self.lmc };
             let lid = (self.last_lid + 1).next_multiple_of(1 << lmc);
             self.last_lid = lid + (1 << lmc) - 1;

@@ -16,7 +16,7 @@ use crate::wire::{Class, TransactionId, identify};
 
 /// A timeout notice holds this much of its request.
 const HEADER: usize = 24;
-/// The high half of a transaction ID, which the kernel takes for itself.
+/// The high half of a transaction ID, which the kernel overwrites with its own number for the client.
 const REGISTRATION: std::ops::Range<usize> = 8..12;
 /// What a call costs on the virtual clock, so that even a caller that never waits sees time pass.
 const CALL: Duration = Duration::from_micros(2);

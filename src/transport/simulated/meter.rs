@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::model::{Counter, CounterSet};
 
-/// Events that arrive at a rate which swells and ebbs about its mean.
+/// Events whose rate follows a sine wave around its mean.
 #[derive(Clone, Copy, Debug)]
 pub struct Flow {
     pub per_second: f64,

@@ -34,7 +34,7 @@ impl Fabric {
 
     pub(super) fn subnet(&mut self, local: SimPort) -> &Subnet {
         if !self.subnets.contains_key(&local) {
-            self.subnets.insert(local, self.survey(local));
+            self.subnets.insert(local, self.find_subnet(local));
         }
         &self.subnets[&local]
     }
@@ -49,7 +49,7 @@ impl Fabric {
 
     /// The ports with an address that can be reached over links in a state that `passable` accepts.
     pub fn walk(&self, local: SimPort, passable: impl Fn(PortState) -> bool) -> Vec<SimPort> {
-        let mut found = vec![self.addressee(local)];
+        let mut found = vec![self.lid_port(local)];
         let mut seen: FxHashSet<SimPort> = found.iter().copied().collect();
         let mut next = 0;
         while let Some(&here) = found.get(next) {
@@ -60,14 +60,14 @@ impl Fabric {
                 false => &[],
             };
             let peers = exits.iter().filter(|port| passable(port.link.state));
-            let peers = peers.filter_map(|port| port.peer).map(|peer| self.addressee(peer));
+            let peers = peers.filter_map(|port| port.peer).map(|peer| self.lid_port(peer));
             found.extend(peers.filter(|&peer| seen.insert(peer)));
             next += 1;
         }
         found
     }
 
-    fn survey(&self, local: SimPort) -> Subnet {
+    fn find_subnet(&self, local: SimPort) -> Subnet {
         let mut subnet = Subnet::default();
         for end in self.walk(local, |state| state == PortState::Active) {
             let (node, port) = (self.node(end.node), self.port(end));

@@ -1,4 +1,4 @@
-//! The simulator must be as unforgiving as the real thing, or the tests on it prove nothing.
+//! The simulator must refuse and drop what a real kernel and fabric do, since other tests rely on it.
 
 use std::time::Duration;
 

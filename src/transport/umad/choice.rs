@@ -123,8 +123,8 @@ impl<'a> Pair<'a> {
 }
 
 impl Choice {
-    /// The first active InfiniBand port by name. Failing that, one that is merely linked, which
-    /// can still map its subnet; and last one that seems to lack SMI, for the kernel to decide.
+    /// The first active InfiniBand port by name. Failing that, one that only has a link, which can
+    /// still map its subnet. A port that seems to lack SMI comes last, and the kernel may refuse it.
     pub fn best<'a>(&self, ports: &'a [LocalPort]) -> Result<Pair<'a>, PortError> {
         let best = self.ranked(ports)?[0];
         let bridge =
@@ -145,7 +145,8 @@ impl Choice {
         planes.map(|smi| Pair { smi, ..pair }).collect()
     }
 
-    /// A bridge is a subnet of its own, which nobody means to scan or clear without naming it.
+    /// Whether the port is a bridge to NVSwitches that `-C` does not name. Such a bridge has a subnet
+    /// of its own, which is rarely the one that the user wants to scan or clear.
     pub fn passes_over(&self, port: &LocalPort) -> bool {
         port.is_bridge && self.device.is_none()
     }

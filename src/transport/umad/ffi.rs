@@ -48,7 +48,8 @@ pub fn local_port(name: &PortName) -> Option<LocalPort> {
     ports.into_iter().find(|port| port.name == *name)
 }
 
-/// Whether `ib_umad` is loaded. libibumad would find out too, but remembers a no for ever.
+/// Whether `ib_umad` is loaded. libibumad checks this too, but caches a failure, and so would not
+/// notice that the module was loaded later.
 fn is_module_loaded() -> bool {
     // `std` opens files by another call, which the simulator's preloaded library does not redirect.
     let path = c"/sys/class/infiniband_mad/abi_version";

@@ -128,7 +128,7 @@ impl Umad {
     /// `ports` are all those of the machine.
     pub fn open(pair: Pair<'_>, choice: &Choice, ports: &[LocalPort]) -> Result<Self, PortError> {
         let mut others = pair.others(ports);
-        // Whoever names a port knows that the others were passed over.
+        // A user who named a device needs no advice on how to scan the others.
         others.iter_mut().for_each(|other| other.needs_smi_device &= choice.device.is_none());
         let endpoint = Endpoint {
             host: hostname::get().unwrap_or_default().to_string_lossy().into(),

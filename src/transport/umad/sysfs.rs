@@ -9,14 +9,14 @@ use crate::model::PortName;
 
 /// In the vital product data of the adapter that manages a GPU baseboard's NVSwitches.
 const SWITCH_MANAGEMENT: &[u8] = b"SMDL=SW_MNG";
-/// The device gives that data four bytes at a time, and the mark stands near its start.
+/// Reading that data is slow, four bytes at a time, and the marker is near its start.
 const MOST_VPD_BYTES: u64 = 1024;
 
 impl LocalPort {
-    /// Adds what is cheap to find out.
+    /// Finds out whether the device is a virtual function, and whether it is really Omni-Path.
     pub fn with_device_facts(mut self, sysfs: &Path) -> Self {
         let device = pci_function(sysfs, &self.name);
-        // The kernel calls Omni-Path's link layer InfiniBand, but its management packets are others.
+        // The kernel calls Omni-Path's link layer InfiniBand, but its management packets differ.
         if fs::read_link(device.join("driver")).is_ok_and(|driver| driver.ends_with("hfi1")) {
             self.link_layer = "Omni-Path".into();
         }

@@ -16,7 +16,7 @@ use crate::wire::{
     Query, SmpAttribute, Status, TransactionId, emit_reply, identify, parse_request,
 };
 
-/// No scan of a test's fabric needs as many tries or as much time. One that gets here would never end.
+/// These limits turn an endless scan into a failure. No test comes near them.
 const MOST_TRIES: usize = 1_000_000;
 const LONGEST_RUN: Duration = Duration::from_secs(100_000);
 
@@ -105,7 +105,7 @@ pub struct Lab {
     state: Arc<Mutex<State>>,
     local: SimPort,
     /// Changes what the machine says of the local port.
-    pub describe: fn(&mut Endpoint),
+    pub edit_endpoint: fn(&mut Endpoint),
 }
 
 impl Lab {
@@ -113,7 +113,7 @@ impl Lab {
         Self {
             state: Arc::new(Mutex::new(State { fabric, ..State::default() })),
             local,
-            describe: |_| {},
+            edit_endpoint: |_| {},
         }
     }
 
@@ -126,13 +126,20 @@ impl Lab {
         self.local
     }
 
-    /// Opens the local port. Its clock goes on from where the earlier ones have got to.
+    /// Opens the local port. Its clock starts at the latest time that an earlier transport reached.
     pub fn transport(&self) -> Box<dyn Transport> {
         let mut clock = Clock::new_virtual();
         clock.wait_until(self.elapsed());
         let kernel = Kernel::new((self.clone(), Attachment::new(self.local)), clock);
         let (targets, repeated_probes, message, repeats) = Default::default();
-        Box::new(Watched { lab: self.clone(), kernel, targets, repeated_probes, message, repeats })
+        Box::new(RecordingKernel {
+            lab: self.clone(),
+            kernel,
+            targets,
+            repeated_probes,
+            message,
+            repeats,
+        })
     }
 
     pub fn with<T>(&self, act: impl FnOnce(&mut Fabric) -> T) -> T {
@@ -162,7 +169,7 @@ impl Lab {
         });
     }
 
-    /// Makes the kernel as careless as ibsim: it repeats old messages, and keeps some timeouts to itself.
+    /// Makes the kernel behave as ibsim does: it repeats old replies, and fails to report some timeouts.
     pub fn make_kernel_sloppy(&self) {
         self.state().sloppy = true;
     }
@@ -210,7 +217,7 @@ impl Network for (Lab, Attachment) {
 
     fn endpoint(&self) -> Endpoint {
         let mut endpoint = self.1.endpoint(&self.0.state().fabric);
-        (self.0.describe)(&mut endpoint);
+        (self.0.edit_endpoint)(&mut endpoint);
         endpoint
     }
 
@@ -251,8 +258,8 @@ impl Network for (Lab, Attachment) {
     }
 }
 
-/// The kernel, with a record of what it is made to hold.
-struct Watched {
+/// The simulated kernel, which also records the peak numbers of requests in flight.
+struct RecordingKernel {
     lab: Lab,
     kernel: Kernel<(Lab, Attachment)>,
     targets: FxHashMap<TransactionId, NodeRef>,
@@ -262,7 +269,7 @@ struct Watched {
     repeats: Vec<Vec<u8>>,
 }
 
-impl Watched {
+impl RecordingKernel {
     fn check_port(&self) -> io::Result<()> {
         let (mut state, elapsed) = (self.lab.state(), self.kernel.clock.elapsed());
         state.elapsed = state.elapsed.max(elapsed);
@@ -274,7 +281,7 @@ impl Watched {
     }
 }
 
-impl Transport for Watched {
+impl Transport for RecordingKernel {
     fn endpoint(&mut self) -> Result<Endpoint, PortError> {
         let endpoint = self.kernel.endpoint()?;
         self.check_port().map_err(|_| PortError::Gone { port: endpoint.name.clone() })?;
@@ -291,7 +298,7 @@ impl Transport for Watched {
         let asks_identity = seen.smp_attribute() == Some(SmpAttribute::NodeInfo);
         self.targets.extend(identify(&datagram.mad).map(|(_, id)| id).zip(target));
         let held = &self.kernel.waiting;
-        // A node that has long ignored the question who it is may be asked again outside the windows.
+        // The engine may repeat an unanswered NodeInfo probe outside its windows, so those do not count.
         if datagram.earlier_tries > 0 && asks_identity {
             self.repeated_probes.extend(identify(&datagram.mad).map(|(_, id)| id));
         }

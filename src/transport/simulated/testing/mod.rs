@@ -38,21 +38,21 @@ impl Fabric {
         self.node_refs().flat_map(|node| self.readable_ports(node)).collect()
     }
 
-    /// What a scan calls this port.
     /// Gives each port an M_Key, which may depend on its GUID.
     pub fn protect(&mut self, key_of: impl Fn(Guid) -> u64) {
         for end in self.all_readable_ports() {
-            let end = self.addressee(end);
+            let end = self.lid_port(end);
             self.port_mut(end).m_key = Some(key_of(self.port_guid(end)));
         }
     }
 
+    /// What a scan calls this port.
     pub fn id(&self, end: SimPort) -> PortId {
         PortId { node: self.node(end.node).guid, port: PortNumber(end.port) }
     }
 
     pub fn lid(&self, end: SimPort) -> Lid {
-        self.port(self.addressee(end)).lid
+        self.port(self.lid_port(end)).lid
     }
 
     /// The narrow and the wide copy of a counter.
@@ -70,7 +70,7 @@ impl Fabric {
         }
     }
 
-    /// Makes a node the twin of another in all that NodeInfo tells of its identity.
+    /// Gives a node the node, port and system GUIDs of another.
     pub fn copy_guids(&mut self, from: NodeRef, to: NodeRef) {
         let guids = (self.node(from).guid, self.node(from).system_guid);
         let twin = self.node_mut(to);

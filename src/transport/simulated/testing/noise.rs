@@ -21,7 +21,7 @@ pub struct Noise {
     pub garbage: f64,
     pub bad_status: f64,
     /// Random bytes under a good header. No receiver can tell, so a scan can only be asked to survive it.
-    pub lies: f64,
+    pub corrupt_data: f64,
 }
 
 impl Noise {
@@ -50,8 +50,8 @@ impl Noise {
             alter(|random, bytes| garble(random, bytes))
         } else if falls_on(self.bad_status) {
             Fate::Status(Status::Refused(random.choice([0x02, 0x04, 0x08, 0x0C, 0x1C, 0x100])?))
-        } else if falls_on(self.lies) {
-            alter(|random, bytes| lie(random, bytes))
+        } else if falls_on(self.corrupt_data) {
+            alter(|random, bytes| corrupt_data(random, bytes))
         } else {
             return None;
         })
@@ -67,7 +67,7 @@ fn garble(random: &mut Rng, bytes: &mut [u8]) {
     }
 }
 
-fn lie(random: &mut Rng, bytes: &mut [u8]) {
+fn corrupt_data(random: &mut Rng, bytes: &mut [u8]) {
     let data = 40..bytes.len().min(128);
     for _ in 0..1 << random.u32(0..8) {
         let value = if random.bool() { random.u8(..) } else { random.u8(..4).wrapping_sub(1) };
