@@ -74,6 +74,7 @@ fn a_directed_route_is_followed_with_the_key_of_its_end() {
 fn a_key_does_not_show_in_a_log() {
     let noted = protect_each_port(&Tree::small().lab);
     let text = format!("{noted:?} {noted:x?}");
+    assert_eq!(noted.keys.len(), 14);
     for MKey(key) in noted.keys.into_values() {
         assert!(!text.contains(&format!("{key}")) && !text.contains(&format!("{key:x}")));
     }

@@ -1,5 +1,7 @@
 //! Random fabrics under random faults. A failure prints its seed, which replays it.
 
+use std::sync::atomic::AtomicU64;
+
 use fastrand::Rng;
 
 use super::*;
@@ -40,6 +42,21 @@ fn break_things(lab: &Lab, random: &mut Rng) {
     }
 }
 
+/// Runs a test that needs a scan of a faulty fabric.
+///
+/// A fault at the local port may prevent that scan, but only for a few of the seeds.
+fn for_most_seeds(usual: u64, test: impl Fn(u64) -> Result<(), Error> + std::panic::RefUnwindSafe) {
+    let prevented = AtomicU64::new(0);
+    let seeds = for_each_seed(usual, |seed| {
+        if let Err(error) = test(seed) {
+            assert!(matches!(error, Error::LocalPort(_)), "{error}");
+            prevented.fetch_add(1, Ordering::Relaxed);
+        }
+    });
+    let prevented = prevented.into_inner();
+    assert!(prevented <= seeds.div_ceil(5), "{prevented} of {seeds} scans did not start");
+}
+
 #[test]
 fn any_healthy_fabric_is_read_exactly() {
     for_each_seed(60, |seed| {
@@ -69,7 +86,7 @@ fn a_little_loss_or_frequent_busy_replies_change_no_counter() {
 
 #[test]
 fn under_any_faults_every_port_is_right_or_reported_and_none_is_cleared_unread() {
-    for_each_seed(200, |seed| {
+    for_most_seeds(200, |seed| {
         let (lab, mut random) = (Lab::random(seed), Rng::with_seed(!seed));
         let (options, before) = (any_options(&mut random), lab.with(|fabric| fabric.clone()));
         let window = options.smp_window;
@@ -79,13 +96,7 @@ fn under_any_faults_every_port_is_right_or_reported_and_none_is_cleared_unread()
             lab.make_kernel_sloppy();
         }
         let mut sweeper = sweeper(&lab, options);
-        let mut scan = match sweeper.scan() {
-            Ok(scan) => scan,
-            Err(error) => {
-                let is_local = matches!(error, Error::LocalPort(_));
-                return assert!(is_local, "{error}");
-            }
-        };
+        let mut scan = sweeper.scan()?;
         assert_right_or_reported(&lab, &scan);
         let known = before.all_readable_ports();
         for (node, port) in scan.ports().filter(|(_, port)| port.peer.is_some()) {
@@ -120,6 +131,7 @@ fn under_any_faults_every_port_is_right_or_reported_and_none_is_cleared_unread()
                 assert!(!said_cleared || new.0 == 0, "{counter} of {end:?}");
             }
         }
+        Ok(())
     });
 }
 
@@ -147,18 +159,14 @@ fn a_switch_with_the_node_guid_of_another_is_reported_wherever_it_is() {
 
 #[test]
 fn corrupt_data_cannot_crash_or_hang_a_scan() {
-    for_each_seed(100, |seed| {
+    for_most_seeds(100, |seed| {
         let (lab, mut random) = (Lab::random(seed), Rng::with_seed(!seed));
         let mut sweeper = sweeper(&lab, any_options(&mut random));
         lab.add_noise(
             Noise { corrupt_data: [0.02, 0.1, 0.3][random.usize(..3)], ..Noise::default() },
             seed,
         );
-        let scan = match sweeper.scan() {
-            Ok(scan) => scan,
-            // Only corrupt data from the local port itself may prevent a scan.
-            Err(error) => return assert!(matches!(error, Error::LocalPort(_)), "{error}"),
-        };
+        let scan = sweeper.scan()?;
         assert!(scan.nodes.is_sorted_by(|one, other| one.guid < other.guid));
         for (node, port) in scan.ports().filter(|(_, port)| port.reading().is_none()) {
             let place = (Some(node.guid), Some(port.number));
@@ -166,5 +174,6 @@ fn corrupt_data_cannot_crash_or_hang_a_scan() {
         }
         clear(&mut sweeper, &scan, EVERYTHING);
         assert!(lab.peaks().all <= 128);
+        Ok(())
     });
 }

@@ -236,4 +236,27 @@ fn a_route_has_at_most_63_hops_through_real_ports() {
 #[test]
 fn keys_stay_out_of_logs() {
     assert_eq!(format!("{KEYS:?}"), "Keys { .. }");
+    assert_eq!(format!("{:?}", MKey(7)), "MKey(..)");
+}
+
+#[test]
+fn a_traced_packet_is_its_datagram_without_any_key() {
+    let framing =
+        Framing { lids: [Lid(1); 2], queue_pairs: [0; 2], service_level: 0, p_key: 0, q_key: 0 };
+    // The datagram follows 28 bytes of headers.
+    let traced = |mad: Mad| Vec::from_iter(packets(&mad, framing).map(|it| it[28..284].to_vec()));
+    let keys = Keys { m_key: u64::MAX, sa_key: u64::MAX, vendor_key: u64::MAX };
+    let port_info = Query::LidRouted(SmpAttribute::PortInfo(PORT));
+    for query in [
+        Query::Directed(Route::LOCAL, SmpAttribute::NodeInfo),
+        port_info,
+        Query::PathTable { prefix: 1, port: Guid(2) },
+        Query::Vendor(crate::wire::vendor::VendorQuery::GeneralInfo),
+    ] {
+        assert_eq!(traced(query.emit(ID, keys)), [query.emit(ID, Keys::default())], "{query:?}");
+    }
+
+    // PortInfo starts with the port's own M_Key.
+    let reply = |data: &[u8]| emit_reply(&port_info.emit(ID, Keys::default()), Status::Ok, data);
+    assert_eq!(traced(reply(&[0xFF; 9])), [reply(&[0, 0, 0, 0, 0, 0, 0, 0, 0xFF])]);
 }

@@ -12,10 +12,8 @@ mod vendor;
 fn bytes<const N: usize>(parts: &[(usize, &str)]) -> [u8; N] {
     let mut bytes = [0; N];
     for (offset, hex) in parts {
-        let hex = hex.replace(' ', "");
-        for index in 0..hex.len().div_ceil(2) {
-            bytes[offset + index] = u8::from_str_radix(&hex[2 * index..][..2], 16).unwrap();
-        }
+        let part = hex::decode(hex.replace(' ', "")).unwrap();
+        bytes[*offset..][..part.len()].copy_from_slice(&part);
     }
     bytes
 }

@@ -13,13 +13,18 @@ pub use shapes::Tree;
 
 use crate::model::{Counter, Guid, Lid, Link, PortId, PortNumber};
 
+/// Runs a test with the seeds below `usual`, and returns how many seeds it has run.
+///
 /// `IBSWEEP_SEEDS=0..5000` makes a long run of these tests, and `IBSWEEP_SEEDS=7..8` replays one seed.
-pub fn for_each_seed(usual: u64, test: impl Fn(u64) + std::panic::RefUnwindSafe) {
+pub fn for_each_seed(usual: u64, test: impl Fn(u64) + std::panic::RefUnwindSafe) -> u64 {
     let chosen = std::env::var("IBSWEEP_SEEDS").unwrap_or(format!("0..{usual}"));
     let (first, end) = chosen.split_once("..").expect("a range such as 0..5000");
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
+    let [first, end]: [u64; 2] = [first, end].map(|text| text.parse().unwrap());
+    assert!(first < end, "the range {chosen} holds no seed");
+    for seed in first..end {
         assert!(std::panic::catch_unwind(|| test(seed)).is_ok(), "seed {seed}");
     }
+    end - first
 }
 
 impl Fabric {
