@@ -1,6 +1,6 @@
 //! `ibsweep host`, on the sysfs tree in `fixtures/host` and with a stand-in network driver.
 
-use crate::support::{BINARY, Program, Tmux, fixture, ibsweep, items};
+use crate::support::{BINARY, Program, Tmux, fixture, ibsweep, items, words};
 use serde_json::{Value, json};
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -8,8 +8,7 @@ use std::process::Stdio;
 use tempfile::TempDir;
 
 fn host_in(sysfs: impl Into<PathBuf>, flags: &str) -> Program {
-    let args = format!("host -t 0.02 {flags} --sysfs");
-    ibsweep(&args.split_whitespace().collect::<Vec<_>>()).arg(sysfs.into())
+    ibsweep(&words(&format!("host -t 0.02 {flags} --sysfs"))).arg(sysfs.into())
 }
 
 fn host(flags: &str) -> Program {

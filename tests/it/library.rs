@@ -117,7 +117,7 @@ fn ports_and_findings_are_typed_and_agree_with_their_names() {
 #[test]
 fn names_known_problems_limits_and_a_plan_apply_as_on_the_command_line() {
     use ibsweep::{Counter, Guid, Kind, NodeNames};
-    let file = |name| format!("{}/fixtures/files/{name}", env!("CARGO_MANIFEST_DIR"));
+    let file = |name| crate::support::fixture(&format!("files/{name}"));
     let names = NodeNames::from_iter([(Guid(0xa00), "top".to_owned())]);
     let dump = Scan::load(file("tiny.db_csv")).unwrap().renamed(&names);
     let kinds = |limits: Limits| {

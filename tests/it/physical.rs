@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::registers::End;
-use crate::support::{Lab, Run, ibsweep, items, json_node, json_port, topology};
+use crate::support::{Lab, Run, ibsweep, items, json_node, json_port, topology, words};
 
 const HOST: &str = "node02 mlx5_0";
 const VENDOR_CLASS: u8 = 0x0A;
@@ -16,7 +16,7 @@ fn lab() -> Lab {
 }
 
 fn run(lab: &Lab, flags: &str) -> Run {
-    lab.ibsweep(&Vec::from_iter(flags.split_whitespace().chain(["--format=json"]))).run()
+    lab.ibsweep(&words(flags)).arg("--format=json").run()
 }
 
 /// Each finding as one line.
@@ -265,15 +265,15 @@ fn every_report_shows_the_values_and_a_module_s_text_stays_text() {
     let lab = lab();
     lab.set_end("leaf0", 2, End { serial: "=<b>\"\u{1b}[2J", celsius: 83, ..End::default() });
     run(&lab, "--phy --save s.json").exits(1);
-    for (flags, words) in [
+    for (flags, text) in [
         ("show s.json", r#"serial number =<b>"\u{1b}[2J"#),
         ("link leaf0:2 --scan s.json", "ModuleTemperature: 83 C"),
         ("show s.json --format csv", r#","'=<b>""\u{1b}[2J","#),
         ("show s.json --format html", "83 C"),
         ("show s.json --format prometheus", r#"peer="node02 mlx5_0",lane="3"} 0.0074"#),
     ] {
-        let run = lab.ibsweep(&Vec::from_iter(flags.split(' '))).run().exits(1);
-        assert!(run.stdout.contains(words) && !run.stdout.contains('\u{1b}'), "{run}");
+        let run = lab.ibsweep(&words(flags)).run().exits(1);
+        assert!(run.stdout.contains(text) && !run.stdout.contains('\u{1b}'), "{run}");
         assert!(!flags.ends_with("html") || !run.stdout.contains("=<b>"));
     }
 }

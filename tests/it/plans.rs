@@ -4,10 +4,10 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::support::{Run, ibsweep, items};
+use crate::support::{Run, fixture, ibsweep, items};
 
 fn sample(name: &str) -> String {
-    format!("{}/fixtures/files/{name}", env!("CARGO_MANIFEST_DIR"))
+    fixture(&format!("files/{name}"))
 }
 
 fn run(dir: &TempDir, args: &[&str]) -> Run {

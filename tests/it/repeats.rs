@@ -7,7 +7,7 @@ use crate::support::{Lab, Run, items, topology};
 const AGAIN: [&str; 3] = ["--since=last", "--save=last", "--format=json"];
 
 fn again(lab: &Lab, more: &[&str]) -> Run {
-    lab.ibsweep(&[&AGAIN, more].concat()).logged().run()
+    lab.ibsweep(&[&AGAIN, more].concat()).run()
 }
 
 fn links(report: &Value) -> Vec<String> {
@@ -57,7 +57,7 @@ fn one_host_takes_a_few_requests_and_a_discovery_only_if_it_is_in_doubt() {
     again(&lab, &[]).exits(0);
     let run = again(&lab, &["--only=node00020"]).exits(0);
     assert!(run.requests.len() < 20 && run.json()["source"] == "confirmed", "{run}");
-    let run = lab.ibsweep(&["link", "node00020", "--since=last"]).logged().run().exits(0);
+    let run = lab.ibsweep(&["link", "node00020", "--since=last"]).run().exits(0);
     assert!(run.requests.len() < 20 && run.stdout.contains("links confirmed"), "{run}");
     lab.inject("leaf002", 5, "LinkDownedCounter", 1);
     assert_eq!(again(&lab, &["--only=node00020"]).json()["source"], "discovery");

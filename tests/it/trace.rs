@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use crate::support::{Lab, Program, json_port, topology};
+use crate::support::{Lab, Program, json_port, topology, words};
 
 /// These fields of each packet that `filter` picks, with a tab between them.
 fn tshark(lab: &Lab, filter: &str, fields: &[&str]) -> Vec<String> {
@@ -56,7 +56,7 @@ fn a_trace_and_a_log_show_timeouts_and_no_key() {
 
     let lid = lab.lid("node00003 mlx5_0", 1);
     let args = "-z keys.conf --keys . --trace t.pcapng --save s.json -ddd -t 200";
-    let run = lab.ibsweep(&Vec::from_iter(args.split(' '))).wire("MUTE", lid).run().exits(3);
+    let run = lab.ibsweep(&words(args)).wire("MUTE", lid).run().exits(3);
     assert!(run.stderr.contains("M_Keys of 38 ports"), "{run}");
     for event in ["found a node", "send", "reply", "timeout", "given up"] {
         assert!(run.stderr.contains(&format!(": {event} ")), "no {event}: {run}");

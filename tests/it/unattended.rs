@@ -11,7 +11,7 @@ use std::os::unix::fs::symlink;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::manual::page::Page;
-use crate::support::{BINARY, Lab, Run, sysfs, topology, wait_until};
+use crate::support::{BINARY, Lab, Run, sysfs, topology, wait_until, words};
 
 /// A small cluster of two rails, whose saved scan is `last.json`.
 struct Site(Lab);
@@ -24,21 +24,21 @@ impl Site {
         Self(lab)
     }
 
-    /// The guide's script that has these words, as it would run on `host`.
-    fn script(&self, words: &str, host: &str) -> String {
+    /// The guide's script that contains `marker`, as it would run on `host`.
+    fn script(&self, marker: &str, host: &str) -> String {
         let (guide, dir) = (Page::open("docs/guide.md"), self.0.dir().to_str().unwrap());
         let mut blocks = guide.blocks().map(|(_, block)| block);
-        let script = blocks.find(|it| it.starts_with("#!") && it.contains(words)).expect(words);
+        let script = blocks.find(|it| it.starts_with("#!") && it.contains(marker)).expect(marker);
         let script = script.replace("/var/lib/ibsweep", dir).replace(".json.gz", ".json");
         let script = script.replace("check ", &format!("check --sysfs {dir}/sys --host {host} "));
         script.replacen('\n', &format!("\nPATH={dir}:/usr/bin:/bin\n"), 1)
     }
 
     /// What a script prints, which is what cron would mail.
-    fn mail(&self, words: &str, host: &str) -> String {
+    fn mail(&self, marker: &str, host: &str) -> String {
         let stand_ins =
             r#"scontrol() { echo "$@"; }; logger() { echo "$@"; }; hostname() { echo "$0"; }"#;
-        let script = format!("{stand_ins}\n{}", self.script(words, host));
+        let script = format!("{stand_ins}\n{}", self.script(marker, host));
         self.0.program("sh", &["-c", &script, host]).run().exits(0).stdout
     }
 
@@ -47,7 +47,7 @@ impl Site {
     }
 
     fn ibsweep(&self, line: &str) -> Run {
-        self.0.ibsweep(&Vec::from_iter(line.split(' '))).run()
+        self.0.ibsweep(&words(line)).run()
     }
 
     /// Runs commands of ibsim's console, and waits until the subnet manager has caught up.

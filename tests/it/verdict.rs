@@ -1,16 +1,16 @@
-//! A verdict covers what was asked for, loses no error, and is the same through every entrance.
+//! A verdict covers what was asked for, loses no error, and is the same through every entry point.
 
-mod entrances;
+mod entry_points;
 mod lost;
 mod stale;
 mod unchecked;
-mod words;
+mod wording;
 
 use std::fs;
 
 use serde_json::Value;
 
-use crate::support::{Lab, Program, Run, ibsweep, items, json_port, topology};
+use crate::support::{Lab, Program, ibsweep, items, json_port, topology, words};
 
 const SYMBOLS: &str = "SymbolErrorCounter";
 /// The host on port 3 of `leaf001`.
@@ -23,18 +23,14 @@ fn small_lab() -> Lab {
     Lab::narrow(&topology::small())
 }
 
-fn split(line: &str) -> Vec<&str> {
-    line.split_whitespace().collect()
-}
-
 /// The binary on the lab's subnet.
 fn live(lab: &Lab, line: &str) -> Program {
-    lab.ibsweep(&split(line))
+    lab.ibsweep(&words(line))
 }
 
 /// The binary among the lab's files, with no subnet.
 fn offline(lab: &Lab, line: &str) -> Program {
-    ibsweep(&split(line)).dir(lab.dir())
+    ibsweep(&words(line)).dir(lab.dir())
 }
 
 /// A run that moves its baseline and reports in JSON.
@@ -64,7 +60,7 @@ fn findings_named_by(report: &Value, whole: &Value) -> Vec<String> {
     let end = |end: &Value| {
         let node = items(&whole["nodes"]).iter().find(|node| node["guid"] == end["guid"]);
         let name = node.map_or(&end["guid"], |node| &node["description"]);
-        format!(" {}:{}", split(name.as_str().unwrap())[0], end["port"])
+        format!(" {}:{}", words(name.as_str().unwrap())[0], end["port"])
     };
     let line = |finding: &Value| {
         let [severity, kind] = ["severity", "kind"].map(|field| finding[field].as_str().unwrap());
@@ -75,9 +71,4 @@ fn findings_named_by(report: &Value, whole: &Value) -> Vec<String> {
 
 fn findings(report: &Value) -> Vec<String> {
     findings_named_by(report, report)
-}
-
-#[track_caller]
-fn assert_says(run: &Run, text: &str) {
-    assert!(run.stderr.contains(text), "expected {text:?} on stderr: {run}");
 }

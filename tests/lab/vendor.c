@@ -66,9 +66,7 @@ int serve_vendor(unsigned lid, uint8_t *mad)
 	unsigned attribute = mad[16] << 8 | mad[17], id = word(mad + 20), block = mad[33] & 1;
 	uint8_t key[8] = {0}, image[2 * BLOCK] = {0};
 
-	if (!getenv("WIRE_VENDOR"))
-		return NO_CLASS;
-	if (!has(lid, "general"))
+	if (!getenv("WIRE_VENDOR") || !has(lid, "general"))
 		return NO_CLASS;
 	if (load(lid, "key", key, sizeof key) && memcmp(key, mad + 24, sizeof key))
 		return SILENT;

@@ -1,8 +1,7 @@
 //! Nothing is cleared unseen, and `-k` and `-K` keep to their own counters.
 
 use super::{OFFERED, SMALL_PORTS, SYMBOL_ERRORS, has_problem, places, ports_read, scan, sets};
-use crate::support::{Lab, Running, json_port, topology};
-use std::fs::File;
+use crate::support::{Lab, Running, closed_pipe, full_disk, json_port, topology};
 use std::io::{self, PipeReader, Read};
 
 const TRAFFIC: u64 = 1_000_000_000;
@@ -97,8 +96,6 @@ fn a_port_that_cannot_be_read_is_named_and_left_alone() {
 #[test]
 fn nothing_is_cleared_if_the_report_cannot_be_written() {
     let lab = worn_lab(Lab::wide);
-    let full_disk = || File::options().write(true).open("/dev/full").unwrap();
-    let closed_pipe = || io::pipe().unwrap().1;
     for format in ["table", "json"] {
         let clear = || lab.ibsweep(&["-k", "-K", "--format", format]);
         for run in [

@@ -4,8 +4,7 @@ use std::fs::{self, File};
 
 use tempfile::tempdir;
 
-use super::{assert_says, words};
-use crate::support::{Lab, Program, Run, ibsweep, legacy_link, topology};
+use crate::support::{Lab, Program, Run, assert_says, ibsweep, legacy_link, topology, words};
 
 fn as_legacy(line: &str) -> Run {
     let dir = tempdir().unwrap();

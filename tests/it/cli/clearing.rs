@@ -2,8 +2,11 @@
 
 use std::fs;
 
-use super::{COUNTER, assert_says, closed_pipe, faulty_lab, full_disk, gate, words};
-use crate::support::{BINARY, Lab, Request, Run, Running, ibsweep, topology};
+use super::{COUNTER, faulty_lab};
+use crate::support::{
+    BINARY, Lab, Request, Run, Running, assert_says, closed_pipe, fifo, full_disk, ibsweep,
+    topology, words,
+};
 
 fn errors(lab: &Lab) -> u64 {
     lab.perfquery(&[], "leaf001", 3)[COUNTER]
@@ -11,12 +14,12 @@ fn errors(lab: &Lab) -> u64 {
 
 /// Runs `-k`, and does something between its report and its first Set.
 fn clear_after(lab: &Lab, flags: &str, meanwhile: impl FnOnce(&mut Running)) -> Run {
-    let gate = gate(lab.dir());
-    let mut scan = lab.ibsweep(&words(&format!("-k --save gate {flags}"))).spawn();
+    let fifo = fifo(lab.dir());
+    let mut scan = lab.ibsweep(&words(&format!("-k --save fifo {flags}"))).spawn();
     scan.wait_for("the report", |scan| !scan.stdout().is_empty());
     meanwhile(&mut scan);
-    fs::read(&gate).unwrap();
-    fs::remove_file(gate).unwrap();
+    fs::read(&fifo).unwrap();
+    fs::remove_file(fifo).unwrap();
     scan.wait()
 }
 
@@ -79,11 +82,11 @@ fn an_interrupted_scan_is_reported_and_clears_nothing() {
 #[test]
 fn a_hangup_does_not_stop_a_run_under_nohup() {
     let lab = faulty_lab();
-    let gate = gate(lab.dir());
-    let mut scan = lab.program("nohup", &[BINARY, "-k", "--save", "gate"]).spawn();
+    let fifo = fifo(lab.dir());
+    let mut scan = lab.program("nohup", &[BINARY, "-k", "--save", "fifo"]).spawn();
     scan.wait_for("the report", |scan| !scan.stdout().is_empty());
     scan.signal(libc::SIGHUP);
-    fs::read(gate).unwrap();
+    fs::read(fifo).unwrap();
     scan.wait().exits(1);
     assert_eq!(errors(&lab), 0);
 }

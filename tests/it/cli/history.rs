@@ -5,8 +5,10 @@ use std::fs;
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-use super::{COUNTER, assert_says, closed_pipe, faulty_lab, full_disk, gate, words};
-use crate::support::{Lab, Run, ibsweep, items, json_port, topology};
+use super::{COUNTER, faulty_lab};
+use crate::support::{
+    Lab, Run, assert_says, closed_pipe, fifo, full_disk, ibsweep, items, json_port, topology, words,
+};
 
 const CRON: &str = "--since s.json --save ./s.json --format json";
 
@@ -51,8 +53,8 @@ fn after_clearing_the_next_run_counts_from_zero() {
 #[test]
 fn runs_that_overlap_take_turns() {
     let lab = faulty_lab();
-    let gate = gate(lab.dir());
-    let mut first = lab.ibsweep(&words(CRON)).arg("--output=gate").spawn();
+    let fifo = fifo(lab.dir());
+    let mut first = lab.ibsweep(&words(CRON)).arg("--output=fifo").spawn();
     first.wait_for("its turn", |run| run.stderr().contains("does not exist yet"));
 
     let impatient = lab.ibsweep(&words(CRON)).arg("--deadline=0.05").run().exits(2);
@@ -61,7 +63,7 @@ fn runs_that_overlap_take_turns() {
     second.wait_for("it to queue", |run| run.stderr().contains("waiting for another run"));
     assert_eq!(second.requests(), []);
 
-    fs::read(gate).unwrap();
+    fs::read(fifo).unwrap();
     first.wait().exits(1);
     assert_eq!(delta(&second.wait().exits(0)), 0);
 }

@@ -4,8 +4,9 @@ use std::fs;
 
 use tempfile::tempdir;
 
-use super::{assert_says, closed_pipe, full_disk, words};
-use crate::support::{BINARY, Lab, Program, ibsweep, topology};
+use crate::support::{
+    BINARY, Lab, Program, assert_says, closed_pipe, full_disk, ibsweep, topology, words,
+};
 
 const FORMATS: [&str; 6] = ["table", "json", "csv", "prometheus", "html", "legacy"];
 

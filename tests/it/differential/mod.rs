@@ -6,7 +6,7 @@ mod same;
 
 use std::fs;
 
-use crate::support::{ERROR_COUNTERS, Lab, Run, Setup, fixture};
+use crate::support::{ERROR_COUNTERS, Lab, Run, Setup, fixture, words};
 
 /// These grow with each request, so two runs agree only in their leading digits.
 const MOVING: [&str; 4] = ["PortXmitData", "PortRcvData", "PortXmitPkts", "PortRcvPkts"];
@@ -66,10 +66,6 @@ fn add_faults(lab: &Lab, wide: bool) {
     ] {
         lab.inject(node, port, counter, value);
     }
-}
-
-fn words(flags: &str) -> Vec<&str> {
-    flags.split_whitespace().collect()
 }
 
 fn original(lab: &Lab, flags: &str) -> Run {

@@ -8,7 +8,7 @@ use super::browser::Browser;
 use super::scans::Fabric;
 use super::{ROWS, column, sick_fabric};
 use crate::monitor::http::Server;
-use crate::support::{Lab, ibsweep, topology, wait_until};
+use crate::support::{Lab, fixture, ibsweep, topology, wait_until};
 
 const IS_OPEN: &str = "document.querySelector('dialog').open";
 
@@ -143,8 +143,7 @@ fn nothing_looks_well_that_is_not() {
 
     browser.open(&ibsweep(&["--demo", "--format=html", "--only=leaf02:3"]).run().stdout);
     assert!(browser.texts("#maps h3")[0].contains("1 of its "), "{:?}", browser.texts("#maps h3"));
-    let topology = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/files/tiny.ibnet");
-    browser.open(&ibsweep(&["show", topology, "--format=html"]).run().stdout);
+    browser.open(&ibsweep(&["show", &fixture("files/tiny.ibnet"), "--format=html"]).run().stdout);
     assert_eq!(browser.texts(".unchecked h1"), ["no counters checked"]);
 }
 

@@ -1,10 +1,8 @@
 //! `ibsweep watch`, into a pipe and on a real terminal.
 
-use std::io;
-
 use serde_json::Value;
 
-use crate::support::{Lab, Request, Tmux, ibsweep, json_port, topology};
+use crate::support::{Lab, Request, Tmux, closed_pipe, ibsweep, json_port, topology};
 
 const DIRECTED_ROUTE: u8 = 0x81;
 
@@ -54,9 +52,7 @@ fn what_keeps_it_from_starting_is_an_error() {
 
 #[test]
 fn a_closed_pipe_ends_it_quietly() {
-    let (reader, writer) = io::pipe().unwrap();
-    drop(reader);
-    let run = ibsweep(&["watch", "--demo"]).stdout(writer).run().exits(1);
+    let run = ibsweep(&["watch", "--demo"]).stdout(closed_pipe()).run().exits(1);
     assert!(!run.stderr.contains("pipe"), "{run}");
 }
 

@@ -1,6 +1,6 @@
 //! A subnet without hardware: ibsim, OpenSM, and `tests/lab/wire.c` in front of them.
 
-use super::{BINARY, Program, Running, legacy_link};
+use super::{BINARY, Program, Running, legacy_link, words};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -294,7 +294,7 @@ fn start_ibsim(topology: &str, dir: &Path) -> Running {
         }
     }
     let args = format!("-s -N {nodes} -S {switches} -P {ports} -L 49151 fabric.net");
-    let mut ibsim = Program::new("ibsim", &args.split(' ').collect::<Vec<_>>())
+    let mut ibsim = Program::new("ibsim", &words(&args))
         .dir(dir)
         .env("IBSIM_SOCKNAME", dir.file_name().unwrap())
         .stdin(Stdio::piped())

@@ -13,6 +13,7 @@ mod lab;
 mod program;
 pub mod registers;
 mod request;
+mod streams;
 pub mod sysfs;
 mod tmux;
 pub mod topology;
@@ -20,6 +21,7 @@ pub mod topology;
 pub use lab::{ERROR_COUNTERS, Lab, Setup, Store};
 pub use program::{BINARY, Program, Run, Running, wait_until};
 pub use request::Request;
+pub use streams::{closed_pipe, fifo, full_disk};
 pub use tmux::Tmux;
 
 use serde_json::Value;
@@ -28,6 +30,17 @@ use std::path::{Path, PathBuf};
 /// The binary under test, outside any lab.
 pub fn ibsweep(args: &[&str]) -> Program {
     Program::new(BINARY, args)
+}
+
+/// Splits a command line at its blanks.
+pub fn words(line: &str) -> Vec<&str> {
+    line.split_whitespace().collect()
+}
+
+/// Asserts that a program wrote this text to stderr.
+#[track_caller]
+pub fn assert_says(run: &Run, text: &str) {
+    assert!(run.stderr.contains(text), "expected {text:?} on stderr: {run}");
 }
 
 /// The absolute path of a file under `fixtures/`.

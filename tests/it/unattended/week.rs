@@ -1,7 +1,7 @@
 //! A week in the life of a cluster.
 
 use super::{Site, assert_has};
-use crate::support::{items, wait_until};
+use crate::support::{ibsweep, items, wait_until, words};
 
 #[test]
 fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
@@ -112,7 +112,7 @@ fn flags_that_would_check_nothing_are_refused() {
         ("check --max-age 2h", "--scan"),
         ("show x --max-age 2", "with its unit"),
     ] {
-        let run = crate::support::ibsweep(&Vec::from_iter(flags.split(' '))).run().exits(2);
+        let run = ibsweep(&words(flags)).run().exits(2);
         assert_has(&run.stderr, &[cause]);
     }
 }

@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{CRON, HOST, SYMBOLS, assert_says, cron, live, new_symbol_errors, saved, small_lab};
-use crate::support::{Program, items, json_port};
+use super::{CRON, HOST, SYMBOLS, cron, live, new_symbol_errors, saved, small_lab};
+use crate::support::{assert_says, fifo, items, json_port};
 
 const KILLED: i32 = 128 + libc::SIGKILL;
 
@@ -78,11 +78,11 @@ fn after_a_clear_whose_replies_are_lost_the_next_run_counts_from_zero() {
 fn late_errors_are_told_before_their_set() {
     let lab = small_lab();
     // Saving to a FIFO holds the run up between its report and its first Set.
-    Program::new("mkfifo", &["gate"]).dir(lab.dir()).run().exits(0);
-    let mut scan = live(&lab, "--only node00010 -k --save gate").wire("KILL_AT_SET", 1).spawn();
+    let fifo = fifo(lab.dir());
+    let mut scan = live(&lab, "--only node00010 -k --save fifo").wire("KILL_AT_SET", 1).spawn();
     scan.wait_for("the report", |scan| !scan.stdout().is_empty());
     lab.inject(HOST, 1, SYMBOLS, 7);
-    fs::read(lab.dir().join("gate")).unwrap();
+    fs::read(fifo).unwrap();
     assert_says(&scan.wait().exits(KILLED), &format!("{HOST} port 1: {SYMBOLS} +7\n"));
 }
 

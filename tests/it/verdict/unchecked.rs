@@ -3,11 +3,11 @@
 use serde_json::json;
 
 use super::{
-    DROPS, HOST, SYMBOLS, assert_says, findings, findings_named_by, live, offline, record_topology,
-    saved, small_lab, split,
+    DROPS, HOST, SYMBOLS, findings, findings_named_by, live, offline, record_topology, saved,
+    small_lab,
 };
 use crate::monitor::http::Server;
-use crate::support::{ibsweep, items, json_node, json_port};
+use crate::support::{assert_says, ibsweep, items, json_node, json_port, words};
 
 const PHYSICAL_LIMITS: &str =
     "--threshold PortRcvErrors=1000 --threshold PortLocalPhysicalErrors=10";
@@ -79,7 +79,7 @@ fn a_limit_on_a_detail_counter_has_it_read() {
 
 #[test]
 fn a_limit_on_an_fec_counter_has_it_read() {
-    let demo = || ibsweep(&split("--demo --only leaf01:1 --format json"));
+    let demo = || ibsweep(&words("--demo --only leaf01:1 --format json"));
     demo().run().exits(0);
     let report = demo().arg("--threshold=PortFECCorrectableBlockCtr=1").run().exits(1).json();
     assert_eq!(json_port(&report, "leaf01", 1)["exceeded"], json!(["PortFECCorrectableBlockCtr"]));

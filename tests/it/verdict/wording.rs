@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::{live, offline, record_topology, saved, small_lab, split};
-use crate::support::{Run, ibsweep, items};
+use super::{live, offline, record_topology, saved, small_lab};
+use crate::support::{Run, ibsweep, items, words};
 
 fn last_line(run: &Run) -> &str {
     run.stdout.lines().last().unwrap_or_default()
@@ -49,7 +49,7 @@ fn the_last_line_says_when_the_scan_was_made() {
 
 #[test]
 fn the_heat_map_counts_uncorrectable_blocks_as_errors_and_corrected_ones_not() {
-    let page = ibsweep(&split("--demo --fec --format html")).run().exits(1).stdout;
+    let page = ibsweep(&words("--demo --fec --format html")).run().exits(1).stdout;
     let (_, rest) = page.split_once(r#"<script id="data" type="application/json">"#).unwrap();
     let data: Value = serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap();
     // A counter's row holds its name, its meaning, and whether it adds to a port's errors.

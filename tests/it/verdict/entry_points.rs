@@ -5,9 +5,9 @@ use std::env;
 use ibsweep::{Limits, Scan, Scanner, Settings};
 use serde_json::Value;
 
-use super::{DROPS, HOST, SYMBOLS, findings_named_by, live, offline, saved, small_lab, split};
+use super::{DROPS, HOST, SYMBOLS, findings_named_by, live, offline, saved, small_lab};
 use crate::monitor::http::Server;
-use crate::support::Lab;
+use crate::support::{Lab, words};
 
 /// Holds the target, or nothing, in the process that uses the library.
 const LIBRARY_TARGET: &str = "IBSWEEP_TEST_LIBRARY_TARGET";
@@ -16,7 +16,7 @@ const LIBRARY_TARGET: &str = "IBSWEEP_TEST_LIBRARY_TARGET";
 const INTERVAL: &str = "--interval 2";
 
 #[test]
-fn every_entrance_gives_the_same_findings() {
+fn every_entry_point_gives_the_same_findings() {
     // Only a process that starts under the lab's preload sees the subnet, so this test runs
     // itself there to play the library's user.
     if let Ok(target) = env::var(LIBRARY_TARGET) {
@@ -42,16 +42,17 @@ fn every_entrance_gives_the_same_findings() {
     });
 }
 
-/// Gives each entrance a baseline, stages the fault, and has each of them look again.
+/// Gives each entry point a baseline, stages the fault, and has each of them look again.
 fn assert_found_everywhere(target: &str, fault: fn(&Lab), expected: &str) {
     let lab = small_lab();
     let only = if target.is_empty() { String::new() } else { format!("--only {target}") };
     // `watch` and `serve` ask an unplugged host before they know that it is gone. Switches count
-    // those packets as dropped, so the entrances would not see the same counters.
+    // those packets as dropped, so the entry points would not see the same counters.
     let program = |line: &str| live(&lab, &format!("{line} {only} -s {DROPS}"));
     let from_files = |line| offline(&lab, &format!("{line} -s {DROPS} --format json")).run().json();
     let library = || {
-        let test = split("--exact verdict::entrances::every_entrance_gives_the_same_findings");
+        let test =
+            words("--exact verdict::entry_points::every_entry_point_gives_the_same_findings");
         lab.program(env::current_exe().unwrap(), &test).env(LIBRARY_TARGET, target).run().exits(0);
         saved(&lab, "library.json")
     };
@@ -75,7 +76,7 @@ fn assert_found_everywhere(target: &str, fault: fn(&Lab), expected: &str) {
     let serve = serde_json::from_slice(&server.get("/scan.json").body).unwrap();
     let watch: Value = serde_json::from_str(watch.wait().stdout.lines().nth(1).unwrap()).unwrap();
 
-    for (entrance, report) in [
+    for (entry_point, report) in [
         ("scan", scan),
         ("show", from_files("show judged".into())),
         ("show --since", from_files(format!("show new --since old {only}"))),
@@ -84,9 +85,9 @@ fn assert_found_everywhere(target: &str, fault: fn(&Lab), expected: &str) {
         ("serve", serve),
         ("the library", library()),
     ] {
-        assert_eq!(findings_named_by(&report, &whole), [expected], "{entrance} {only}");
+        assert_eq!(findings_named_by(&report, &whole), [expected], "{entry_point} {only}");
         let verdict = if expected.starts_with("info") { "clean" } else { "findings" };
-        assert_eq!(report["verdict"], verdict, "{entrance} {only}: {expected}");
+        assert_eq!(report["verdict"], verdict, "{entry_point} {only}: {expected}");
     }
 }
 
