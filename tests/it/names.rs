@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tempfile::TempDir;
 
-use crate::support::{Program, Run, ibsweep, items, json_port};
+use crate::support::{Program, Run, assert_says, ibsweep, items, json_port};
 
 /// A managed QM9700. Its hosts are on ports 26 to 31, and the link at port 27 has one lane.
 fn site() -> TempDir {
@@ -82,11 +82,8 @@ fn a_host_list_picks_what_clustershell_expands_it_to() {
         let (present, absent): (BTreeSet<_>, BTreeSet<_>) =
             (expanded.split_whitespace().map(str::to_owned))
                 .partition(|host| ["gpu08", "gpu09", "gpu10", "io_1"].contains(&&**host));
-        let run = show(&site, &["--only", list, "--format", "json"]).exits(if absent.is_empty() {
-            0
-        } else {
-            3
-        });
+        let status = if absent.is_empty() { 0 } else { 3 };
+        let run = show(&site, &["--only", list, "--format", "json"]).exits(status);
         assert_eq!(adapters(&run), present, "{list}");
         assert!(absent.iter().all(|host| run.stderr.contains(host)), "{run}");
     }
@@ -95,18 +92,18 @@ fn a_host_list_picks_what_clustershell_expands_it_to() {
 #[test]
 fn a_known_problem_that_has_expired_or_matches_nothing_gets_a_warning() {
     let site = site();
-    for (rule, status, warning) in [
-        ("leaf1:27 until 2999-01-01", 0, ""),
-        ("leaf1:27 until 2001-01-01", 1, "1 rule past the until date: 'leaf1:27'"),
-        ("leaf2:27", 1, "1 rule matching no port: 'leaf2:27'"),
-        ("leaf1:33/1", 1, "matching no port: 'leaf1:33/1'"),
-        ("leaf1:27 <-> gpu9", 1, "matching no port: 'gpu9'"),
-    ] {
+    let ignoring = |rule| {
         std::fs::write(site.path().join("known"), rule).unwrap();
-        let run = show(&site, &["--expect", "planned", "--ignore", "known"]).exits(status);
-        assert!(
-            run.stderr.contains(warning) && run.stderr.contains("--ignore") != warning.is_empty(),
-            "{run}"
-        );
+        show(&site, &["--expect", "planned", "--ignore", "known"])
+    };
+    let run = ignoring("leaf1:27 until 2999-01-01").exits(0);
+    assert!(!run.stderr.contains("--ignore"), "{run}");
+    for (rule, warning) in [
+        ("leaf1:27 until 2001-01-01", "1 rule past the until date: 'leaf1:27'"),
+        ("leaf2:27", "1 rule matching no port: 'leaf2:27'"),
+        ("leaf1:33/1", "1 rule matching no port: 'leaf1:33/1'"),
+        ("leaf1:27 <-> gpu9", "1 rule matching no port: 'gpu9'"),
+    ] {
+        assert_says(&ignoring(rule).exits(1), &format!("--ignore has {warning}"));
     }
 }

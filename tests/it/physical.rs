@@ -187,14 +187,13 @@ fn each_fault_gets_its_finding_and_names_the_part() {
         let run = run(&lab, if flags.is_empty() { "--phy" } else { flags })
             .exits((!expected.is_empty()).into());
         assert_found(&run, expected);
-        assert!(
-            flags.contains("Chip")
-                || items(&run.json()["incidents"])
-                    .iter()
-                    .filter(|it| it["kind"] != "asymmetry")
-                    .count()
-                    == expected.len().min(1)
-        );
+        // The findings on one cable make one incident. A hot chip is no matter of the cable.
+        if !flags.contains("Chip") {
+            let report = run.json();
+            let incidents =
+                items(&report["incidents"]).iter().filter(|it| it["kind"] != "asymmetry");
+            assert_eq!(incidents.count(), expected.len().min(1), "{run}");
+        }
     }
 }
 

@@ -177,7 +177,9 @@ fn csv_has_a_row_for_each_port_of_the_json() {
     let (report, rows) = (demo("json").json(), csv_rows(&demo("csv").stdout));
     let ports = items(&report["nodes"]).iter().map(|node| items(&node["ports"]).len());
     assert_eq!(rows.len(), ports.sum::<usize>());
-    for row in rows.iter().filter(|row| row["type"] == "switch") {
+    let of_switches = Vec::from_iter(rows.iter().filter(|row| row["type"] == "switch"));
+    assert!(!of_switches.is_empty());
+    for row in of_switches {
         let port = json_port(&report, &row["name"], row["port"].parse().unwrap());
         assert_eq!(row["peer_guid"], port["peer"]["guid"].as_str().unwrap_or_default());
         for (key, suffix) in [("counters", ""), ("deltas", "_delta")] {

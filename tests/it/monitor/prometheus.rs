@@ -31,6 +31,7 @@ fn every_metric_is_accepted_by_promtool_and_is_in_the_manual() {
     assert_promtool_accepts(&metrics);
     let manual = include_str!("../../../docs/monitoring.md");
     let names = metrics.lines().filter_map(|line| line.strip_prefix("# TYPE ibsweep_"));
+    assert!(names.clone().count() > 40, "{metrics}");
     for name in names.map(|line| line.split(' ').next().unwrap()) {
         let stem = name.strip_prefix("port_").and_then(|name| name.strip_suffix("_total"));
         let listed = stem.map_or(format!("`ibsweep_{name}`"), |stem| format!("`{stem}`"));
@@ -190,7 +191,9 @@ fn prometheus_returns_an_injected_error_and_every_dashboard_query_has_data(set: 
     assert_eq!(query(prometheus, r#"ALERTS{title=~".*(spine|node00020).*"}"#).len(), 1);
     let rules = fs::read_to_string(format!("{CONTRIB}/prometheus/alerts.yml")).unwrap();
     let words = rules.split(|it: char| it != '_' && !it.is_ascii_lowercase());
-    for metric in words.filter(|word| word.starts_with("ibsweep_")) {
+    let metrics = Vec::from_iter(words.filter(|word| word.starts_with("ibsweep_")));
+    assert!(metrics.contains(&"ibsweep_up"), "{metrics:?}");
+    for metric in metrics {
         wait_for(&format!("count_over_time({metric}[1h])"));
     }
 }

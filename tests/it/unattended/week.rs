@@ -9,6 +9,11 @@ fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
     let daily = || site.mail("--max-age 2h 2>&1", "");
     let health = |host| site.mail("ibsweep check", host);
     let drained = || site.mail("--format hosts", "");
+    // The saved scan keeps the last readings of ports that have gone.
+    let carried_readings = || {
+        let text = std::fs::read(site.0.dir().join("last.json")).unwrap();
+        items(&serde_json::from_slice::<serde_json::Value>(&text).unwrap()["carried"]).len()
+    };
 
     // Monday. Old totals are told once, and drain nobody.
     site.0.inject("leaf0", 1, "SymbolErrorCounter", 70_000);
@@ -36,6 +41,7 @@ fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
     let mail = site.cron();
     assert_has(&mail, &["CRITICAL  switch leaf1 is gone (10 links, 6 hosts)", "node[01-06]"]);
     assert!(mail.lines().count() < 15, "{mail}");
+    assert_eq!(carried_readings(), 10 + 6);
     assert_eq!(site.cron(), "");
     assert_has(&health("node05"), &["DRAIN", "switch leaf1 is gone"]);
     assert_has(&drained(), &["NodeName=node[01-06] State=DRAIN"]);
@@ -72,15 +78,11 @@ fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
     // Sunday. The cable's history is still there, and after 90 days it is not.
     site.let_pass(24);
     let link = || site.ibsweep("link leaf1:2 --scan last.json").exits(0).stdout;
-    assert_has(&link(), &["critical link-errors: 5,000", "warning link-missing"]);
+    assert_has(&link(), &["history", "critical link-errors: 5,000", "warning link-missing"]);
     site.let_pass(90 * 24);
     assert_eq!(site.cron(), "");
     assert!(!link().contains("history"));
-    assert!(
-        !std::fs::read_to_string(site.0.dir().join("last.json"))
-            .unwrap()
-            .contains("\"carried\":[\n")
-    );
+    assert_eq!(carried_readings(), 0);
 }
 
 #[test]
