@@ -1,4 +1,4 @@
-//! Holds the manual to the program: its commands run, its flags are all there, its links lead somewhere.
+//! Checks the manual against the program: its commands run, it lists every flag, and its links resolve.
 
 mod commands;
 pub mod page;

@@ -52,7 +52,7 @@ fn a_repeat_confirms_until_the_period_has_passed_and_finds_what_a_discovery_does
 }
 
 #[test]
-fn one_host_takes_a_few_requests_and_a_discovery_only_if_it_is_in_doubt() {
+fn one_host_takes_a_few_requests_and_a_discovery_only_after_a_link_went_down() {
     let lab = Lab::wide(&topology::small());
     again(&lab, &[]).exits(0);
     let run = again(&lab, &["--only=node00020"]).exits(0);

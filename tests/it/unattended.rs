@@ -60,7 +60,7 @@ impl Site {
     }
 
     /// Moves every time in the saved scan into the past.
-    fn let_pass(&self, hours: i64) {
+    fn pass_hours(&self, hours: i64) {
         let text = fs::read_to_string(self.0.dir().join("last.json")).unwrap();
         let earlier = |text: &str| match text.parse::<Timestamp>() {
             Ok(time) => (time - SignedDuration::from_hours(hours)).to_string(),

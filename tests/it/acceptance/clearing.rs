@@ -6,12 +6,12 @@ use std::io::{self, PipeReader, Read};
 
 const TRAFFIC: u64 = 1_000_000_000;
 const BOTH_COPIES: [&[&str]; 2] = [&[], &["-x"]];
-const WORN: [(&str, u8); 2] = [("leaf001", 3), ("node00020 mlx5_0", 1)];
+const FAULTY_PORTS: [(&str, u8); 2] = [("leaf001", 3), ("node00020 mlx5_0", 1)];
 
-/// A subnet on whose `WORN` ports every error counter and both copies of a data counter are set.
-fn worn_lab(start: fn(&str) -> Lab) -> Lab {
+/// A subnet on whose `FAULTY_PORTS` ports every error counter and both copies of a data counter are set.
+fn faulty_lab(start: fn(&str) -> Lab) -> Lab {
     let lab = start(&topology::small());
-    for (node, port) in WORN {
+    for (node, port) in FAULTY_PORTS {
         for counter in OFFERED {
             lab.inject(node, port, counter, 9);
         }
@@ -21,10 +21,10 @@ fn worn_lab(start: fn(&str) -> Lab) -> Lab {
     lab
 }
 
-/// Asserts what `perfquery` and `perfquery -x` show on the `WORN` ports.
+/// Asserts what `perfquery` and `perfquery -x` show on the `FAULTY_PORTS` ports.
 #[track_caller]
 fn assert_left(lab: &Lab, errors: u64, traffic: bool) {
-    for (node, port) in WORN {
+    for (node, port) in FAULTY_PORTS {
         let copies = BOTH_COPIES.map(|flags| lab.perfquery(flags, node, port));
         for &counter in OFFERED {
             assert_eq!(copies[0][counter], errors, "{node}: {counter}");
@@ -36,7 +36,7 @@ fn assert_left(lab: &Lab, errors: u64, traffic: bool) {
 
 #[test]
 fn clearing_errors_reports_them_first_and_keeps_the_traffic() {
-    for lab in [Lab::narrow, Lab::wide].map(worn_lab) {
+    for lab in [Lab::narrow, Lab::wide].map(faulty_lab) {
         let run = scan(&lab, &["-k"]).run().exits(1);
         assert_eq!(json_port(&run.json(), "leaf001", 3)["counters"][SYMBOL_ERRORS], 9);
         assert!(run.stderr.contains("80 ports"), "{run}");
@@ -47,7 +47,7 @@ fn clearing_errors_reports_them_first_and_keeps_the_traffic() {
 
 #[test]
 fn clearing_traffic_keeps_the_errors() {
-    for lab in [Lab::narrow, Lab::wide].map(worn_lab) {
+    for lab in [Lab::narrow, Lab::wide].map(faulty_lab) {
         scan(&lab, &["-K"]).run().exits(1);
         assert_left(&lab, 9, false);
     }
@@ -55,7 +55,7 @@ fn clearing_traffic_keeps_the_errors() {
 
 #[test]
 fn a_dry_run_sends_no_set() {
-    let lab = worn_lab(Lab::wide);
+    let lab = faulty_lab(Lab::wide);
     let run = scan(&lab, &["-k", "-K", "--dry-run"]).run().exits(1);
     assert!(sets(&run).is_empty() && run.stderr.contains("80 ports"), "{run}");
     assert_left(&lab, 9, true);
@@ -95,7 +95,7 @@ fn a_port_that_cannot_be_read_is_named_and_left_alone() {
 
 #[test]
 fn nothing_is_cleared_if_the_report_cannot_be_written() {
-    let lab = worn_lab(Lab::wide);
+    let lab = faulty_lab(Lab::wide);
     for format in ["table", "json"] {
         let clear = || lab.ibsweep(&["-k", "-K", "--format", format]);
         for run in [

@@ -28,7 +28,7 @@ fn assert_scope(lab: &Lab, flags: &[&str], expected: &BTreeSet<Place>) {
     assert_eq!(sets(&run), addresses);
 }
 
-/// Marks are added, so the scopes tried on one subnet must not overlap.
+/// `assert_scope` clears the marks in its scope, so the scopes tried on one subnet must not overlap.
 fn marked(topology: &str) -> Lab {
     let lab = Lab::wide(topology);
     mark_every_port(&lab);

@@ -1,4 +1,4 @@
-//! Help, wrong arguments, configuration files, and the habits of the old name.
+//! Help, wrong arguments, configuration files, and the behaviour under the name `ibqueryerrors`.
 
 use std::fs::{self, File};
 
@@ -104,7 +104,7 @@ fn the_original_flags_work_under_both_names() {
 }
 
 #[test]
-fn the_old_name_brings_the_old_habits() {
+fn as_ibqueryerrors_it_has_the_original_parsing_and_statuses() {
     let run = as_legacy("--demo stray --threshold limits --out 4 watch").exits(1);
     assert!(run.stdout.contains("## Thresholds: [SymbolErrorCounter = 7]\n"), "{run}");
 

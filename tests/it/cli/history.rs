@@ -137,7 +137,7 @@ fn the_list_of_traffic_hides_no_finding() {
 }
 
 #[test]
-fn a_reference_without_links_is_refused_and_one_with_gaps_is_doubted() {
+fn a_reference_without_links_is_refused_and_one_with_gaps_gets_a_warning() {
     let dir = tempdir().unwrap();
     let demo = |line| ibsweep(&words(line)).arg("--demo").dir(dir.path()).run();
     demo("--save whole").exits(1);

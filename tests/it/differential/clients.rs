@@ -19,7 +19,7 @@ fn port_line(line: &str) -> Option<PortLine<'_>> {
     Some(PortLine { guid, port, counters: counters.collect::<Option<_>>()? })
 }
 
-/// Takes a line of [`warnings`].
+/// Whether infiniband-exporter recognises this line of [`warnings`].
 pub fn exporter_knows(line: &str) -> bool {
     let Some((origin, message)) =
         line.strip_prefix("ibwarn: [] ").and_then(|it| it.split_once(": "))

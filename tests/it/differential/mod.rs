@@ -102,14 +102,14 @@ fn unswapped(report: &str) -> String {
 
 /// A report with its nodes in order, and without the digits that move between two runs.
 fn comparable(report: &str) -> String {
-    let steady: String = report.split_inclusive(['[', ']']).map(steadied).collect();
+    let steady: String = report.split_inclusive(['[', ']']).map(without_low_digits).collect();
     let (mut nodes, footer) = blocks(&steady);
     nodes.sort();
     nodes.concat() + footer
 }
 
-/// Takes `Name == 12 (12.000)]`, or any other piece of a line.
-fn steadied(piece: &str) -> String {
+/// Drops the low digits from a piece such as `PortXmitData == 12 (12.000)]`. Other pieces are kept.
+fn without_low_digits(piece: &str) -> String {
     match piece.split(' ').collect::<Vec<_>>()[..] {
         [name, "==", value, human] if MOVING.contains(&name) => {
             match value.parse::<u64>().unwrap() / MOVEMENT {

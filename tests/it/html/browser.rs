@@ -20,10 +20,10 @@ pub struct Browser {
     session: Option<Value>,
     last_id: u64,
     pages: usize,
-    /// The one place beside its file that the page may ask.
+    /// The URL of the server, if the page came from one. Any other request counts as an error.
     server: Option<String>,
     /// Every exception, dialog, logged error and request for anything but the page itself.
-    mishaps: Vec<String>,
+    errors: Vec<String>,
 }
 
 impl Browser {
@@ -46,7 +46,7 @@ impl Browser {
             last_id: 0,
             pages: 0,
             server: None,
-            mishaps: vec![],
+            errors: vec![],
         };
         let target = browser.call("Target.createTarget", json!({"url": "about:blank"}));
         let attach = json!({"targetId": target["targetId"], "flatten": true});
@@ -83,14 +83,14 @@ impl Browser {
         let params = &event["params"];
         match event["method"].as_str().unwrap_or_default() {
             "Page.javascriptDialogOpening" => panic!("a script opened a dialog: {params}"),
-            // A server that has stopped is for the page to report.
+            // Requests fail once the server has stopped, and the page itself reports that.
             "Log.entryAdded" if self.server.is_some() && params["entry"]["source"] == "network" => {
             }
-            "Runtime.exceptionThrown" | "Log.entryAdded" => self.mishaps.push(params.to_string()),
+            "Runtime.exceptionThrown" | "Log.entryAdded" => self.errors.push(params.to_string()),
             "Network.requestWillBeSent"
                 if !self.is_own(params["request"]["url"].as_str().unwrap()) =>
             {
-                self.mishaps.push(format!("requested {}", params["request"]["url"]));
+                self.errors.push(format!("requested {}", params["request"]["url"]));
             }
             _ => {}
         }
@@ -156,7 +156,7 @@ impl Browser {
         let params = json!({"expression": expression, "returnByValue": true});
         let mut reply = self.call("Runtime.evaluate", params);
         assert_eq!(reply.get("exceptionDetails"), None, "{expression}");
-        assert_eq!(self.mishaps, [""; 0]);
+        assert_eq!(self.errors, [""; 0]);
         reply["result"]["value"].take()
     }
 

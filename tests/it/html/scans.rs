@@ -4,7 +4,7 @@ use crate::support::{ERROR_COUNTERS, Run, ibsweep};
 use serde_json::{Value, json};
 use std::fs;
 
-/// Switches and hosts, in the making.
+/// Builds the JSON of a saved scan.
 #[derive(Default)]
 pub struct Fabric {
     nodes: Vec<Value>,

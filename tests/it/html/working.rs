@@ -1,4 +1,4 @@
-//! The page as a team works from it: addresses, the search, the picture, the dialog, and a live server.
+//! The interactive parts of the page: its address, the search, the picture, the dialog, and a live server.
 
 use std::fs;
 
@@ -88,7 +88,7 @@ fn the_search_takes_what_ibsweep_prints_and_an_exact_match_comes_first() {
 }
 
 #[test]
-fn the_dialog_has_the_work_order_and_closes_only_when_that_is_meant() {
+fn the_dialog_has_the_work_order_and_closes_on_a_single_click_outside_it() {
     let mut fabric = sick_fabric();
     (fabric.port("leaf2", 9)["label"], fabric.port("leaf2", 10)["label"]) =
         ("1/5/1".into(), "1/5/2".into());
@@ -120,7 +120,7 @@ fn the_dialog_has_the_work_order_and_closes_only_when_that_is_meant() {
 }
 
 #[test]
-fn nothing_looks_well_that_is_not() {
+fn ignored_missing_and_unchecked_ports_do_not_look_healthy() {
     let (mut fabric, dir) = (sick_fabric(), tempfile::tempdir().unwrap());
     let [known, before] =
         ["known", "before"].map(|name| dir.path().join(name).display().to_string());

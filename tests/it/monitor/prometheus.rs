@@ -1,4 +1,4 @@
-//! The metrics, the alert rules and the dashboard, before the real Prometheus.
+//! The metrics, the alert rules and the dashboard, tested with the real Prometheus.
 
 use std::fs::{self, File};
 use std::net::SocketAddr;

@@ -14,14 +14,14 @@ use tempfile::TempDir;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_ibsweep");
 
 /// Only turns a hang into a failure, so it is far above what a loaded machine needs.
-const PATIENCE: Duration = Duration::from_secs(540);
+const HANG_TIMEOUT: Duration = Duration::from_secs(540);
 
 /// Polls until `condition` holds; `what` names it if it never does.
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {
-        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(start.elapsed() < HANG_TIMEOUT, "gave up waiting for {what}");
         std::thread::sleep((start.elapsed() / 16).min(Duration::from_millis(100)));
     }
 }

@@ -69,7 +69,7 @@ fn a_saved_scan_vouches_only_for_what_it_has_read_lately() {
     site.0.write("known", "leaf0:1");
     (1..=2).for_each(|port| site.0.inject("leaf0", port, "SymbolErrorCounter", 5000));
     cron(" --ignore known").exits(1);
-    site.let_pass(3);
+    site.pass_hours(3);
     cron(" --only node03").exits(0);
     check("--host node01").exits(0);
     check("--host NODE02.example.org").exits(1);
@@ -92,6 +92,6 @@ fn a_saved_scan_vouches_only_for_what_it_has_read_lately() {
     sysfs::set(&site.0.dir().join("sys"), "mlx5_0/node_guid", &groups.join(":"));
     check("--adapters 8").exits(1);
 
-    site.let_pass(30 * 24);
+    site.pass_hours(30 * 24);
     assert_has(&check("--host node02").exits(3).stdout, &["30.0 d old"]);
 }

@@ -1,4 +1,4 @@
-//! The guide's recipes, before the real Slurm.
+//! The guide's recipes, tested with the real Slurm.
 
 use std::fs::{self, Permissions};
 use std::net::TcpListener;

@@ -22,7 +22,7 @@ fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
     assert_eq!([site.cron(), daily(), drained()], ["", "", ""]);
 
     // Tuesday. A cable takes errors, which only the switch sees.
-    site.let_pass(24);
+    site.pass_hours(24);
     assert_has(&daily(), &["the scan is 24.0 h old"]);
     assert_has(&health("node02"), &["node02: InfiniBand cannot be checked"]);
     assert_eq!(site.cron(), "");
@@ -34,7 +34,7 @@ fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
     assert_has(&health("node02"), &["NodeName=node02 State=DRAIN Reason=InfiniBand: link-errors"]);
 
     // Wednesday. It has been quiet for a day, and a leaf dies.
-    site.let_pass(24);
+    site.pass_hours(24);
     assert_has(&site.cron(), &["resolved  leaf1 port 2 <-> node02 mlx5_1 port 1: link-errors"]);
     assert_eq!(health("node02"), "");
     site.change(&["Unlink \"leaf1\""]);
@@ -51,14 +51,14 @@ fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
     assert!(site.ibsweep("--since last.json").stdout.contains("\nSTILL OPEN: 10 open."));
 
     // Thursday. All its links but one come back.
-    site.let_pass(24);
+    site.pass_hours(24);
     site.change(&["ReLink \"leaf1\"", "Unlink \"leaf1\"[4]"]);
     assert_has(&site.cron(), &["resolved  9 of kind link-missing", "its host is up with 1 other"]);
     assert_eq!([site.cron(), health("node05")], ["", ""]);
     assert_has(&drained(), &["NodeName=node04 "]);
 
     // Friday. A rack reboots, which is no reason for mail.
-    site.let_pass(24);
+    site.pass_hours(24);
     for (leaf, port) in
         ["leaf0", "leaf1"].into_iter().flat_map(|it| (1..=3).map(move |port| (it, port)))
     {
@@ -69,17 +69,17 @@ fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
     assert_eq!(site.cron(), "");
 
     // Saturday. The dead adapter is given up, and a slip of the finger closes nothing.
-    site.let_pass(24);
+    site.pass_hours(24);
     assert_has(&site.ibsweep("--save last.json --accept node40").exits(2).stderr, &["no node"]);
     site.ibsweep("--since last.json --alert open").exits(1);
     assert_has(&site.ibsweep("--save last.json --accept node04").exits(0).stdout, &["accepted"]);
     assert_eq!([site.cron(), daily(), drained(), health("node04")], ["", "", "", ""]);
 
     // Sunday. The cable's history is still there, and after 90 days it is not.
-    site.let_pass(24);
+    site.pass_hours(24);
     let link = || site.ibsweep("link leaf1:2 --scan last.json").exits(0).stdout;
     assert_has(&link(), &["history", "critical link-errors: 5,000", "warning link-missing"]);
-    site.let_pass(90 * 24);
+    site.pass_hours(90 * 24);
     assert_eq!(site.cron(), "");
     assert!(!link().contains("history"));
     assert_eq!(carried_readings(), 0);

@@ -1,4 +1,4 @@
-//! What is old is not taken for new.
+//! Counts from before an earlier run are not reported as new.
 
 use super::{cron, findings, live, small_lab};
 
