@@ -55,6 +55,8 @@ impl Limits {
     }
 
     /// Makes every link that differs from those of this scan a finding.
+    ///
+    /// If the scan has no links, every report is incomplete. If it has gaps, they have a warning.
     #[must_use]
     pub fn expect(mut self, topology: &Scan) -> Self {
         self.0.expected = Some(Expected::of_scan(&topology.0.scan));
@@ -65,7 +67,7 @@ impl Limits {
     ///
     /// # Errors
     ///
-    /// If the file cannot be read or understood.
+    /// If the file cannot be read or understood, or has no links.
     pub fn expect_file(mut self, path: impl AsRef<Path>) -> Result<Self, Error> {
         self.0.expected =
             Some(match import::load_expectation(path.as_ref()).map_err(Error::filing)? {

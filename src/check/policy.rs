@@ -85,13 +85,6 @@ impl Expected {
             Cabling::new(Reference::Expected, &scan.nodes, scan.found_all_nodes()).into(),
         )
     }
-
-    pub fn topology(&self) -> Option<&Arc<Cabling>> {
-        match self {
-            Self::Topology(cabling) => Some(cabling),
-            Self::Plan(_) => None,
-        }
-    }
 }
 
 /// How a scan is judged. The default suits a production fabric.
@@ -125,6 +118,14 @@ impl Policy {
     /// The least severity that is shown in full, and that stays open.
     pub fn least_notable(&self) -> Severity {
         self.fail_on.min(Severity::Warning)
+    }
+
+    /// The expected links, unless they come from a plan.
+    pub fn expected_topology(&self) -> Option<&Arc<Cabling>> {
+        match &self.expected {
+            Some(Expected::Topology(cabling)) => Some(cabling),
+            Some(Expected::Plan(_)) | None => None,
+        }
     }
 
     fn counter_limits(&self) -> impl Iterator<Item = (Counter, Limit)> {

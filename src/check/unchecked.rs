@@ -41,6 +41,10 @@ fn problems(checked: &Checked) -> Vec<Problem> {
             "the links were not compared with the fabric, since the scan took them from a file";
         problems.push(Problem::of_scan(ProblemKind::Details, message));
     }
+    if checked.policy.expected_topology().is_some_and(|it| it.links().next().is_none()) {
+        let message = "the expected topology has no links to compare with";
+        problems.push(Problem::of_scan(ProblemKind::Details, message));
+    }
     problems
 }
 
@@ -58,6 +62,10 @@ fn warnings(checked: &Checked) -> Vec<String> {
         {
             warnings.push(format!("no port in scope offers {gauge}, so that limit checks nothing"));
         }
+    }
+    if checked.policy.expected_topology().is_some_and(|it| !it.is_whole) {
+        let gap = "the expected topology is from a partial or incomplete scan";
+        warnings.push(format!("{gap}, so a missing link may go unnoticed"));
     }
     let unreached = |reference| {
         let changes = checked.link_changes.iter().filter(|it| it.before.reference == reference);

@@ -3,9 +3,9 @@
 //! A file's gaps become the scan's problems, so that it is judged as a live scan would be.
 
 pub mod cache;
+mod format;
 mod gaps;
 pub mod ibdiagnet;
-mod kind;
 pub mod ports;
 mod sections;
 #[cfg(test)]
@@ -21,7 +21,7 @@ use crate::config;
 use crate::files::{Error, Fault, input};
 use crate::model::{Plan, Read, Scan};
 use crate::schema::{self, SavedScan};
-use kind::Kind;
+use format::Format;
 
 /// In a topology, where a line of a few bytes stands for all the ports of a switch.
 const MOST_PORTS: usize = 2_000_000;
@@ -35,7 +35,7 @@ pub enum Expectation {
 /// Loads a saved scan or another program's file, gzipped or not. A folder stands for the dump in it.
 pub fn load(path: &Path) -> Result<SavedScan, Error> {
     let path = &file_of(path);
-    if let Some(saved) = input::open_if_large(path, input::SCAN).and_then(schema::stream) {
+    if let Some(saved) = stream_if_large(path) {
         return Ok(saved);
     }
     let saved = parse(&input::read_unpacked(path, input::SCAN)?);
@@ -43,36 +43,50 @@ pub fn load(path: &Path) -> Result<SavedScan, Error> {
     Ok(SavedScan { scan: dated(saved.scan, path), ..saved })
 }
 
-/// Loads a cabling plan, or anything that [`load`] does.
+/// Loads a cabling plan, or anything that [`load`] does and that has links.
 pub fn load_expectation(path: &Path) -> Result<Expectation, Error> {
     let path = &file_of(path);
+    if let Some(saved) = stream_if_large(path) {
+        return with_links(saved).map_err(|fault| fault.in_file(path));
+    }
     let bytes = input::read_unpacked(path, input::SCAN)?;
     let text = input::decode(&bytes);
-    let parsed = match Kind::of(&bytes, &text) {
-        Kind::Plan | Kind::Unknown => {
+    let parsed = match Format::of(&bytes, &text) {
+        Format::Plan | Format::Unknown => {
             input::PLAN.check(bytes.len() as u64, path)?;
             config::plan::parse(&text).map(Expectation::Plan)
         }
-        kind => parse_as(kind, &bytes, &text).map(|saved| Expectation::Scan(saved.into())),
+        format => parse_as(format, &bytes, &text).and_then(with_links),
     };
     parsed.map_err(|fault| fault.in_file(path))
+}
+
+fn stream_if_large(path: &Path) -> Option<SavedScan> {
+    input::open_if_large(path, input::SCAN).and_then(schema::stream)
+}
+
+fn with_links(saved: SavedScan) -> Result<Expectation, Fault> {
+    if saved.scan.links().next().is_none() {
+        return Err(Fault::whole("it has no links to compare with; use a whole scan"));
+    }
+    Ok(Expectation::Scan(saved.into()))
 }
 
 /// Tells the kinds of scan file apart by their content.
 pub fn parse(bytes: &[u8]) -> Result<SavedScan, Fault> {
     let text = input::decode(bytes);
-    parse_as(Kind::of(bytes, &text), bytes, &text)
+    parse_as(Format::of(bytes, &text), bytes, &text)
 }
 
-fn parse_as(kind: Kind, bytes: &[u8], text: &str) -> Result<SavedScan, Fault> {
-    let scan = match kind {
-        Kind::Json => return schema::parse(text),
-        Kind::Cache => cache::parse(bytes),
-        Kind::Ibdiagnet => ibdiagnet::parse(text),
-        Kind::Ports => ports::parse(text),
-        Kind::Topology | Kind::Unknown => topology::parse(text),
-        Kind::Plan => Err(Fault::whole("this is a cabling plan, which only --expect takes")),
-        Kind::Refused(why) => Err(Fault::whole(why)),
+fn parse_as(format: Format, bytes: &[u8], text: &str) -> Result<SavedScan, Fault> {
+    let scan = match format {
+        Format::Json => return schema::parse(text),
+        Format::Cache => cache::parse(bytes),
+        Format::Ibdiagnet => ibdiagnet::parse(text),
+        Format::Ports => ports::parse(text),
+        Format::Topology | Format::Unknown => topology::parse(text),
+        Format::Plan => Err(Fault::whole("this is a cabling plan, which only --expect takes")),
+        Format::Refused(why) => Err(Fault::whole(why)),
     };
     scan.map(SavedScan::from)
 }

@@ -167,7 +167,7 @@ impl Pipeline {
         // An open finding stands for a node that is gone only where it affects the status.
         let counts_open = self.policy.alert != Alert::Found || !self.policy.accept.is_empty();
         let findings = &self.history.as_ref().unwrap_or(&saved.carried).findings;
-        let cablings = (self.policy.expected.iter().filter_map(Expected::topology).chain(earlier))
+        let cablings = (self.policy.expected_topology().into_iter().chain(earlier))
             .chain(counts_open.then_some(&findings.ends))
             .filter(|_| self.reported.cables);
         scope.allow_gone(cablings.flat_map(|cabling| cabling.nodes()));

@@ -147,6 +147,34 @@ fn names_known_problems_limits_and_a_plan_apply_as_on_the_command_line() {
 }
 
 #[test]
+fn an_expected_topology_with_gaps_or_without_links_does_not_pass_in_silence() {
+    use std::sync::{Arc, atomic::AtomicBool};
+    let scan = |settings| Scanner::demo(settings).scan().unwrap();
+    let check = |expected: &Scan| {
+        scan(Settings::default()).check(&Limits::default().expect(expected)).unwrap()
+    };
+    let warns = |report: &ibsweep::Report| report.warnings().any(|it| it.contains("go unnoticed"));
+    let whole = check(&scan(Settings::default()));
+    assert!(!warns(&whole) && whole.verdict() == Verdict::Findings);
+
+    let dir = tempfile::tempdir().unwrap();
+    let saved = |name, settings| {
+        let path = dir.path().join(name);
+        scan(settings).check(&Limits::default()).unwrap().save(&path).unwrap();
+        path
+    };
+    let part = saved("part", Settings::default().only("leaf02:33").unwrap());
+    assert!(warns(&check(&Scan::load(part).unwrap())));
+
+    let empty = saved("empty", Settings::default().cancel_with(Arc::new(AtomicBool::new(true))));
+    let report = check(&Scan::load(&empty).unwrap());
+    assert_eq!(report.verdict(), Verdict::Incomplete);
+    assert!(report.problems().any(|problem| problem.contains("has no links")));
+    let error = Limits::default().expect_file(empty).unwrap_err();
+    assert!(error.to_string().contains("has no links"), "{error}");
+}
+
+#[test]
 fn a_scan_tells_its_progress_and_can_be_cancelled() {
     use std::sync::atomic::{AtomicBool, Ordering};
     let (flag, (sender, progress)) =

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 
 use crate::check::{Expected, Policy, Threshold};
 use crate::cli::dialect::{Dialect, Native};
@@ -21,27 +21,17 @@ pub fn policy(flags: &PolicyFlags, mut limits: Vec<Threshold>) -> Result<Policy>
     Ok(Policy { limits, ignore, fail_on: flags.fail_on, ..Policy::default() })
 }
 
-/// A link that the reference lacks can never be missed, so its gaps must not pass in silence.
 pub fn expected(flags: &PolicyFlags) -> Result<Option<Expected>> {
     let Some(path) = &flags.expect else { return Ok(None) };
-    let saved = match import::load_expectation(path)? {
-        Expectation::Plan(plan) => return Ok(Some(Expected::Plan(plan.into()))),
-        Expectation::Scan(saved) => saved,
-    };
-    let (scan, path) = (&saved.scan, path.display());
-    if scan.links().next().is_none() {
-        bail!("--expect: {path} has no links to compare with\nSave a whole scan, and use that.");
-    }
-    if !scan.found_all_nodes() {
-        let gap = if scan.is_partial() {
-            "covers only a part of the subnet"
-        } else {
-            "is an incomplete scan"
-        };
-        Native.warn(&format!("--expect: {path} {gap}, so a missing link may go unnoticed"));
-    }
-    saved.passed_over.iter().for_each(|warning| Native.warn(warning));
-    Ok(Some(Expected::of_scan(scan)))
+    Ok(Some(match import::load_expectation(path)? {
+        Expectation::Plan(plan) => Expected::Plan(plan.into()),
+        Expectation::Scan(saved) => {
+            if let Some(warning) = &saved.passed_over {
+                Native.warn(warning);
+            }
+            Expected::of_scan(&saved.scan)
+        }
+    }))
 }
 
 fn bad_threshold(text: &str, why: &str) -> anyhow::Error {

@@ -144,18 +144,18 @@ fn a_reference_without_links_is_refused_and_one_with_gaps_gets_a_warning() {
     assert_eq!(demo("--expect whole").exits(1).stderr, "");
 
     demo("--only leaf02:33 --save part").exits(1);
-    assert_says(&demo("--expect part").exits(1), "part covers only a part of the subnet");
+    assert_says(&demo("--expect part").exits(1), "from a partial or incomplete scan");
 
     let mut scan: Value =
         serde_json::from_slice(&fs::read(dir.path().join("whole")).unwrap()).unwrap();
     scan["problems"] =
         json!([{"guid": null, "port": null, "kind": "stopped", "message": "interrupted"}]);
     fs::write(dir.path().join("cut"), scan.to_string()).unwrap();
-    assert_says(&demo("--expect cut").exits(1), "cut is an incomplete scan");
+    assert_says(&demo("--expect cut").exits(1), "from a partial or incomplete scan");
 
     scan["nodes"] = Value::Array(Vec::new());
     fs::write(dir.path().join("empty"), scan.to_string()).unwrap();
     let run = demo("--expect empty").exits(2);
-    assert_says(&run, "empty has no links");
+    assert_says(&run, "empty: it has no links");
     assert_eq!(run.stdout, "");
 }

@@ -6,7 +6,7 @@ use crate::config::plan;
 /// Every format shows itself within this many lines, even after a terminal's banners.
 const FIRST_LINES: usize = 200;
 
-pub enum Kind {
+pub enum Format {
     Json,
     Cache,
     Topology,
@@ -19,7 +19,7 @@ pub enum Kind {
     Unknown,
 }
 
-impl Kind {
+impl Format {
     pub fn of(bytes: &[u8], text: &str) -> Self {
         if bytes.starts_with(&cache::MAGIC) {
             return Self::Cache;
