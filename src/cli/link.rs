@@ -74,7 +74,11 @@ impl Args {
         let mut pipeline = Pipeline::new(policy, names, Native.reported());
         pipeline.policy.alert = Alert::Open;
         if let Some(path) = &self.since {
-            pipeline.resume(&import::load(path)?);
+            let earlier = import::load(path)?;
+            if self.scan.is_none() {
+                earlier.require_same_fabric(path, self.fabric.demo)?;
+            }
+            pipeline.resume(&earlier);
         }
         let scope = Scope { only: vec![self.cable.clone()], ..Scope::default() };
         let saved = match &self.scan {

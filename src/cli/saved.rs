@@ -30,7 +30,7 @@ Example:
 #[derive(Args)]
 #[command(after_help = SHOW_EXAMPLES)]
 pub struct ShowArgs {
-    /// A file from --save or ibnetdiscover, gzipped or not
+    /// A file from --save, ibnetdiscover or ibdiagnet
     scan: PathBuf,
     /// Judge the increase since this earlier scan, as diff does
     #[arg(long, value_name = "FILE", help_heading = HISTORY)]
@@ -45,7 +45,7 @@ pub struct ShowArgs {
 #[derive(Args)]
 #[command(after_help = DIFF_EXAMPLES)]
 pub struct DiffArgs {
-    /// The earlier scan: a file from --save or ibnetdiscover
+    /// The earlier scan: from --save, ibnetdiscover or ibdiagnet
     old: PathBuf,
     /// The later scan
     new: PathBuf,
@@ -98,7 +98,6 @@ fn report(
         if old.has_counters() && new.has_counters() && old.started > new.started {
             dialect.warn("the scan given as the earlier one is the later; are the two swapped?");
         }
-        earlier.passed_over.iter().for_each(|warning| dialect.warn(warning));
         pipeline.resume(earlier);
     }
     let mut saved = pipeline.narrow(saved, dialect.scope(&view.scope))?;

@@ -29,7 +29,9 @@ fn tip(error: &clap::Error) -> Option<String> {
     let flag = context(ContextKind::InvalidArg)?;
     let name = flag.strip_prefix("--")?.split(' ').next()?;
     match (error.kind(), name) {
-        (ErrorKind::UnknownArgument, "demo") => Some("--demo is for scan, watch and serve".into()),
+        (ErrorKind::UnknownArgument, "demo") => {
+            Some("--demo is for scan, link, watch and serve".into())
+        }
         (ErrorKind::UnknownArgument, _) if Format::from_str(name, false).is_ok() => {
             Some(format!("use '--format {name}'"))
         }

@@ -38,6 +38,8 @@ pub struct Pipeline {
     reported: Reported,
     /// `None` if scans are judged on their own.
     history: Option<Arc<History>>,
+    /// The warning about the file that the history came from, which the next check gives.
+    passed_over: Option<String>,
 }
 
 impl Pipeline {
@@ -46,17 +48,20 @@ impl Pipeline {
         if let Some(Expected::Topology(cabling)) = &mut policy.expected {
             Arc::make_mut(cabling).rename(&names);
         }
-        Self { policy, names, rediscovery: Duration::from_hours(1), reported, history: None }
+        let rediscovery = Duration::from_hours(1);
+        Self { policy, names, rediscovery, reported, history: None, passed_over: None }
     }
 
     /// Has the next scan judged by what changed since `earlier`. An empty one only starts a history.
     pub fn resume(&mut self, earlier: &SavedScan) {
         self.history = Some(History::resume(&earlier.scan, &earlier.carried, &self.names).into());
+        self.passed_over.clone_from(&earlier.passed_over);
     }
 
     /// Has the next scan judged by what changed since this one.
     pub fn advance(&mut self, checked: &Checked) {
         self.history = Some(Arc::clone(&checked.history));
+        self.passed_over = None;
     }
 
     pub fn require_span(&self, has_span: bool) -> Result<(), NoSpan> {
@@ -66,7 +71,7 @@ impl Pipeline {
     /// Reads all that the policy needs, on the topology of `cache`, else on that of the history if
     /// it is recent and fits the scope, else on one that is discovered.
     pub fn scan(&self, sweeper: &mut Sweeper, cache: Option<&Scan>) -> Result<Scan, sweep::Error> {
-        self.extend(&mut sweeper.options.scope, &SavedScan::default());
+        sweeper.options.scope.far_ends = self.reported.cables;
         let now = sweeper.time()?;
         let history =
             self.history.as_ref().filter(|it| self.may_confirm(it, &sweeper.options.scope, now));
@@ -134,7 +139,8 @@ impl Pipeline {
             }
         };
         let (mut checked, findings) = check(scan, increases, &earlier, &self.policy, self.reported);
-        checked.warnings.extend(passed_over);
+        checked.warnings.extend(self.passed_over.iter().cloned().chain(passed_over));
+        checked.warnings.dedup();
         let (Checked { scan, increases, link_changes, .. }, findings) = (&checked, findings.into());
         checked.history = Arc::new(match &history {
             None => History {

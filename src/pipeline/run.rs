@@ -54,7 +54,6 @@ impl<'a> Run<'a> {
                 // A scan that read nothing must not stop every later run from cron.
                 (pipeline.require_span(has_counters || !earlier.scan.problems.is_empty()))
                     .map_err(|error| anyhow!("{error}, but {path} has no counters"))?;
-                earlier.passed_over.iter().for_each(|warning| reporter.warn(warning));
                 pipeline.resume(&earlier);
             }
             Some((path, Err(error))) if error.is_not_found() => {

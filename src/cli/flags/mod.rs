@@ -158,7 +158,7 @@ pub struct PolicyFlags {
     pub ignore: Option<PathBuf>,
     /// Report links that differ from this topology
     ///
-    /// FILE is a saved scan or the output of ibnetdiscover.
+    /// FILE is a cabling plan, a saved scan, or a file of ibnetdiscover or ibdiagnet.
     #[arg(long, value_name = "FILE")]
     pub expect: Option<PathBuf>,
     /// critical, warning (default) or info

@@ -30,7 +30,7 @@ fn wrong_arguments_give_status_2_and_name_the_cause() {
         ("--json", "use '--format json'"),
         ("-o report.txt", "use '--output FILE'"),
         ("watch --interval -1", "number of seconds"),
-        ("show f", "--demo is for scan, watch and serve"),
+        ("show f", "--demo is for scan, link, watch and serve"),
         ("scan leaf001", "unexpected argument 'leaf001'"),
         ("--rep", "--report-port"),
         ("--format yaml", "possible values"),

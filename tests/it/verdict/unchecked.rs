@@ -188,7 +188,9 @@ fn what_a_later_release_saved_is_passed_over_with_a_warning() {
     let shown = offline(&lab, "show later.json --format json").run().exits(1);
     assert_eq!(findings(&shown.json()), expected);
     let compared = offline(&lab, "diff later.json s.json").run().exits(0);
-    for run in [shown, compared, live(&lab, "--since later.json").run().exits(0)] {
+    let since = live(&lab, "--since later.json").run().exits(0);
+    let link = lab.ibsweep(&["link", "leaf000:1", "--since", "later.json"]).run().exits(0);
+    for run in [shown, compared, since, link] {
         for text in ["passed over", "LaterCounter", "later_port_field", "later-kind", "later_field"]
         {
             assert_says(&run, text);
