@@ -26,7 +26,8 @@ struct Adapter<'a> {
     device: String,
 }
 
-struct Survey<'a> {
+/// What the nodes of a scan are compared by.
+struct Patterns<'a> {
     checked: &'a Checked,
     scan: &'a Scan,
     /// Each switch's tier, counted from the leaves.
@@ -54,7 +55,7 @@ pub fn findings<'a>(
         let device = node.name().split_whitespace().skip(1).collect::<Vec<_>>().join(" ");
         Some(Adapter { node, host: node.host_name()?, family: node.family(), device })
     });
-    let survey = Survey {
+    let patterns = Patterns {
         checked,
         scan,
         tiers: tiers
@@ -65,8 +66,9 @@ pub fn findings<'a>(
         is_slow: ends_of(Kind::LinkDegraded).collect(),
     };
     let mut findings =
-        [survey.uplinks(), survey.adapter_counts(), survey.rails(), survey.rates()].concat();
-    findings.extend(survey.factory_names());
+        [patterns.uplinks(), patterns.adapter_counts(), patterns.rails(), patterns.rates()]
+            .concat();
+    findings.extend(patterns.factory_names());
     findings.retain(|it| {
         it.ends.iter().any(|&end| scan.port(end).is_some_and(|(_, port)| port.in_scope()))
     });
@@ -101,7 +103,7 @@ fn finding(ends: Vec<PortId>, weight: f64, summary: String, [cause, action]: [&s
     }
 }
 
-impl Survey<'_> {
+impl Patterns<'_> {
     fn uplinks(&self) -> Vec<Finding> {
         let switches = self.scan.nodes.iter().filter_map(|node| {
             let tier = *self.tiers.get(&node.guid)?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::policy::Limits;
+use super::limits::LinkLimits;
 use super::{Checked, CheckedPort};
 use crate::model::{Counter, CounterSet, Node, PortId, PortNumber};
 
@@ -127,7 +127,7 @@ impl<'a> Cable<'a> {
     }
 
     /// They are the same at both ends.
-    pub(super) fn limits(&self) -> &'a Limits {
+    pub(super) fn limits(&self) -> &'a LinkLimits {
         self.near.port.limits
     }
 

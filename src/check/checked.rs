@@ -7,9 +7,9 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::ignore::KnownProblems;
+use super::limits::LimitsByClass;
 use super::names::Nodes;
 use super::plan::BoundPlan;
-use super::policy::LimitsByClass;
 use super::{CheckedPort, Finding, Incident, Policy, Severity, Verdict};
 use crate::history::{History, LinkChange};
 use crate::model::text::port_list;

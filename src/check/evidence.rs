@@ -2,7 +2,7 @@
 
 use super::CheckedPort;
 use super::cable::End;
-use super::policy::Limits;
+use super::limits::LinkLimits;
 use crate::model::units::grouped;
 use crate::model::{Counter, CounterSet, Link, Read};
 
@@ -24,7 +24,7 @@ pub fn value_text(port: CheckedPort, counter: Counter) -> Option<String> {
 }
 
 /// Those of `counters` that have something to show at one end.
-pub(super) fn counter_line(end: &End, counters: CounterSet, limits: &Limits) -> String {
+pub(super) fn counter_line(end: &End, counters: CounterSet, limits: &LinkLimits) -> String {
     let Some(reading) = end.port.reading() else {
         let why = if end.port.read == Read::Failed { "could not be read" } else { "not read" };
         return format!("{}: {why}", end.label());

@@ -1,6 +1,6 @@
 //! Judges errors that arrived between a scan and the clearing of its counters.
 
-use super::rules::FAULTS;
+use super::rules::LINE_ERRORS;
 use super::{Checked, Severity};
 use crate::model::{Counter, PortId};
 
@@ -11,7 +11,7 @@ impl Checked {
     /// own limits count.
     pub(crate) fn fails_late(&self, id: PortId, counter: Counter, rise: u64) -> bool {
         let Some(port) = self.port(id) else { return false };
-        let is_vital = FAULTS.contains(counter) || counter == Counter::LinkDowned;
+        let is_vital = LINE_ERRORS.contains(counter) || counter == Counter::LinkDowned;
         let fails = match port.limits.own.contains(counter) {
             true => {
                 port.is_above_limit(counter, port.judged(counter).unwrap_or(0).saturating_add(rise))

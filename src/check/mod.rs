@@ -1,7 +1,7 @@
 //! Judges a scan: increases, link changes, findings and the verdict. Nothing here touches the outside.
 //!
 //! `rules` diagnoses each cable, `topology` words the link changes, and `unchecked` names what was
-//! asked for and cannot be told from the scan. `memory` then compares the findings with those of
+//! asked for and cannot be told from the scan. `tracking` then compares the findings with those of
 //! earlier runs, and `incident` groups them by cause.
 
 mod asymmetry;
@@ -13,7 +13,7 @@ mod gauges;
 mod ignore;
 mod incident;
 mod late;
-mod memory;
+mod limits;
 mod names;
 mod plan;
 mod policy;
@@ -26,6 +26,7 @@ mod summary;
 pub mod tests;
 mod threshold;
 mod topology;
+mod tracking;
 mod unchecked;
 mod verdict;
 
@@ -40,9 +41,9 @@ pub use gauges::TEXTS as PHYSICAL_TEXTS;
 pub use ignore::IgnoreRule;
 pub use incident::Incident;
 pub use plan::{Lookup, PlanCount};
-pub use policy::{Alert, Expected, Limit, Policy};
+pub use policy::{Alert, Expected, Policy};
 pub use port::CheckedPort;
-pub use threshold::{Limited, LinkClass, Threshold};
+pub use threshold::{Limit, Limited, LinkClass, Threshold};
 pub use verdict::Verdict;
 
 use crate::history::{Cabling, FindingLog, Reference, Reported, compare_links};
@@ -50,8 +51,8 @@ use crate::model::{CounterSet, Increases, Scan};
 pub use crate::model::{Finding, Kind, Severity};
 use cable::Cable;
 use ignore::KnownProblems;
+use limits::LimitsByClass;
 use names::Nodes;
-use policy::LimitsByClass;
 
 /// What a scan is compared with.
 pub struct Earlier<'a> {
@@ -128,7 +129,7 @@ pub fn check(
     checked.ignored =
         findings.extract_if(.., |finding| finding.ignored_because.is_some()).collect();
     checked.findings = findings;
-    let log = memory::recall(&mut checked, earlier, &now, reported);
+    let log = tracking::track(&mut checked, earlier, &now, reported);
     checked.incidents = incident::group(&checked);
     checked.verdict = verdict::verdict(&checked);
     (checked, log)

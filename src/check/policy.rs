@@ -1,62 +1,10 @@
 //! What the user wants judged: limits, suppressed counters, known problems and the expected topology.
 
-use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
-use rustc_hash::FxHashMap;
-
-use super::{IgnoreRule, Limited, LinkClass, Severity, Threshold};
+use super::{IgnoreRule, Limit, Severity, Threshold};
 use crate::history::{Cabling, Reference};
-use crate::model::units::{grouped, span};
-use crate::model::{Counter, CounterSet, Gauge, Node, Plan, Port, Scan, Selector};
-
-/// The most that a counter may show.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Limit {
-    /// Of the increase where there is a baseline, else of the total.
-    Count(u64),
-    /// Of the increase in a given time.
-    Rate {
-        /// How many are allowed.
-        count: u64,
-        /// In how long.
-        per: Duration,
-    },
-}
-
-impl Limit {
-    /// Whether `value`, counted over `span`, is above the limit.
-    ///
-    /// A total has no rate, so it is held against the rate's bare count.
-    pub fn is_exceeded_by(self, value: u64, span: Option<Duration>) -> bool {
-        match (self, span) {
-            (Self::Rate { count, per }, Some(span)) => {
-                let seen = u128::from(value).saturating_mul(per.as_micros());
-                seen > u128::from(count).saturating_mul(span.as_micros())
-            }
-            (Self::Count(count) | Self::Rate { count, .. }, _) => value > count,
-        }
-    }
-}
-
-impl fmt::Display for Limit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Count(count) => f.write_str(&grouped(count)),
-            Self::Rate { count, per } => {
-                let unit = match per.as_millis() {
-                    1000 => "s",
-                    60_000 => "min",
-                    3_600_000 => "h",
-                    86_400_000 => "d",
-                    _ => &span(per),
-                };
-                write!(f, "{}/{unit}", grouped(count))
-            }
-        }
-    }
-}
+use crate::model::{Counter, CounterSet, Plan, Scan, Selector};
 
 /// Which findings at or above [`Policy::fail_on`] make the verdict `Findings`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -170,77 +118,5 @@ impl Policy {
         let limits = self.limits.iter().enumerate().filter(holding).filter_map(|it| it.1.counter());
         let mut rates = limits.filter(|(_, limit)| matches!(limit, Limit::Rate { .. }));
         rates.find(|it| !self.suppressed.contains(it.0)).map(|(counter, _)| counter)
-    }
-}
-
-/// The limits of each class of link in a scan.
-#[derive(Clone, Debug)]
-pub(super) struct LimitsByClass {
-    general: Limits,
-    /// Empty unless some limit is for a class of link.
-    classes: FxHashMap<LinkClass, Limits>,
-}
-
-impl LimitsByClass {
-    pub fn new(policy: &Policy, scan: &Scan) -> Self {
-        let mut classes = FxHashMap::default();
-        if policy.limits.iter().any(|threshold| threshold.links.conditions() > 0) {
-            for class in scan.all_ports().map(|(node, port)| LinkClass::of(scan, node, port)) {
-                classes.entry(class).or_insert_with(|| Limits::new(policy, &class));
-            }
-        }
-        Self { general: Limits::new(policy, &LinkClass::default()), classes }
-    }
-
-    pub fn of(&self, scan: &Scan, node: &Node, port: &Port) -> &Limits {
-        let class = (!self.classes.is_empty()).then(|| LinkClass::of(scan, node, port));
-        class.and_then(|class| self.classes.get(&class)).unwrap_or(&self.general)
-    }
-}
-
-/// A [`Policy`]'s limits for one class of link, laid out for looking up on every port.
-#[derive(Clone, Debug)]
-pub(super) struct Limits {
-    table: [Option<Limit>; Counter::COUNT],
-    gauges: Vec<(Gauge, f64)>,
-    /// The counters that have a limit and are not suppressed.
-    pub limited: CounterSet,
-    /// Those of them for which the user set it.
-    pub own: CounterSet,
-    pub suppressed: CounterSet,
-}
-
-impl Limits {
-    fn new(policy: &Policy, class: &LinkClass) -> Self {
-        let Policy { suppressed, zero_by_default, .. } = *policy;
-        let default =
-            |index| zero_by_default.contains(Counter::ALL[index]).then_some(Limit::Count(0));
-        let (mut table, mut own, mut gauges) =
-            (std::array::from_fn(default), CounterSet::EMPTY, Vec::new());
-        for threshold in policy.limits.iter().filter(|it| it.links.includes(class)) {
-            match threshold.bound {
-                Limited::Counter(counter, limit) => {
-                    table[counter as usize] = Some(limit);
-                    own.insert(counter);
-                }
-                Limited::Gauge(gauge, limit) => gauges.push((gauge, limit)),
-            }
-        }
-        let own = own - suppressed;
-        Self { table, gauges, limited: own | (zero_by_default - suppressed), own, suppressed }
-    }
-
-    /// The limit that the user set.
-    pub fn of_gauge(&self, gauge: Gauge) -> Option<f64> {
-        self.gauges.iter().rev().find(|(limited, _)| *limited == gauge).map(|(_, limit)| *limit)
-    }
-
-    pub fn get(&self, counter: Counter) -> Option<Limit> {
-        self.table[counter as usize].filter(|_| self.limited.contains(counter))
-    }
-
-    /// The limit that the user set.
-    pub fn own_limit(&self, counter: Counter) -> Option<Limit> {
-        self.get(counter).filter(|_| self.own.contains(counter))
     }
 }

@@ -4,8 +4,8 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use super::Limit;
+use super::limits::LinkLimits;
 use super::names::Nodes;
-use super::policy::Limits;
 use crate::model::{Counter, CounterSet, Increase, Node, Port, PortId, Speed};
 
 /// A port of a checked scan. It dereferences to the port as it was observed.
@@ -15,7 +15,7 @@ pub struct CheckedPort<'a> {
     pub observed: &'a Port,
     /// The rise since the baseline, if there is one for this port.
     pub increase: Option<&'a Increase>,
-    pub(super) limits: &'a Limits,
+    pub(super) limits: &'a LinkLimits,
     pub(super) nodes: &'a Nodes,
 }
 

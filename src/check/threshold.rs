@@ -1,8 +1,9 @@
 //! A limit that the user sets, and the links that it is for.
 
 use std::fmt;
+use std::time::Duration;
 
-use super::Limit;
+use crate::model::units::{grouped, span};
 use crate::model::{Counter, Gauge, Medium, Node, Port, Scan, Speed};
 
 /// One line of a threshold file.
@@ -17,6 +18,53 @@ pub struct Threshold {
 pub enum Limited {
     Counter(Counter, Limit),
     Gauge(Gauge, f64),
+}
+
+/// The most that a counter may show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    /// Of the increase where there is a baseline, else of the total.
+    Count(u64),
+    /// Of the increase in a given time.
+    Rate {
+        /// How many are allowed.
+        count: u64,
+        /// In how long.
+        per: Duration,
+    },
+}
+
+impl Limit {
+    /// Whether `value`, counted over `span`, is above the limit.
+    ///
+    /// A total has no rate, so it is held against the rate's bare count.
+    pub fn is_exceeded_by(self, value: u64, span: Option<Duration>) -> bool {
+        match (self, span) {
+            (Self::Rate { count, per }, Some(span)) => {
+                let seen = u128::from(value).saturating_mul(per.as_micros());
+                seen > u128::from(count).saturating_mul(span.as_micros())
+            }
+            (Self::Count(count) | Self::Rate { count, .. }, _) => value > count,
+        }
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Count(count) => f.write_str(&grouped(count)),
+            Self::Rate { count, per } => {
+                let unit = match per.as_millis() {
+                    1000 => "s",
+                    60_000 => "min",
+                    3_600_000 => "h",
+                    86_400_000 => "d",
+                    _ => &span(per),
+                };
+                write!(f, "{}/{unit}", grouped(count))
+            }
+        }
+    }
 }
 
 /// Some links, or what is known of one. `None` is any, or not known.

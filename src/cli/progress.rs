@@ -13,9 +13,9 @@ use crate::sweep::Sweeper;
 const TICK: Duration = Duration::from_millis(120);
 
 /// Takes itself off the terminal when dropped.
-pub struct Progress(ProgressBar);
+pub struct ScanBar(ProgressBar);
 
-impl Progress {
+impl ScanBar {
     /// Follows a sweeper's scans, if `wanted` and there is a terminal to draw on.
     pub fn follow(sweeper: &mut Sweeper, wanted: bool) -> Self {
         if !wanted || !console::is_capable(&io::stderr()) {
@@ -42,7 +42,7 @@ impl Progress {
     }
 }
 
-impl Drop for Progress {
+impl Drop for ScanBar {
     fn drop(&mut self) {
         self.0.finish_and_clear();
     }

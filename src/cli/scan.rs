@@ -14,7 +14,7 @@ use super::flags::{
     parse_seconds, parse_seconds_or_zero,
 };
 use super::output::Output;
-use super::progress::Progress;
+use super::progress::ScanBar;
 use super::settings::{self, Fabric};
 use super::{console, signals};
 use crate::files::paths;
@@ -105,7 +105,7 @@ pub fn run(args: &Args, dialect: &dyn Dialect) -> Result<ExitCode> {
     fabric.options.deadline = deadline.map(|end| end.saturating_duration_since(Instant::now()));
     let mut sweeper = fabric.open(false, stop)?;
 
-    let progress = Progress::follow(&mut sweeper, !dialect.is_quiet());
+    let progress = ScanBar::follow(&mut sweeper, !dialect.is_quiet());
     let on_pause = |length| progress.show_pause(length);
     let mut checked = run.scan(&mut sweeper, fabric.cache.as_ref(), args.interval, on_pause)?;
     drop(progress);

@@ -13,13 +13,13 @@ use crate::model::{
 
 /// `SW 1 17 0x0002c90300a1b2c0`
 #[derive(Clone, Copy)]
-struct End {
+struct ListedPort {
     kind: NodeKind,
     lid: Lid,
     id: PortId,
 }
 
-impl End {
+impl ListedPort {
     fn parse<'a>(words: &mut impl Iterator<Item = &'a str>) -> Option<Self> {
         let kind = match words.next()? {
             "SW" => NodeKind::Switch,
@@ -36,7 +36,7 @@ impl End {
 }
 
 pub fn is_port_line(line: &str) -> bool {
-    End::parse(&mut line.split_whitespace()).is_some()
+    ListedPort::parse(&mut line.split_whitespace()).is_some()
 }
 
 pub fn parse(text: &str) -> Result<Scan, Fault> {
@@ -45,13 +45,13 @@ pub fn parse(text: &str) -> Result<Scan, Fault> {
     input::each_line(text, |line, text| {
         let (fields, names) = text.split_once('\'').unwrap_or((text, ""));
         let mut words = fields.split_whitespace();
-        let Some(near) = End::parse(&mut words) else {
+        let Some(near) = ListedPort::parse(&mut words) else {
             failures.extend(Failure::parse(text));
             return Ok(());
         };
         let rate =
             (words.next().and_then(Width::from_name), words.next().and_then(Speed::from_name));
-        let far = words.next().filter(|&word| word == "-").map(|_| End::parse(&mut words));
+        let far = words.next().filter(|&word| word == "-").map(|_| ListedPort::parse(&mut words));
         let name = if far.is_some() { names.split_once("' - '") } else { names.rsplit_once('\'') };
         let (Some((name, _)), None | Some(Some(_))) = (name, far) else {
             return Err("the line is cut short, or is not one of ibnetdiscover -p".to_owned());

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{ErrorStage, Monitor};
+use super::{ErrorStage, ModuleMonitor};
 
 /// Where a gauge's value comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,7 +10,7 @@ pub enum GaugeSource {
     Rate(ErrorStage),
     Errors(ErrorStage),
     FecMargin,
-    Module(Monitor),
+    Module(ModuleMonitor),
     ChipTemperature,
     Uptime,
 }
@@ -65,11 +65,11 @@ gauges! {
     EffectiveErrors "EffectiveErrors" "phy_effective_errors_total" "" None, Errors(Effective), "Errors after error correction";
     PhySymbolErrors "PhySymbolErrors" "phy_symbol_errors_total" "" None, Errors(Symbol), "Errors after retransmission too";
     FecMargin "FECMargin" "fec_margin_symbols" " symbols" Some(AtLeast), FecMargin, "How many more symbols of the worst codeword could have been corrected";
-    ModuleTemperature "ModuleTemperature" "module_temperature_celsius" " C" Some(AtMost), Module(Monitor::Temperature), "The temperature of the module";
-    ModuleVoltage "ModuleVoltage" "module_supply_volts" " V" Some(AtLeast), Module(Monitor::Supply), "The supply of the module";
-    RxPower "RxPower" "module_receive_dbm" " dBm" Some(AtLeast), Module(Monitor::RxPower), "The light that arrives, by lane";
-    TxPower "TxPower" "module_transmit_dbm" " dBm" Some(AtLeast), Module(Monitor::TxPower), "The light that leaves, by lane";
-    TxBias "TxBias" "module_bias_amperes" " mA" Some(AtMost), Module(Monitor::Bias), "The current of the laser, by lane";
+    ModuleTemperature "ModuleTemperature" "module_temperature_celsius" " C" Some(AtMost), Module(ModuleMonitor::Temperature), "The temperature of the module";
+    ModuleVoltage "ModuleVoltage" "module_supply_volts" " V" Some(AtLeast), Module(ModuleMonitor::Supply), "The supply of the module";
+    RxPower "RxPower" "module_receive_dbm" " dBm" Some(AtLeast), Module(ModuleMonitor::RxPower), "The light that arrives, by lane";
+    TxPower "TxPower" "module_transmit_dbm" " dBm" Some(AtLeast), Module(ModuleMonitor::TxPower), "The light that leaves, by lane";
+    TxBias "TxBias" "module_bias_amperes" " mA" Some(AtMost), Module(ModuleMonitor::Bias), "The current of the laser, by lane";
     ChipTemperature "ChipTemperature" "chip_temperature_celsius" " C" Some(AtMost), ChipTemperature, "The temperature of the node's chip";
     Uptime "Uptime" "uptime_seconds" " s" None, Uptime, "The time since the node's firmware started";
 }

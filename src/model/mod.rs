@@ -35,7 +35,7 @@ pub use node::{Description, Node, NodeKind};
 pub use origin::{PortName, ScanOrigin};
 pub use panel::{is_label, managed_host_name};
 pub use physical::{
-    BitErrors, ErrorStage, Firmware, Medium, Module, Monitor, Phy, Physical, Sensor,
+    BitErrors, ErrorStage, Firmware, Medium, Module, ModuleMonitor, Phy, Physical, Sensor,
 };
 pub use plan::{Plan, PlannedCable, PlannedEnd, PlannedRate};
 pub use port::{Port, PortScope, Read};

@@ -132,13 +132,13 @@ pub struct Module {
     pub part_number: String,
     pub serial_number: String,
     pub metres: Option<f32>,
-    /// By [`Monitor`].
+    /// By [`ModuleMonitor`].
     pub sensors: [Sensor; 5],
 }
 
 /// What a module measures of itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Monitor {
+pub enum ModuleMonitor {
     /// In °C.
     Temperature,
     /// In volts.
@@ -150,7 +150,7 @@ pub enum Monitor {
     Bias,
 }
 
-/// The readings of one [`Monitor`].
+/// The readings of one [`ModuleMonitor`].
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sensor {
     /// One for the module, or one for each lane of this port. Empty if it is not measured.
@@ -160,7 +160,7 @@ pub struct Sensor {
 }
 
 impl Module {
-    pub fn sensor(&self, monitor: Monitor) -> &Sensor {
+    pub fn sensor(&self, monitor: ModuleMonitor) -> &Sensor {
         &self.sensors[monitor as usize]
     }
 }

@@ -4,49 +4,19 @@
 //! are about to be cleared, so that a kill in mid-clear makes the next run report twice, not never.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 
-use super::Run;
+use super::{Delivery, Run};
 use crate::check::{Checked, Verdict};
-use crate::model::{Counter, CounterSet, PortId, Scan};
+use crate::model::{CounterSet, Scan};
 use crate::schema;
 use crate::sweep::{Clearing, PortCleared, Sweeper};
 
 const STOPPED_EARLY: &str = "nothing was cleared, since the run was stopped early";
-
-/// What became of a report that met no error.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[must_use]
-pub enum Delivery {
-    Whole,
-    /// The reader closed the pipe, as `head` does.
-    ReaderLeft,
-}
-
-/// Whoever a run reports to.
-pub trait Reporter: Sync {
-    /// The verdict that goes with the report, which may be another than that of the findings.
-    fn verdict(&self, checked: &Checked) -> Verdict;
-    /// Returns only once the report is safely written.
-    fn report(&self, checked: &Checked) -> Result<Delivery>;
-    /// Reports what a port has counted since the scan. It is cleared only if this succeeds.
-    fn late_errors(
-        &self,
-        checked: &Checked,
-        id: PortId,
-        rises: &[(Counter, u64)],
-    ) -> io::Result<()>;
-    fn cleared(&self, scan: &Scan, results: &[PortCleared]);
-    /// Tells of something that the user should know, but that does not stop the run.
-    fn warn(&self, message: &str);
-    /// Tells of something that is as it should be.
-    fn remark(&self, message: &str);
-}
 
 impl Run<'_> {
     /// Reports, saves and clears. Returns the verdict on the whole run, clearing included.

@@ -5,6 +5,7 @@
 
 mod commit;
 pub mod monitor;
+mod reporter;
 mod run;
 #[cfg(test)]
 mod tests;
@@ -15,7 +16,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-pub use commit::{Delivery, Reporter};
+pub use reporter::{Delivery, Reporter};
 pub use run::{Files, Run};
 
 use crate::check::{Alert, Checked, Earlier, Expected, Policy, check};

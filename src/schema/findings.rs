@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 
-use super::records::{End, FindingRecord, IncidentRecord};
+use super::records::{EndRecord, FindingRecord, IncidentRecord};
 use super::unknown::UnknownFields;
 use super::values::{Stream, Time};
 use crate::check::{Checked, Incident};
@@ -13,7 +13,7 @@ pub fn records<'a>(findings: impl Iterator<Item = &'a Finding> + 'a) -> Stream<'
     Stream::new(findings.cloned().map(|it| FindingRecord {
         severity: Some(it.severity.into()),
         kind: Some(it.kind.into()),
-        ends: it.ends.into_iter().map(End::from).collect(),
+        ends: it.ends.into_iter().map(EndRecord::from).collect(),
         summary: it.summary,
         evidence: it.evidence,
         cause: it.cause,

@@ -120,7 +120,7 @@ pub struct PortRecord {
     pub speed: Option<Name<Speed>>,
     pub supported: Option<AbilitiesRecord>,
     pub enabled: Option<AbilitiesRecord>,
-    pub peer: Option<Option<End>>,
+    pub peer: Option<Option<EndRecord>>,
     pub judged: Option<bool>,
     pub read: Option<String>,
     pub read_at: Option<Time<6>>,
@@ -153,19 +153,19 @@ pub struct PortRecord {
 
 /// One end of a cable.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct End {
+pub struct EndRecord {
     pub guid: Guid,
     pub port: PortNumber,
 }
 
-impl From<PortId> for End {
+impl From<PortId> for EndRecord {
     fn from(id: PortId) -> Self {
         Self { guid: id.node, port: id.port }
     }
 }
 
-impl From<End> for PortId {
-    fn from(end: End) -> Self {
+impl From<EndRecord> for PortId {
+    fn from(end: EndRecord) -> Self {
         Self { node: end.guid, port: end.port }
     }
 }
@@ -217,7 +217,7 @@ pub fn implied_copies(counter: Counter, value: u64, offered_wide: CounterSet) ->
 pub struct FindingRecord {
     pub severity: Option<Name<Severity>>,
     pub kind: Option<Name<Kind>>,
-    pub ends: Vec<End>,
+    pub ends: Vec<EndRecord>,
     pub summary: String,
     pub evidence: Vec<String>,
     pub cause: String,

@@ -103,9 +103,9 @@ fn document(checked: &Checked) -> Document<'_, PortRecord> {
 /// Ports out of scope that the rest refers to: as the far end of a cable, in a problem or in a change.
 fn far_ends<'a>(checked: &'a Checked, changed: &Cabling) -> Stream<'a, NodeRecord<PortRecord>> {
     let changed = changed.nodes().flat_map(|it| it.ports.iter().map(|port| it.port_id(port)));
-    let troubled =
+    let in_problems =
         checked.problems.iter().filter_map(|it| Some(PortId { node: it.node?, port: it.port? }));
-    let named: FxHashSet<_> = changed.chain(troubled).collect();
+    let named: FxHashSet<_> = changed.chain(in_problems).collect();
     let records = checked.scan.nodes.iter().filter_map(move |it| {
         let others = it.ports.iter().filter(|port| !port.in_scope());
         let mut needed = others
@@ -197,7 +197,7 @@ fn port(port: &Port) -> PortRecord {
         supported: (link.supported != Abilities::default())
             .then(|| AbilitiesRecord::new(link.supported)),
         enabled: (link.enabled != link.supported).then(|| AbilitiesRecord::new(link.enabled)),
-        peer: Some(port.peer.map(End::from)),
+        peer: Some(port.peer.map(EndRecord::from)),
         judged: (port.scope == PortScope::FarEnd).then_some(true),
         read: Some(port.read.name().to_owned()),
         counters: Some(ByCounter(Vec::new())),

@@ -23,7 +23,7 @@ pub struct Hints<'a> {
     pub scan: &'a Scan,
     asks: Asks,
     /// Ports whose far end is probed, whatever they say of their link.
-    doubted: FxHashSet<PortId>,
+    to_probe: FxHashSet<PortId>,
     /// If `scan` was read a moment ago, so that its results stand, the ports that restarted before that.
     restarted: Option<FxHashSet<PortId>>,
 }
@@ -37,22 +37,22 @@ impl<'a> Hints<'a> {
         // A host names its adapters some time after their links have come up.
         let unnamed =
             scan.nodes.iter().filter(|node| matches!(asks, Asks::All) && node.is_unnamed_adapter());
-        let doubted =
+        let to_probe =
             unnamed.flat_map(|node| node.ports.iter().map(|port| node.port_id(port))).collect();
-        Self { scan, asks, doubted, restarted: None }
+        Self { scan, asks, to_probe, restarted: None }
     }
 
     /// For going over `now` again, which was made from these hints, to probe the links that its
     /// counters do not prove. `None` if there is no need.
     pub fn after<'b>(&self, now: &'b Scan) -> Option<Hints<'b>> {
         let has_asked = !matches!(&self.asks, Asks::Only(ports) if ports.is_empty());
-        let troubled = [self.scan, now].map(|scan| {
+        let misaddressed = [self.scan, now].map(|scan| {
             let problems = scan.problems.iter().filter(|it| it.kind == ProblemKind::Address);
             FxHashSet::from_iter(
                 problems.filter_map(|it| Some(PortId { node: it.node?, port: it.port? })),
             )
         });
-        let (mut doubted, mut restarted, mut has_news) =
+        let (mut to_probe, mut restarted, mut has_news) =
             (FxHashSet::default(), FxHashSet::default(), false);
         for (node, port) in now.all_ports().filter(|(_, port)| port.is_judged()) {
             let id = node.port_id(port);
@@ -64,15 +64,15 @@ impl<'a> Hints<'a> {
             }
             let readings = before.reading().zip(port.reading());
             let has_changed = has_moved
-                || troubled[0].contains(&id) != troubled[1].contains(&id)
+                || misaddressed[0].contains(&id) != misaddressed[1].contains(&id)
                 || readings.map_or(before.read.name() != port.read.name(), |(old, new)| {
                     suggests_change(port, old, new)
                 });
-            let is_proven =
-                readings.is_some_and(|(_, new)| counts_falls(new)) && !troubled[1].contains(&id);
+            let is_proven = readings.is_some_and(|(_, new)| counts_falls(new))
+                && !misaddressed[1].contains(&id);
             has_news |= has_changed;
             if has_changed || !is_proven {
-                doubted.extend(port.peer.into_iter().flat_map(|far| [id, far]));
+                to_probe.extend(port.peer.into_iter().flat_map(|far| [id, far]));
             }
             if readings.is_some_and(|(old, new)| has_fallen(CounterSet::TRAFFIC, old, new)) {
                 restarted.insert(id);
@@ -80,22 +80,22 @@ impl<'a> Hints<'a> {
         }
         // Without PortInfo, a cable that has left one port could not be found in another.
         let (is_due, asks) = match has_asked {
-            true => (!doubted.is_empty(), Asks::Only(FxHashSet::default())),
+            true => (!to_probe.is_empty(), Asks::Only(FxHashSet::default())),
             false => (has_news, Asks::All),
         };
-        is_due.then_some(Hints { scan: now, asks, doubted, restarted: Some(restarted) })
+        is_due.then_some(Hints { scan: now, asks, to_probe, restarted: Some(restarted) })
     }
 
     pub fn port(&self, id: PortId) -> Option<&'a Port> {
         self.scan.port(id).map(|(_, port)| port)
     }
 
-    pub fn doubts(&self, id: PortId) -> bool {
-        self.doubted.contains(&id)
+    pub fn must_probe(&self, id: PortId) -> bool {
+        self.to_probe.contains(&id)
     }
 
     pub fn asks(&self, id: PortId) -> bool {
-        self.doubts(id) || !matches!(&self.asks, Asks::Only(ports) if !ports.contains(&id))
+        self.must_probe(id) || !matches!(&self.asks, Asks::Only(ports) if !ports.contains(&id))
     }
 
     pub fn asks_switch(&self, node: &Node) -> bool {
@@ -160,8 +160,9 @@ impl<'a> Hints<'a> {
 fn suggests_change(port: &Port, old: &Reading, new: &Reading) -> bool {
     let moved = |counter| old.counters.copies(counter) != new.counters.copies(counter);
     // Packets on a port that was down mean that its link has come up.
-    let woke = !port.link.is_up() && moved(ReceivePackets);
-    woke || moved(LinkDowned)
+    let came_up = !port.link.is_up() && moved(ReceivePackets);
+    came_up
+        || moved(LinkDowned)
         || moved(LinkRecoveries)
         || has_fallen(CounterSet::ERRORS | CounterSet::TRAFFIC, old, new)
 }

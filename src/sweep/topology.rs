@@ -61,10 +61,10 @@ impl Sweeper {
             |it: &ScanBuilder| it.scan.has_only_dead_ends() || !known.has_only_dead_ends();
         if builder.halt.is_none()
             && is_sound(&builder)
-            && let Some(doubts) = hints.after(&builder.scan)
+            && let Some(second) = hints.after(&builder.scan)
         {
             self.subnets.iter_mut().for_each(|subnet| subnet.expect_new_lids(&self.options));
-            builder = self.pass(located, &doubts, routed)?;
+            builder = self.pass(located, &second, routed)?;
             builder.scan.source = Source::Confirmed;
         }
         if builder.halt.is_none() && !is_sound(&builder) {

@@ -12,9 +12,9 @@ use crate::model::{Finding, Guid, Kind, Manager, Node, PortId, PortNumber};
 /// From this many hosts on, what they all did at one time is one incident.
 const MANY_HOSTS: usize = 3;
 
-/// What befell a switch or a host.
+/// What happened to a switch or a host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Event {
+pub enum NodeEvent {
     /// With the time at which that was first seen.
     Gone(Timestamp),
     Restarted,
@@ -28,10 +28,10 @@ pub enum Event {
 pub enum Cause {
     NoManager,
     /// With the GUID of its chassis.
-    Switch(Event, Guid),
-    ManyHosts(Event),
-    /// With the lowest GUID among the host's adapters that it befell.
-    Host(Event, Guid),
+    Switch(NodeEvent, Guid),
+    ManyHosts(NodeEvent),
+    /// With the lowest GUID among the host's adapters that it happened to.
+    Host(NodeEvent, Guid),
     /// Two cables are each in the other's place, and these two plugs are to be exchanged.
     Swapped([PortId; 2]),
     /// The planes of one XDR cable, whose ends are known by chassis or adapter.
@@ -46,7 +46,7 @@ pub struct Causes<'a> {
     /// The ports whose links are missing, and those whose links are new.
     recabled: [FxHashSet<PortId>; 2],
     /// The adapters of the hosts to which something happened as a whole.
-    hosts: FxHashMap<(Event, Guid), Cause>,
+    hosts: FxHashMap<(NodeEvent, Guid), Cause>,
 }
 
 impl<'a> Causes<'a> {
@@ -99,7 +99,8 @@ impl<'a> Causes<'a> {
 
     fn of_switch(&self, finding: &Finding) -> Option<Cause> {
         let (event, guid) = self.event(finding, true)?;
-        let event = if let Event::Gone(_) = event { Event::Gone(Timestamp::MIN) } else { event };
+        let event =
+            if let NodeEvent::Gone(_) = event { NodeEvent::Gone(Timestamp::MIN) } else { event };
         Some(Cause::Switch(event, self.checked.node(guid)?.chassis()))
     }
 
@@ -115,8 +116,8 @@ impl<'a> Causes<'a> {
         (a.0.is_plane() || b.0.is_plane()).then_some(Cause::Planes(finding.kind, ends))
     }
 
-    /// What a finding shows to have befallen a switch at one of its ends, or else an adapter.
-    fn event(&self, finding: &Finding, of_switch: bool) -> Option<(Event, Guid)> {
+    /// What a finding shows to have happened to a switch at one of its ends, or else to an adapter.
+    fn event(&self, finding: &Finding, of_switch: bool) -> Option<(NodeEvent, Guid)> {
         let touches = |ports: &FxHashSet<_>| finding.ends.iter().any(|end| ports.contains(end));
         let [lost, gained] = self.recabled.each_ref().map(touches);
         let nodes = finding.ends.iter().filter_map(|end| self.checked.node(end.node));
@@ -124,25 +125,25 @@ impl<'a> Causes<'a> {
         let (event, node) = match finding.kind {
             // A port that leads elsewhere now was recabled, and its old host may well be up.
             Kind::LinkMissing if of_switch || !gained => {
-                (Event::Gone(finding.first_seen), nodes.find(|it| self.is_gone(it.guid)))
+                (NodeEvent::Gone(finding.first_seen), nodes.find(|it| self.is_gone(it.guid)))
             }
             Kind::LinkUnexpected if !lost => {
-                (Event::Appeared, nodes.find(|it| self.appeared.contains(&it.guid)))
+                (NodeEvent::Appeared, nodes.find(|it| self.appeared.contains(&it.guid)))
             }
             _ if lost || gained => return None,
             Kind::LinkDowned if !of_switch && finding.is_lifetime => {
-                (Event::RestartedOnce, nodes.next())
+                (NodeEvent::RestartedOnce, nodes.next())
             }
-            Kind::LinkDowned if !of_switch => (Event::Restarted, nodes.next()),
+            Kind::LinkDowned if !of_switch => (NodeEvent::Restarted, nodes.next()),
             Kind::LinkDowned if finding.is_lifetime => {
                 let is_far = |node: &&Node| node.guid != finding.ends[0].node;
                 (
-                    Event::RestartedOnce,
+                    NodeEvent::RestartedOnce,
                     nodes.filter(is_far).find(|it| self.checked.restarted.contains_key(&it.guid)),
                 )
             }
             Kind::LinkDowned | Kind::CountersReset => {
-                (Event::Restarted, nodes.find(|it| self.has_restarted(it)))
+                (NodeEvent::Restarted, nodes.find(|it| self.has_restarted(it)))
             }
             _ => return None,
         };
@@ -160,26 +161,26 @@ impl<'a> Causes<'a> {
         2 * increases.clone().filter(|it| it.restarted()).count() > increases.count()
     }
 
-    /// An event is a host's only if it befell every adapter that the host has in the scan.
-    fn find_hosts(&self) -> FxHashMap<(Event, Guid), Cause> {
+    /// An event is a host's only if it happened to every adapter that the host has in the scan.
+    fn find_hosts(&self) -> FxHashMap<(NodeEvent, Guid), Cause> {
         let findings = self.checked.standing().filter(|it| self.of_switch(it).is_none());
-        let befell: FxHashSet<_> = findings.filter_map(|it| self.event(it, false)).collect();
+        let events: FxHashSet<_> = findings.filter_map(|it| self.event(it, false)).collect();
         let mut hosts = FxHashMap::<_, Vec<_>>::default();
-        for &(event, guid) in &befell {
-            let is_gone = matches!(event, Event::Gone(_));
+        for &(event, guid) in &events {
+            let is_gone = matches!(event, NodeEvent::Gone(_));
             let beside = self.checked.nodes.adapters_beside(guid).iter();
             let mut beside = beside
                 .filter(|&&it| is_gone || self.checked.node(it).is_some_and(Node::has_judged_port));
-            if beside.all(|&other| befell.contains(&(event, other))) {
+            if beside.all(|&other| events.contains(&(event, other))) {
                 let host = self.checked.node(guid).and_then(Node::host_name).ok_or(guid);
                 hosts.entry((host, discriminant(&event))).or_default().push((event, guid));
             }
         }
         // A host went down when the last of its adapters did.
-        let event_of = |adapters: &[(Event, Guid)]| adapters.iter().map(|it| it.0).max();
+        let event_of = |adapters: &[(NodeEvent, Guid)]| adapters.iter().map(|it| it.0).max();
         let mut counts = FxHashMap::<_, usize>::default();
         hosts.values().for_each(|adapters| *counts.entry(event_of(adapters)).or_default() += 1);
-        let cause = |adapters: &[(Event, Guid)]| match counts[&event_of(adapters)] {
+        let cause = |adapters: &[(NodeEvent, Guid)]| match counts[&event_of(adapters)] {
             MANY_HOSTS.. => Some(Cause::ManyHosts(event_of(adapters)?)),
             // The links of a lone adapter may be the planes of one cable, which tells nothing of the host.
             _ if adapters.len() == 1 => None,

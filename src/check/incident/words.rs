@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Incident;
-use super::cause::{Cause, Event};
+use super::cause::{Cause, NodeEvent};
 use crate::check::Checked;
 use crate::model::text::{count, first_few};
 use crate::model::units::utc;
@@ -19,13 +19,13 @@ impl Incident {
     /// For programs. An incident about one cable has the kind of its worst finding.
     pub fn kind(&self, checked: &Checked) -> &'static str {
         match self.cause {
-            Some(Cause::Switch(Event::Gone(_), _)) => "switch-gone",
-            Some(Cause::Switch(Event::Appeared, _)) => "switch-appeared",
+            Some(Cause::Switch(NodeEvent::Gone(_), _)) => "switch-gone",
+            Some(Cause::Switch(NodeEvent::Appeared, _)) => "switch-appeared",
             Some(Cause::Switch(..)) => "switch-restarted",
             Some(Cause::ManyHosts(event) | Cause::Host(event, _)) => match event {
-                Event::Gone(_) => "host-down",
-                Event::Appeared => "host-appeared",
-                Event::Restarted | Event::RestartedOnce => "host-restarted",
+                NodeEvent::Gone(_) => "host-down",
+                NodeEvent::Appeared => "host-appeared",
+                NodeEvent::Restarted | NodeEvent::RestartedOnce => "host-restarted",
             },
             Some(Cause::Swapped(_)) => "cables-swapped",
             Some(Cause::NoManager) => Kind::SubnetManager.name(),
@@ -50,10 +50,10 @@ impl Incident {
             Some(Cause::NoManager) => "no subnet manager answers".to_owned(),
             Some(Cause::Switch(event, chassis)) => {
                 let what = match event {
-                    Event::Gone(_) => "is gone",
-                    Event::Appeared => "has appeared",
-                    Event::Restarted => "restarted",
-                    Event::RestartedOnce => "has restarted or was cleared at some time",
+                    NodeEvent::Gone(_) => "is gone",
+                    NodeEvent::Appeared => "has appeared",
+                    NodeEvent::Restarted => "restarted",
+                    NodeEvent::RestartedOnce => "has restarted or was cleared at some time",
                 };
                 match &self.switches(checked, event, chassis)[..] {
                     [one] => format!("switch {one} {what}"),
@@ -61,19 +61,19 @@ impl Incident {
                 }
             }
             Some(Cause::ManyHosts(event)) => match event {
-                Event::Gone(_) => "several hosts went down together",
-                Event::Appeared => "several hosts have appeared",
-                Event::Restarted => "several hosts restarted together",
-                Event::RestartedOnce => "several hosts have restarted at some time",
+                NodeEvent::Gone(_) => "several hosts went down together",
+                NodeEvent::Appeared => "several hosts have appeared",
+                NodeEvent::Restarted => "several hosts restarted together",
+                NodeEvent::RestartedOnce => "several hosts have restarted at some time",
             }
             .to_owned(),
             Some(Cause::Host(event, adapter)) => {
                 let host = checked.node(adapter).and_then(Node::host_name);
                 let what = match event {
-                    Event::Gone(_) => "is down",
-                    Event::Appeared => "has appeared",
-                    Event::Restarted => "restarted",
-                    Event::RestartedOnce => "has restarted at some time",
+                    NodeEvent::Gone(_) => "is down",
+                    NodeEvent::Appeared => "has appeared",
+                    NodeEvent::Restarted => "restarted",
+                    NodeEvent::RestartedOnce => "has restarted at some time",
                 };
                 format!("host {} {what}", host.unwrap_or_else(|| checked.node_name(adapter)))
             }
@@ -115,27 +115,27 @@ impl Incident {
     pub fn advice(&self, checked: &Checked) -> Advice {
         const NOTHING: &str = "Nothing, if that was expected.";
         let (cause, action) = match self.cause {
-            Some(Cause::Switch(Event::Gone(_), _)) => (
+            Some(Cause::Switch(NodeEvent::Gone(_), _)) => (
                 "The switch is off or hung, or every link to it is down.",
                 "Check the switch's power and console. If it was removed or replaced, use --accept.",
             ),
-            Some(Cause::Switch(Event::Restarted, _)) => (
+            Some(Cause::Switch(NodeEvent::Restarted, _)) => (
                 "It lost its counters and all its links fell: a reboot, or a loss of power.",
                 "If that was not planned, read the switch's log and check its power.",
             ),
-            Some(Cause::ManyHosts(Event::Gone(_))) => (
+            Some(Cause::ManyHosts(NodeEvent::Gone(_))) => (
                 "They are off or rebooting. Hosts that go at one time often share a rack's power.",
                 "Check their power and consoles.",
             ),
-            Some(Cause::Switch(Event::RestartedOnce, _)) => {
+            Some(Cause::Switch(NodeEvent::RestartedOnce, _)) => {
                 ("Its neighbours remember link-downs or traffic that it does not.", NOTHING)
             }
-            Some(Cause::Host(Event::Gone(_), _)) => (
+            Some(Cause::Host(NodeEvent::Gone(_), _)) => (
                 "All its adapters are gone, so the host is off, hung or rebooting.",
                 "Check its power and console before you touch its cables.",
             ),
-            Some(Cause::ManyHosts(Event::Restarted | Event::RestartedOnce))
-            | Some(Cause::Host(Event::Restarted | Event::RestartedOnce, _)) => {
+            Some(Cause::ManyHosts(NodeEvent::Restarted | NodeEvent::RestartedOnce))
+            | Some(Cause::Host(NodeEvent::Restarted | NodeEvent::RestartedOnce, _)) => {
                 ("Every link of a host fell, as in a reboot.", NOTHING)
             }
             Some(Cause::Swapped(_)) if checked.plan.is_none() => (
@@ -202,13 +202,13 @@ impl Incident {
         BTreeSet::from_iter(cables.map(Finding::cable)).len()
     }
 
-    /// The names of the switches that the event befell. The chips of a chassis have one name.
-    fn switches(&self, checked: &Checked, event: Event, chassis: Guid) -> Vec<String> {
+    /// The names of the switches that the event happened to. The chips of a chassis have one name.
+    fn switches(&self, checked: &Checked, event: NodeEvent, chassis: Guid) -> Vec<String> {
         let ends = self.members(checked).flat_map(|finding| &finding.ends);
         let nodes = ends.filter_map(|end| checked.node(end.node)).filter(|node| node.is_switch());
         let mut chips = BTreeMap::<_, BTreeMap<_, _>>::new();
         for node in nodes.filter(|node| match event {
-            Event::Gone(_) => checked.scan.node(node.guid).is_none(),
+            NodeEvent::Gone(_) => checked.scan.node(node.guid).is_none(),
             _ => node.chassis() == chassis,
         }) {
             chips.entry(node.chassis()).or_default().insert(node.guid, node);

@@ -131,19 +131,23 @@ impl Checked {
             finding.evidence.extend(self.planned_cable(a));
         }
         if matches!(finding.kind, Kind::LinkMissing | Kind::LinkUnexpected)
-            && let Some((cause, action)) = self.cure(plan, ends)
+            && let Some((cause, action)) = self.miscabling_advice(plan, ends)
         {
             (finding.cause, finding.action) = (cause.into(), action);
         }
     }
 
     /// The cause and the next step, if an end of this planned cable leads elsewhere.
-    fn cure(&self, plan: &BoundPlan, ends: [PortId; 2]) -> Option<(&'static str, String)> {
+    fn miscabling_advice(
+        &self,
+        plan: &BoundPlan,
+        ends: [PortId; 2],
+    ) -> Option<(&'static str, String)> {
         let [a, b] = self.switch_first(ends);
         // The plug at a host is taken to be right, since a host has few ports to choose from.
-        let is_astray =
+        let leads_elsewhere =
             |(end, goal)| Some((end, goal, self.leads_to(end).filter(|&now| now != goal)?));
-        let (end, goal, now) = [(b, a), (a, b)].into_iter().find_map(is_astray)?;
+        let (end, goal, now) = [(b, a), (a, b)].into_iter().find_map(leads_elsewhere)?;
         let label =
             |port| Some(printable(&plan.cable_at(port)?.0.label)).filter(|it| !it.is_empty());
         let other = plan.cable_at(now).map(|(_, far)| far);

@@ -1,6 +1,6 @@
 //! Rules about the counters themselves: impossible, stuck or reset.
 
-use super::{Cable, Context, Diagnosis, End, Evidence, FAULTS, Kind, Severity};
+use super::{Cable, Context, Diagnosis, End, Evidence, Kind, LINE_ERRORS, Severity};
 use crate::check::Limit;
 use crate::model::Counter::{self, FecUncorrectableBlocks, LinkDowned, TransmitWait};
 use crate::model::CounterSet;
@@ -54,7 +54,7 @@ pub fn saturated<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
             && !is_allowed(end, counter)
     })?;
     // A total is judged by another rule. An increase cannot be, unless the 64-bit copy runs on.
-    let mut vital = counters & (FAULTS | cable.limits().own);
+    let mut vital = counters & (LINE_ERRORS | cable.limits().own);
     // Reboots fill this one at a switch, and the far end then still shows a flap.
     if cable.ends().filter(|end| end.is_saturated(LinkDowned)).count() == 2 {
         vital = vital | (counters & CounterSet::of(&[LinkDowned]));

@@ -2,7 +2,7 @@
 
 use super::{
     BURST_PER_LINK_DOWN, BURSTS_IN_A_LIFETIME, Cable, Context, DAY_IN_SECONDS, Diagnosis, End,
-    Evidence, FALLS_IN_A_RESTART, FAULTS, Kind, LIFETIME_LINK_DOWNS, REPEATED_LINK_DOWNS,
+    Evidence, FALLS_IN_A_RESTART, Kind, LIFETIME_LINK_DOWNS, LINE_ERRORS, REPEATED_LINK_DOWNS,
     SECONDS_PER_RESTART, Severity, counted, most, packets,
 };
 use crate::check::evidence::link_text;
@@ -130,7 +130,7 @@ pub fn is_burst(cable: &Cable, end: &End, context: &Context) -> bool {
     downs > 0
         && end.count(SymbolErrors) <= allowed
         && !end.is_saturated(SymbolErrors)
-        && (FAULTS.filter(|it| it != SymbolErrors && end.count(it) > 0)).is_empty()
+        && (LINE_ERRORS.filter(|it| it != SymbolErrors && end.count(it) > 0)).is_empty()
         && !matches!(reason(cable, end, context), Reason::Flapping | Reason::Unknown)
 }
 

@@ -44,7 +44,7 @@ const RULES: &[Rule] = &[
 ];
 
 /// What a port counts when the line into it is bad.
-pub const FAULTS: CounterSet = CounterSet::of(&[
+pub const LINE_ERRORS: CounterSet = CounterSet::of(&[
     Counter::SymbolErrors,
     Counter::LinkRecoveries,
     Counter::ReceiveErrors,

@@ -2,7 +2,7 @@
 
 use super::{Cable, Context, Diagnosis, End, Evidence, Kind, Severity};
 use crate::check::gauges::rounded;
-use crate::model::{Bound, CounterSet, Gauge, GaugeSource, Monitor};
+use crate::model::{Bound, CounterSet, Gauge, GaugeSource, ModuleMonitor};
 
 /// A weak sender explains weak light at the far end, so the sender's gauges come first.
 const GAUGES: [Gauge; 5] =
@@ -115,7 +115,7 @@ pub fn out_of_limits<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>
 fn advice(cable: &Cable, at: &End, excess: &Excess) -> (String, String) {
     let far = cable.opposite(at);
     let sent = far.as_ref().and_then(|far| {
-        far.port.module()?.sensor(Monitor::TxPower).values.get(excess.lane).copied()
+        far.port.module()?.sensor(ModuleMonitor::TxPower).values.get(excess.lane).copied()
     });
     let is_separable = at.port.module().is_some_and(|module| module.is_separable);
     let (cause, action) = match (excess.gauge, far) {

@@ -2,8 +2,8 @@
 
 use super::{
     ALLOWED_BIT_ERROR_RATE, ALLOWED_RECOVERIES_PER_SECOND, CRITICAL_TOTAL, Cable, Context,
-    DAMAGE_PER_ERROR, Diagnosis, ERRORS_FOR_A_RATE, End, Evidence, FAULTS, Kind, Severity, counted,
-    link, most,
+    DAMAGE_PER_ERROR, Diagnosis, ERRORS_FOR_A_RATE, End, Evidence, Kind, LINE_ERRORS, Severity,
+    counted, link, most,
 };
 use crate::model::Counter::{self, *};
 use crate::model::{CounterSet, PortState};
@@ -25,13 +25,13 @@ const DETAILS: CounterSet = CounterSet::of(&[
 
 /// A bad cable, transceiver or port.
 pub fn bad_link<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a>> {
-    let counters = cable.open() & (FAULTS | DETAILS);
+    let counters = cable.open() & (LINE_ERRORS | DETAILS);
     let (severity, _, count, at, counter) = (cable.showing(counters))
         .flat_map(|end| (end.open & counters).iter().map(move |counter| (end, counter)))
         .map(|(end, counter)| {
             let is_burst = counter == SymbolErrors && link::is_burst(cable, &end, context);
             let severity = if is_burst { Severity::Info } else { severity(&end, counter) };
-            (severity, FAULTS.contains(counter), end.count(counter), end, counter)
+            (severity, LINE_ERRORS.contains(counter), end.count(counter), end, counter)
         })
         .min_by_key(|&(severity, is_fault, count, ..)| {
             std::cmp::Reverse((severity, is_fault, count))
@@ -44,7 +44,7 @@ pub fn bad_link<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a
         kind: Kind::LinkErrors,
         at,
         counters,
-        evidence: Evidence::Counters(FAULTS | DETAILS | CounterSet::of(&[LinkDowned])),
+        evidence: Evidence::Counters(LINE_ERRORS | DETAILS | CounterSet::of(&[LinkDowned])),
         summary: counted(&at, counter, count, noun(counter)) + &rate_text(&at, counter, rate),
         cause,
         action: action.into(),
@@ -53,7 +53,7 @@ pub fn bad_link<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a
 }
 
 fn is_limited(end: &End) -> bool {
-    !(end.open & (FAULTS | DETAILS) & end.port.limits.own).is_empty()
+    !(end.open & (LINE_ERRORS | DETAILS) & end.port.limits.own).is_empty()
 }
 
 fn severity(end: &End, counter: Counter) -> Severity {
@@ -131,7 +131,7 @@ fn advice(cable: &Cable, at: &End, is_serious: bool) -> (String, &'static str) {
             "Check the firmware at both ends.",
         );
     }
-    let cause = if cable.showing(FAULTS).count() == 2 {
+    let cause = if cable.showing(LINE_ERRORS).count() == 2 {
         "A bad cable or transceiver: both directions are damaged.".into()
     } else {
         format!("A bad cable or transceiver: what {sender} sends arrives damaged.")
@@ -148,7 +148,7 @@ fn advice(cable: &Cable, at: &End, is_serious: bool) -> (String, &'static str) {
 /// Whether all of an end's faults are overruns, or receive errors that the details put down to the sender.
 fn has_clean_line(end: &End) -> bool {
     let by_sender = [MalformedPackets, BufferOverruns].map(|it| end.share(ReceiveErrors, it));
-    (FAULTS | DETAILS).iter().all(|counter| match counter {
+    (LINE_ERRORS | DETAILS).iter().all(|counter| match counter {
         ExcessiveOverruns | BufferOverruns | MalformedPackets => true,
         FecCorrectedBlocks | FecCorrectedSymbols => !end.open.contains(counter),
         ReceiveErrors => by_sender[0].saturating_add(by_sender[1]) >= end.count(counter),

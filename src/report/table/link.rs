@@ -12,7 +12,7 @@ use crate::model::text::{count, is_plain_word};
 use crate::model::units::{grouped, utc};
 use crate::model::{CounterSet, Coverage, Finding, Node, Port, PortId, PortState, Scan};
 
-type End<'a> = (&'a Node, &'a Port);
+type NodePort<'a> = (&'a Node, &'a Port);
 
 /// `ends` are the port that was asked about, and its far end if it has or had one.
 pub fn render(
@@ -59,7 +59,7 @@ pub fn history_line(it: &Finding) -> Option<String> {
 }
 
 /// The scanning host's own port on one of the scan's subnets.
-pub fn local_port(scan: &Scan, subnet: u8) -> Option<End<'_>> {
+pub fn local_port(scan: &Scan, subnet: u8) -> Option<NodePort<'_>> {
     if scan.origins.len() == 1 {
         return scan.local_port();
     }
@@ -75,7 +75,7 @@ pub fn local_port_flags(scan: &Scan, subnet: u8) -> String {
     port.map(|it| format!(" -C {} -P {}", it.device, it.number)).unwrap_or_default()
 }
 
-fn describe(checked: &Checked, (node, port): End, page: &mut Page) -> io::Result<()> {
+fn describe(checked: &Checked, (node, port): NodePort, page: &mut Page) -> io::Result<()> {
     let id = node.port_id(port);
     page.entry((FAINT, "end"), BOLD, &checked.label(id))?;
     let device = device(node);
@@ -104,7 +104,7 @@ fn describe(checked: &Checked, (node, port): End, page: &mut Page) -> io::Result
 }
 
 /// Whether the two switches stay joined while this link is out.
-fn parallel_links(checked: &Checked, ends: &[End]) -> Option<String> {
+fn parallel_links(checked: &Checked, ends: &[NodePort]) -> Option<String> {
     let &[(near, port), (far, _)] = ends else { return None };
     let leads_there = |it: &&Port| {
         it.number != port.number
@@ -125,7 +125,7 @@ fn parallel_links(checked: &Checked, ends: &[End]) -> Option<String> {
     })
 }
 
-fn shared_module(checked: &Checked, (node, port): End) -> Option<String> {
+fn shared_module(checked: &Checked, (node, port): NodePort) -> Option<String> {
     let others = node.ports_in_cage_of(port.number).filter_map(|it| {
         Some(format!("{} to {}", checked.label(node.port_id(it)), checked.label(it.peer?)))
     });
@@ -147,7 +147,7 @@ fn history(checked: &Checked, ends: &[PortId]) -> Vec<String> {
 }
 
 /// Lines to paste into a shell, each set with its purpose. They hold no name from the fabric.
-fn commands(checked: &Checked, ends: &[End]) -> Vec<(&'static str, Vec<String>)> {
+fn commands(checked: &Checked, ends: &[NodePort]) -> Vec<(&'static str, Vec<String>)> {
     let scan = &checked.scan;
     let present = ends.iter().filter_map(|&(node, port)| scan.port(node.port_id(port)));
     let present = Vec::from_iter(present.filter(|(_, port)| port.lid.is_unicast()));

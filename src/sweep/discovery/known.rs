@@ -93,7 +93,7 @@ impl<'a> Discovery<'a> {
             (met.kind, met.port_count) == (node.kind, node.port_count)
                 && met.port(entry.port).is_none_or(is_free)
         });
-        (fits && !self.hints.doubts(id) && !self.hints.doubts(node.port_id(far)))
+        (fits && !self.hints.must_probe(id) && !self.hints.must_probe(node.port_id(far)))
             .then_some((node, far))
     }
 

@@ -16,7 +16,7 @@ pub struct PortRef {
 
 /// How to reach a node that forwards packets: a switch, or the local node.
 #[derive(Clone, Copy)]
-struct Way {
+struct NodeRoute {
     route: Route,
     /// The port by which the route leaves the node before.
     last_exit: Option<PortRef>,
@@ -28,18 +28,18 @@ pub struct Map {
     pub generation: u32,
     origin: PortRef,
     indices: FxHashMap<Guid, usize>,
-    ways: Vec<Option<Way>>,
+    routes: Vec<Option<NodeRoute>>,
 }
 
 impl Map {
-    const LOCAL: Way = Way { route: Route::LOCAL, last_exit: None };
+    const LOCAL: NodeRoute = NodeRoute { route: Route::LOCAL, last_exit: None };
 
     pub fn new(local: &NodeInfo) -> Self {
         let origin = PortRef { node: 0, port: local.local_port };
-        let (nodes, indices, ways) = Default::default();
-        let mut map = Self { nodes, generation: 0, origin, indices, ways };
+        let (nodes, indices, routes) = Default::default();
+        let mut map = Self { nodes, generation: 0, origin, indices, routes };
         map.add(Self::node_of(local));
-        map.ways[0] = Some(Self::LOCAL);
+        map.routes[0] = Some(Self::LOCAL);
         map
     }
 
@@ -66,7 +66,7 @@ impl Map {
     pub fn add(&mut self, node: Node) -> usize {
         self.indices.insert(node.guid, self.nodes.len());
         self.nodes.push(node);
-        self.ways.push(None);
+        self.routes.push(None);
         self.nodes.len() - 1
     }
 
@@ -108,19 +108,19 @@ impl Map {
     /// The route by which to ask about a port. An adapter is reached through that very port.
     pub fn route(&self, end: PortRef) -> Option<Route> {
         if self.is_switch(end.node) || end == self.origin {
-            return Some(self.ways[end.node]?.route);
+            return Some(self.routes[end.node]?.route);
         }
         self.route_beyond(self.peer(end)?)
     }
 
     pub fn route_beyond(&self, exit: PortRef) -> Option<Route> {
-        self.ways[exit.node]?.route.then(exit.port)
+        self.routes[exit.node]?.route.then(exit.port)
     }
 
     /// The port by which the route to `end` leaves the node before it.
     pub fn last_exit(&self, end: PortRef) -> Option<PortRef> {
         if self.is_switch(end.node) || end == self.origin {
-            return self.ways[end.node]?.last_exit;
+            return self.routes[end.node]?.last_exit;
         }
         self.peer(end)
     }
@@ -129,7 +129,7 @@ impl Map {
     pub fn link(&mut self, exit: PortRef, entry: PortRef) {
         self.port_mut(exit).peer = Some(self.id(entry));
         self.port_mut(entry).peer = Some(self.id(exit));
-        if self.is_switch(entry.node) && self.ways[entry.node].is_none() {
+        if self.is_switch(entry.node) && self.routes[entry.node].is_none() {
             self.spread(exit.node);
         }
     }
@@ -140,8 +140,8 @@ impl Map {
         self.port_mut(end).peer = None;
         self.port_mut(far).peer = None;
         self.generation += 1;
-        self.ways.fill(None);
-        self.ways[0] = Some(Self::LOCAL);
+        self.routes.fill(None);
+        self.routes[0] = Some(Self::LOCAL);
         self.spread(0);
         Some(far)
     }
@@ -155,10 +155,10 @@ impl Map {
                 if (self.is_switch(node) || exit == self.origin)
                     && let Some(far) = self.peer(exit)
                     && self.is_switch(far.node)
-                    && self.ways[far.node].is_none()
+                    && self.routes[far.node].is_none()
                     && let Some(route) = self.route_beyond(exit)
                 {
-                    self.ways[far.node] = Some(Way { route, last_exit: Some(exit) });
+                    self.routes[far.node] = Some(NodeRoute { route, last_exit: Some(exit) });
                     queue.push_back(far.node);
                 }
             }

@@ -155,7 +155,7 @@ impl<'a> Discovery<'a> {
             self.send(engine, task, Attempt::Last, retry);
         }
         if !self.is_over && self.outstanding == 0 && self.queue.is_empty() {
-            self.wind_up();
+            self.end_search();
         }
     }
 
@@ -350,7 +350,7 @@ impl<'a> Discovery<'a> {
     }
 
     /// Reports what never found a route, and hands over the agents that were still held back.
-    fn wind_up(&mut self) {
+    fn end_search(&mut self) {
         self.is_over = true;
         for task in std::mem::take(&mut self.queue.parked) {
             if !self.is_needed(task) {

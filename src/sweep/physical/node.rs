@@ -30,18 +30,18 @@ enum Step {
     CheckNumbering,
 }
 
-struct PortState<'a> {
+struct PortPages<'a> {
     port: &'a Port,
     index: PortIndex,
     /// Why its pages cannot be trusted.
-    doubt: Option<String>,
+    fault: Option<String>,
     lanes: Vec<[usize; 2]>,
     found: Physical,
 }
 
 pub struct NodeRead<'a> {
     pub node: &'a Node,
-    ports: Vec<PortState<'a>>,
+    ports: Vec<PortPages<'a>>,
     steps: VecDeque<Step>,
     tries: u8,
     info: Option<GeneralInfo>,
@@ -60,7 +60,7 @@ impl<'a> NodeRead<'a> {
                 && !scan.peer(port).is_some_and(|(far, _)| far.is_aggregation_node())
         };
         let ports = node.ports.iter().filter(|it| it.reading().is_some() && it.subnet == subnet);
-        let ports = Vec::from_iter(ports.filter(has_cage).map(|port| PortState {
+        let ports = Vec::from_iter(ports.filter(has_cage).map(|port| PortPages {
             port,
             // Each port of an adapter answers as a device of its own.
             index: if node.is_switch() {
@@ -68,7 +68,7 @@ impl<'a> NodeRead<'a> {
             } else {
                 PortIndex::Local(1)
             },
-            doubt: None,
+            fault: None,
             lanes: Vec::new(),
             found: Physical::default(),
         }));
@@ -135,12 +135,12 @@ impl<'a> NodeRead<'a> {
         scan.lacking += usize::from(self.is_lacking);
         scan.problems.extend(self.problems);
         scan.nodes.extend(self.info.map(|info| (self.node.guid, info.firmware.into())));
-        for PortState { port, doubt, mut found, .. } in self.ports {
+        for PortPages { port, fault, mut found, .. } in self.ports {
             let id = self.node.port_id(port);
             found.phy.take_if(|phy| phy.errors.symbol.is_none());
-            match doubt {
-                Some(doubt) => {
-                    scan.problems.push(Problem::at_port(id, ProblemKind::Details, doubt))
+            match fault {
+                Some(fault) => {
+                    scan.problems.push(Problem::at_port(id, ProblemKind::Details, fault))
                 }
                 None if found == Physical::default() => {}
                 None => scan.ports.push((id, port.peer, found.into())),
@@ -160,7 +160,7 @@ impl<'a> NodeRead<'a> {
     }
 
     fn check_numbering(&mut self) {
-        if !self.has_asked_for_map && self.ports.iter().any(|port| port.doubt.is_some()) {
+        if !self.has_asked_for_map && self.ports.iter().any(|port| port.fault.is_some()) {
             self.has_asked_for_map = true;
             self.steps.extend((1..=LAST_LOCAL_PORT).map(Step::IbPort));
             return self.ask_for_states();
@@ -168,7 +168,7 @@ impl<'a> NodeRead<'a> {
         if self.ports.iter().any(|it| matches!(it.index, PortIndex::Local(_))) {
             let unmapped = self.ports.iter_mut().filter(|it| matches!(it.index, PortIndex::Ib(_)));
             for port in unmapped.filter(|it| it.port.link.is_up()) {
-                port.doubt = Some("physical layer: the chip has no local port for it".into());
+                port.fault = Some("physical layer: the chip has no local port for it".into());
             }
         }
         let pages = [Page::Statistics, Page::HistogramBins, Page::Histogram, Page::LinkDown];
@@ -184,7 +184,7 @@ impl<'a> NodeRead<'a> {
         let (Step::Page(_, place) | Step::Lanes(place)) = step else {
             return step != Step::CheckNumbering;
         };
-        let PortState { port, index, doubt, found, .. } = &self.ports[place];
+        let PortPages { port, index, fault, found, .. } = &self.ports[place];
         let (fec, is_local) =
             (found.phy.as_ref().and_then(|it| it.fec), matches!(index, PortIndex::Local(_)));
         // Once the map is known, a port that it lacks cannot be asked about.
@@ -192,7 +192,7 @@ impl<'a> NodeRead<'a> {
             is_local || self.ports.iter().all(|it| matches!(it.index, PortIndex::Ib(_)));
         match step {
             Step::Page(Page::Operation, _) => is_mapped,
-            _ if doubt.is_some() || !is_mapped => false,
+            _ if fault.is_some() || !is_mapped => false,
             Step::Page(Page::HistogramBins, _) => self.bins_of(fec).is_none(),
             Step::Page(Page::Histogram, _) => {
                 self.bins_of(fec).is_some_and(|bins| !bins.is_empty())
@@ -241,13 +241,13 @@ impl<'a> NodeRead<'a> {
         let Some(info) = &self.info else { return };
         let fec = self.ports[place].found.phy.as_ref().and_then(|phy| phy.fec);
         let bins = self.bins_of(fec).unwrap_or_default().to_vec();
-        let PortState { port, doubt, lanes, found, .. } = &mut self.ports[place];
+        let PortPages { port, fault, lanes, found, .. } = &mut self.ports[place];
         let width = usize::from(port.link.width.and_then(|width| width.lanes()).unwrap_or(0));
         match (page, &mut found.phy) {
             (Page::Operation, phy) => {
                 let operation = Operation::parse(data);
                 *phy = Some(Phy { fec: Some(operation.fec), ..Phy::default() });
-                *doubt = (!operation.agrees_with(&port.link)).then(|| {
+                *fault = (!operation.agrees_with(&port.link)).then(|| {
                     "physical layer: the firmware gives another state, speed or width than PortInfo, so its values are dropped".into()
                 });
             }
@@ -279,7 +279,7 @@ impl<'a> NodeRead<'a> {
         let is_about_port = matches!(status, Status::Refused(code) if code & REASON == REASON);
         match step {
             Step::Page(Page::Operation | Page::Statistics, place) if is_about_port => {
-                self.ports[place].doubt = Some(format!("physical layer: {status}"));
+                self.ports[place].fault = Some(format!("physical layer: {status}"));
             }
             Step::General | Step::Page(Page::Operation | Page::Statistics, _) => {
                 self.is_lacking = true;

@@ -1,7 +1,7 @@
 //! NVIDIA's class: requests as mstlink was seen to send them, and registers from the field tables.
 
 use super::bytes;
-use crate::model::{DownReason, Fec, Medium, Monitor, Phy, Speed};
+use crate::model::{DownReason, Fec, Medium, ModuleMonitor, Phy, Speed};
 use crate::wire::vendor::*;
 use crate::wire::{Keys, Query, TransactionId};
 
@@ -97,10 +97,10 @@ fn modules() {
         (Medium::Optical, true, "SN1")
     );
     let sensor = |monitor| (module.sensor(monitor).values.clone(), module.sensor(monitor).limits);
-    assert_eq!(sensor(Monitor::Temperature), (vec![83.0], Some([-5.0, 80.0])));
-    assert_eq!(sensor(Monitor::RxPower), (vec![0.0, -9.0], Some([-6.0, 4.0])));
-    assert_eq!(sensor(Monitor::Bias), (vec![14.8, 14.8], Some([6.0, 26.0])));
-    assert_eq!(sensor(Monitor::TxPower), (vec![], None));
+    assert_eq!(sensor(ModuleMonitor::Temperature), (vec![83.0], Some([-5.0, 80.0])));
+    assert_eq!(sensor(ModuleMonitor::RxPower), (vec![0.0, -9.0], Some([-6.0, 4.0])));
+    assert_eq!(sensor(ModuleMonitor::Bias), (vec![14.8, 14.8], Some([6.0, 26.0])));
+    assert_eq!(sensor(ModuleMonitor::TxPower), (vec![], None));
     assert_eq!(optical("0000fff7", "0004fffa"), module, "old firmware answers in dBm");
 
     let copper = parse_module(&bytes(&[(0x08, "0a000000 300f0800")]), &lanes).unwrap();

@@ -16,7 +16,7 @@ use crate::model::{
 const QUIET_TIME: SignedDuration = SignedDuration::from_hours(24);
 
 /// What a scan shows of an earlier finding that it did not raise again.
-enum Fate {
+enum Recheck {
     /// Its state is still there.
     Confirmed,
     /// Its errors are too recent, or the scan could not tell.
@@ -25,7 +25,7 @@ enum Fate {
 }
 
 /// Where an earlier finding goes that this run did not raise again.
-enum Place {
+enum Outcome {
     Open,
     /// It stands, but this run's report is not about it.
     Carried,
@@ -33,7 +33,7 @@ enum Place {
     Forgotten,
 }
 
-struct Memory<'a> {
+struct Tracker<'a> {
     checked: &'a Checked,
     earlier: &'a Earlier<'a>,
     /// The cabling of the checked scan.
@@ -44,7 +44,7 @@ struct Memory<'a> {
 
 /// Dates the findings of `checked`, fills in the open and the resolved ones, and returns what is
 /// to be remembered. `now` is the cabling of its scan.
-pub fn recall(
+pub fn track(
     checked: &mut Checked,
     earlier: &Earlier,
     now: &Cabling,
@@ -52,14 +52,14 @@ pub fn recall(
 ) -> FindingLog {
     let (mut findings, mut ignored) = (take(&mut checked.findings), take(&mut checked.ignored));
     let time = checked.scan.started;
-    let memory = Memory { checked, earlier, now, reported, time };
+    let tracker = Tracker { checked, earlier, now, reported, time };
     let (mut open, mut carried, mut closed) = (Vec::new(), Vec::new(), Vec::new());
-    for old in memory.match_up(findings.iter_mut().chain(&mut ignored)) {
-        match memory.place(old) {
-            (Place::Open, finding) => open.push(finding),
-            (Place::Carried, finding) => carried.push(finding),
-            (Place::Closed(why), it) => closed.push(Finding { closed: Some((why, time)), ..it }),
-            (Place::Forgotten, _) => {}
+    for old in tracker.match_up(findings.iter_mut().chain(&mut ignored)) {
+        match tracker.outcome(old) {
+            (Outcome::Open, finding) => open.push(finding),
+            (Outcome::Carried, finding) => carried.push(finding),
+            (Outcome::Closed(why), it) => closed.push(Finding { closed: Some((why, time)), ..it }),
+            (Outcome::Forgotten, _) => {}
         }
     }
     mark_superseded(&mut closed, findings.iter().chain(&open), time);
@@ -68,7 +68,7 @@ pub fn recall(
     }
     let present = findings.iter().chain(&ignored).filter(|it| it.is_remembered()).cloned();
     let (accepted, present): (Vec<_>, Vec<_>) = present.partition(|it| it.closed.is_some());
-    let resolved = memory.to_tell(if earlier.is_own { &earlier.findings.past } else { &closed });
+    let resolved = tracker.to_tell(if earlier.is_own { &earlier.findings.past } else { &closed });
     let past = match earlier.is_own {
         true => earlier.findings.past.clone(),
         false => earlier.findings.past_with([closed, accepted].concat(), time),
@@ -85,7 +85,7 @@ pub fn recall(
     FindingLog { open: standing, past, ends: ends.into() }
 }
 
-impl Memory<'_> {
+impl Tracker<'_> {
     /// Gives each present finding its status, and returns the earlier ones that none of them replaces.
     fn match_up<'f>(&self, present: impl Iterator<Item = &'f mut Finding>) -> Vec<Finding> {
         let mut unmatched = FxHashMap::<FindingKey, Finding>::default();
@@ -117,38 +117,38 @@ impl Memory<'_> {
         unmatched.into_values().collect()
     }
 
-    fn place(&self, mut finding: Finding) -> (Place, Finding) {
+    fn outcome(&self, mut finding: Finding) -> (Outcome, Finding) {
         let (checked, is_saved) = (self.checked, self.earlier.is_own);
         let is_own = self.is_own(&finding);
         let in_scope = self.is_wanted(&finding).unwrap_or(is_own) && self.reported.cables;
-        let fate = if in_scope { checked.fate(&finding, self.now) } else { Fate::Stands };
+        let recheck = if in_scope { checked.recheck(&finding, self.now) } else { Recheck::Stands };
         // A saved scan is only looked at, and the errors that it raised have just been judged afresh.
-        if is_saved && (matches!(fate, Fate::Ended) || is_own && is_rejudged(&finding)) {
-            return (Place::Carried, finding);
+        if is_saved && (matches!(recheck, Recheck::Ended) || is_own && is_rejudged(&finding)) {
+            return (Outcome::Carried, finding);
         }
         if !is_saved {
             finding.status = Status::Ongoing;
         }
-        if let Fate::Confirmed = fate {
+        if let Recheck::Confirmed = recheck {
             finding = confirmed(checked, finding, self.now);
         }
         finding.ignored_because = checked.reason_to_ignore(&finding);
-        let closure = match fate {
+        let closure = match recheck {
             _ if is_saved => None,
-            Fate::Ended if is_old_total(&finding) => Some(Closure::Superseded),
-            Fate::Ended => Some(Closure::Resolved),
+            Recheck::Ended if is_old_total(&finding) => Some(Closure::Superseded),
+            Recheck::Ended => Some(Closure::Resolved),
             _ if self.is_accepted(&finding) => Some(Closure::Accepted),
             _ => has_expired(checked, &finding).then_some(Closure::Expired),
         };
         let is_hidden = !in_scope || finding.ignored_because.is_some() || is_old_total(&finding);
         let is_harmless = finding.severity < checked.policy.least_notable();
-        let place = match closure {
-            _ if is_harmless && (in_scope || closure.is_some()) => Place::Forgotten,
-            Some(why) => Place::Closed(why),
-            None if is_hidden => Place::Carried,
-            None => Place::Open,
+        let outcome = match closure {
+            _ if is_harmless && (in_scope || closure.is_some()) => Outcome::Forgotten,
+            Some(why) => Outcome::Closed(why),
+            None if is_hidden => Outcome::Carried,
+            None => Outcome::Open,
         };
-        (place, finding)
+        (outcome, finding)
     }
 
     /// Those of these closed findings that the report tells of.
@@ -236,52 +236,52 @@ fn mark_superseded<'a>(
 }
 
 impl Checked {
-    fn fate(&self, finding: &Finding, now: &Cabling) -> Fate {
+    fn recheck(&self, finding: &Finding, now: &Cabling) -> Recheck {
         let link = match finding.ends[..] {
             [a, b] => Some(([a, b], now.link([a, b]))),
             _ => None,
         };
         let is_slow = |rate: Option<f64>| rate.is_some() && rate < finding.former_bits_per_second;
         match (finding.kind, link) {
-            (Kind::SubnetManager, _) if self.scan.source.is_foreign() => Fate::Stands,
+            (Kind::SubnetManager, _) if self.scan.source.is_foreign() => Recheck::Stands,
             // The links of such a scan are those of a file.
-            _ if self.scan.source == Source::Cache && !finding.is_on_errors() => Fate::Stands,
+            _ if self.scan.source == Source::Cache && !finding.is_on_errors() => Recheck::Stands,
             // The node may since have come, under its own GUID.
             (Kind::LinkMissing, Some((ends, None)))
                 if ends.iter().any(|end| end.node.is_stand_in())
                     && (self.plan.is_some() && now.is_whole
                         || ends.iter().any(|&end| now.peer(end).is_some())) =>
             {
-                Fate::Ended
+                Recheck::Ended
             }
             (Kind::LinkMissing, Some((ends, None))) => match now.lacks(ends) {
-                true if topology::successor(self, now, ends).is_some() => Fate::Ended,
-                true => Fate::Confirmed,
-                false => Fate::Stands,
+                true if topology::successor(self, now, ends).is_some() => Recheck::Ended,
+                true => Recheck::Confirmed,
+                false => Recheck::Stands,
             },
-            (Kind::LinkMissing, Some(_)) | (Kind::SubnetManager, _) => Fate::Ended,
+            (Kind::LinkMissing, Some(_)) | (Kind::SubnetManager, _) => Recheck::Ended,
             (Kind::LinkMissing, None) => match finding.ends.first().and_then(|&it| self.port(it)) {
-                Some(port) if port.link.state == PortState::Down => Fate::Confirmed,
-                Some(port) if port.link.is_up() => Fate::Ended,
-                _ => Fate::Stands,
+                Some(port) if port.link.state == PortState::Down => Recheck::Confirmed,
+                Some(port) if port.link.is_up() => Recheck::Ended,
+                _ => Recheck::Stands,
             },
             // Only a run that has the expected topology can tell that the link is now in it.
             (Kind::LinkUnexpected, Some((_, Some(_))))
                 if self.policy.expected.is_none() && finding.severity > Severity::Info =>
             {
-                Fate::Confirmed
+                Recheck::Confirmed
             }
             (Kind::LinkDegraded, Some((_, Some(link)))) if is_slow(link.data_bits_per_second()) => {
-                Fate::Confirmed
+                Recheck::Confirmed
             }
-            _ if !self.was_read(finding, now) => Fate::Stands,
+            _ if !self.was_read(finding, now) => Recheck::Stands,
             _ if finding.is_on_errors()
                 && !finding.is_lifetime
                 && self.scan.started.duration_since(finding.last_seen) < QUIET_TIME =>
             {
-                Fate::Stands
+                Recheck::Stands
             }
-            _ => Fate::Ended,
+            _ => Recheck::Ended,
         }
     }
 
