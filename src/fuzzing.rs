@@ -127,7 +127,9 @@ fn use_foreign(scan: Result<Scan, Fault>) {
 
 /// Saved scans, and whatever else `show` is given.
 pub fn saved(bytes: &[u8]) {
-    import::parse(bytes).into_iter().for_each(use_scan);
+    if let Ok(saved) = import::parse(bytes) {
+        use_scan(saved);
+    }
 }
 
 /// A scan that loads is in order, can be judged and reported, and survives being saved.

@@ -16,10 +16,6 @@ use crate::schema::{self, Layout, SavedScan};
 pub struct Report(pub(super) Checked);
 
 impl Report {
-    pub(super) fn new(checked: Checked) -> Self {
-        Self(checked)
-    }
-
     /// Clean, findings or incomplete. A report without findings can still be incomplete.
     pub fn verdict(&self) -> Verdict {
         self.0.verdict

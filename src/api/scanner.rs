@@ -222,7 +222,7 @@ impl Scan {
         let pipeline = pipeline(&limits.0);
         let checked = pipeline.check(self.0);
         match pipeline.require_span(checked.span.is_some()) {
-            Ok(()) => Ok(Report::new(checked)),
+            Ok(()) => Ok(Report(checked)),
             Err(error) => Err(Error::new(
                 ErrorKind::Invalid,
                 format!("{error}; check it since an earlier scan"),
@@ -234,6 +234,6 @@ impl Scan {
     pub fn check_since(self, earlier: &Self, limits: &Limits) -> Report {
         let mut pipeline = pipeline(&limits.0);
         pipeline.resume(&earlier.0);
-        Report::new(pipeline.check(self.0))
+        Report(pipeline.check(self.0))
     }
 }

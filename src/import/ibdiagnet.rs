@@ -198,7 +198,9 @@ impl Dump {
         for (counter, [narrow, wide]) in columns {
             let copies = [row.number(&[narrow])?, row.number(&[wide])?];
             reading.counters.set_copies(*counter, copies);
-            copies[1].into_iter().for_each(|_| has_wide.insert(*counter));
+            if copies[1].is_some() {
+                has_wide.insert(*counter);
+            }
         }
         // The dump lacks the masks, but the counters that it has show what they were.
         let (present, masks) = (reading.counters.present(), &mut reading.capabilities);
@@ -261,7 +263,9 @@ impl Dump {
             .map(|(node, port)| node.port_id(port))
             .partition(|id| self.described.contains(id));
         for id in failed {
-            scan.port_mut(id).into_iter().for_each(|port| port.read = Read::Failed);
+            if let Some(port) = scan.port_mut(id) {
+                port.read = Read::Failed;
+            }
             scan.problems.push(Problem::at_port(
                 id,
                 ProblemKind::Counters,

@@ -68,13 +68,7 @@ impl<'a> Sections<'a> {
         for &(number, line) in rows {
             let cells = match free_text {
                 Some(column) => cells_round_text(line, column, width),
-                None => std::iter::successors(Some(("", Some(line))), |(_, rest)| {
-                    let split = input::split_outside_quotes((*rest)?, ",");
-                    Some(split.map_or(((*rest)?, None), |(cell, rest)| (cell, Some(rest))))
-                })
-                .skip(1)
-                .map(|(cell, _)| cell)
-                .collect(),
+                None => quoted_cells(line),
             };
             let taken = match cells.len() < width {
                 true => Err(format!("a row has {} cells, and the header {width}", cells.len())),
@@ -84,6 +78,17 @@ impl<'a> Sections<'a> {
         }
         Ok(())
     }
+}
+
+/// Splits a row at the commas that are not between double quotes.
+fn quoted_cells(mut line: &str) -> Vec<&str> {
+    let mut cells = Vec::new();
+    while let Some((cell, rest)) = input::split_outside_quotes(line, ",") {
+        cells.push(cell);
+        line = rest;
+    }
+    cells.push(line);
+    cells
 }
 
 /// Nothing in a node's description is escaped, so it is whatever the other cells leave.

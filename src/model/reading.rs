@@ -86,8 +86,12 @@ impl Counters {
 
     /// Sets those of the narrow and the 64-bit copy that are given.
     pub fn set_copies(&mut self, counter: Counter, [narrow, wide]: [Option<u64>; 2]) {
-        narrow.into_iter().for_each(|value| self.set_narrow(counter, value));
-        wide.into_iter().for_each(|value| self.set_wide(counter, value));
+        if let Some(value) = narrow {
+            self.set_narrow(counter, value);
+        }
+        if let Some(value) = wide {
+            self.set_wide(counter, value);
+        }
     }
 
     /// The narrow copy and the 64-bit one.

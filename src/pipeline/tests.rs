@@ -218,7 +218,9 @@ impl Site {
         let mut checked = run.scan(&mut sweeper, None, None, drop).unwrap();
         let verdict = run.commit(&mut checked, &mut sweeper, clearing).unwrap();
         let file_at_kill = self.trouble.lock().unwrap().file_at_kill.take();
-        file_at_kill.iter().for_each(|file| fs::write(&self.file, file).unwrap());
+        if let Some(file) = &file_at_kill {
+            fs::write(&self.file, file).unwrap();
+        }
 
         let mut ledger = self.ledger();
         // A scan that read only far ends before it was stopped is reported, but not saved.

@@ -30,8 +30,7 @@ fn reading(at: &str, copies: &[(Counter, Option<u64>, Option<u64>)]) -> Reading 
     let capabilities = Capabilities { mask: 0x1200, mask2: Capabilities::WIDE_ERRORS };
     let mut reading = Reading::new(at.parse::<Timestamp>().unwrap(), capabilities);
     for &(counter, narrow, wide) in copies {
-        narrow.into_iter().for_each(|value| reading.counters.set_narrow(counter, value));
-        wide.into_iter().for_each(|value| reading.counters.set_wide(counter, value));
+        reading.counters.set_copies(counter, [narrow, wide]);
     }
     reading
 }

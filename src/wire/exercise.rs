@@ -52,7 +52,9 @@ fn exercise_attributes(data: &[u8]) {
     if let Ok(mut paths) = path_service_levels(data) {
         assert!(paths.all(|(lid, level)| lid.is_unicast() && level < 16));
     }
-    data.first_chunk().into_iter().for_each(exercise_registers);
+    if let Some(data) = data.first_chunk() {
+        exercise_registers(data);
+    }
     let capabilities = ClassPortInfo::parse(data).map(|info| info.capabilities).unwrap_or_default();
     for attribute in CounterAttribute::ALL {
         exercise_counters(attribute, capabilities, FecLayout::Plain, data);

@@ -63,7 +63,9 @@ impl Story {
     pub fn check(&self) -> Checked {
         let reported = Reported { cables: self.reports_cables, ..Reported::ALL };
         let mut pipeline = Pipeline::new(self.policy.clone(), Default::default(), reported);
-        self.baseline.iter().for_each(|baseline| pipeline.resume(baseline));
+        if let Some(baseline) = &self.baseline {
+            pipeline.resume(baseline);
+        }
         let saved = SavedScan { scan: self.scan.clone(), ..self.beside.clone() };
         pipeline.check(pipeline.narrow(saved, self.scope.clone()).unwrap())
     }

@@ -10,7 +10,7 @@ use flate2::write::GzEncoder;
 use tempfile::tempdir;
 
 use super::fixture;
-use crate::config::{ibdiag, ignore, names, thresholds};
+use crate::config::{ibdiag, ignore, keys, names, thresholds};
 use crate::files::{Error, check_writable, input, lock, write_atomically};
 use crate::import::{self, cache};
 
@@ -56,6 +56,10 @@ fn each_kind_of_file_has_its_size_limit() {
         thresholds::FILE.load(Some(Path::new("/dev/zero")), thresholds::parse),
         "too large",
     );
+    File::create(dir.path().join("guid2mkey")).unwrap().set_len((64 << 20) + 1).unwrap();
+    assert_fails(keys::load(dir.path()).map(drop), " is 64 MiB");
+    fs::write(&path, format!("a,a_port,b,b_port\n{}", "#".repeat(32 << 20))).unwrap();
+    assert_fails(import::load_expectation(&path).map(drop), " is 32 MiB");
 }
 
 #[test]

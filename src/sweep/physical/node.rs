@@ -108,7 +108,9 @@ impl<'a> NodeRead<'a> {
         self.tries += 1;
         match (response, step) {
             (Ok(Reply { status: Status::Ok, data }), _) => {
-                data.first_chunk().into_iter().for_each(|data| self.record(step, time, data));
+                if let Some(data) = data.first_chunk() {
+                    self.record(step, time, data);
+                }
             }
             (Ok(Reply { status, .. }), _) => self.handle_refusal(step, *status),
             // Each try without the right key may send the subnet manager a trap.

@@ -6,14 +6,12 @@ use super::*;
 use crate::check::Verdict;
 use crate::model::{Counter, Width};
 use crate::report::prometheus;
-use crate::sweep::Options;
+use crate::sweep::{Options, Topology};
 use crate::transport::simulated;
 
 fn log(round: &Round) -> Vec<String> {
     round.events.iter().map(Event::to_string).collect()
 }
-
-use crate::sweep::Topology;
 
 fn metrics(round: &Round) -> String {
     let mut out = Vec::new();
