@@ -46,7 +46,7 @@ pub use port::CheckedPort;
 pub use threshold::{Limit, Limited, LinkClass, Threshold};
 pub use verdict::Verdict;
 
-use crate::history::{Cabling, FindingLog, Reference, Reported, compare_links};
+use crate::history::{Cabling, FindingLog, Reported, compare_links};
 use crate::model::{CounterSet, Increases, Scan};
 pub use crate::model::{Finding, Kind, Severity};
 use cable::Cable;
@@ -85,8 +85,8 @@ pub fn check(
         .cloned()
         .collect();
     let needs_links = !references.is_empty() || !earlier.findings.open.is_empty();
-    let nodes = if needs_links { &scan.nodes } else { &[][..] };
-    let now = Cabling::new(Reference::Baseline, nodes, scan.found_all_nodes());
+    let now =
+        if needs_links { Cabling::of_scan(&scan, earlier.cabling) } else { Cabling::default() };
     let link_changes = references.iter().flat_map(|it| compare_links(it, &scan, &now)).collect();
     references.push(Arc::clone(&earlier.findings.ends));
     let mut checked = Checked {

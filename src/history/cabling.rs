@@ -30,7 +30,8 @@ pub struct Cabling {
     pub reference: Reference,
     /// True if it holds every link of the subnet, so that a link that it lacks was not there.
     pub is_whole: bool,
-    nodes: FxHashMap<Guid, Node>,
+    /// Few nodes change from one scan to the next, so successive cablings share the others.
+    nodes: FxHashMap<Guid, Arc<Node>>,
     /// The ends of the links that the last scan neither found nor proved to be gone.
     unreached: FxHashSet<PortId>,
     /// For each port that has lost its link, the port and the node's name at the far end.
@@ -39,8 +40,17 @@ pub struct Cabling {
 
 impl Cabling {
     pub fn new(reference: Reference, nodes: &[Node], is_whole: bool) -> Self {
-        let nodes = nodes.iter().map(|node| (node.guid, node.without_counters())).collect();
+        let nodes = nodes.iter().map(|node| (node.guid, node.without_counters().into())).collect();
         Self { reference, is_whole, nodes, ..Self::default() }
+    }
+
+    /// The cabling of a scan. It shares with `earlier` the nodes that are the same in both.
+    pub fn of_scan(scan: &Scan, earlier: &Self) -> Self {
+        let nodes = scan.nodes.iter().map(Node::without_counters).map(|node| {
+            let same = earlier.nodes.get(&node.guid).filter(|old| ***old == node);
+            (node.guid, same.map_or_else(|| node.into(), Arc::clone))
+        });
+        Self { is_whole: scan.found_all_nodes(), nodes: nodes.collect(), ..Self::default() }
     }
 
     /// The links that `changes` found missing or slower, as they were before.
@@ -62,7 +72,9 @@ impl Cabling {
     }
 
     pub fn rename(&mut self, names: &HashMap<Guid, String>) {
-        self.nodes.values_mut().for_each(|node| node.rename(names));
+        for node in self.nodes.values_mut().filter(|node| names.contains_key(&node.guid)) {
+            Arc::make_mut(node).rename(names);
+        }
     }
 
     /// The same, with the adapters known by the GUIDs that they have in `scan`. The report of
@@ -82,12 +94,12 @@ impl Cabling {
                 let cabling = Arc::make_mut(&mut matched);
                 cabling.insert(node, old);
                 if let Some(far) =
-                    old.peer.and_then(|far| cabling.nodes.get_mut(&far.node)?.port_mut(far.port))
+                    old.peer.and_then(|far| cabling.node_mut(far.node)?.port_mut(far.port))
                 {
                     far.peer = Some(node.port_id(port));
                 }
                 if let Entry::Occupied(mut entry) = cabling.nodes.entry(old_node.guid) {
-                    entry.get_mut().ports.retain(|it| it.number != old.number);
+                    Arc::make_mut(entry.get_mut()).ports.retain(|it| it.number != old.number);
                     if entry.get().ports.is_empty() {
                         entry.remove();
                     }
@@ -99,11 +111,11 @@ impl Cabling {
 
     /// In no particular order.
     pub fn nodes(&self) -> impl Iterator<Item = &Node> + Clone {
-        self.nodes.values()
+        self.nodes.values().map(Arc::as_ref)
     }
 
     pub fn node(&self, guid: Guid) -> Option<&Node> {
-        self.nodes.get(&guid)
+        self.nodes.get(&guid).map(Arc::as_ref)
     }
 
     pub fn port(&self, id: PortId) -> Option<&Port> {
@@ -209,13 +221,21 @@ impl Cabling {
         }
     }
 
+    fn node_mut(&mut self, guid: Guid) -> Option<&mut Node> {
+        self.nodes.get_mut(&guid).map(Arc::make_mut)
+    }
+
     fn insert(&mut self, node: &Node, port: &Port) {
-        let kept = self.nodes.entry(node.guid).or_insert_with(|| node.with_ports(Vec::new()));
+        let kept =
+            self.nodes.entry(node.guid).or_insert_with(|| node.with_ports(Vec::new()).into());
         if (&kept.description, &kept.alias) != (&node.description, &node.alias) {
-            *kept = node.with_ports(std::mem::take(&mut kept.ports));
+            *kept = node.with_ports(kept.ports.clone()).into();
         }
-        *kept.port_or_insert(port.number) =
-            Port { scope: PortScope::In, ..port.without_counters() };
+        let port = Port { scope: PortScope::In, ..port.without_counters() };
+        if kept.port(port.number) != Some(&port) {
+            let number = port.number;
+            *Arc::make_mut(kept).port_or_insert(number) = port;
+        }
     }
 
     /// Removes a link. An adapter's port goes with it, since a scan lists only those with a link.
@@ -224,7 +244,7 @@ impl Cabling {
             let Some(former) = self.last_peer(near).filter(|it| it.0 == far) else { continue };
             self.former_peers.insert(near, former);
             self.unreached.remove(&near);
-            let Some(node) = self.nodes.get_mut(&near.node) else { continue };
+            let Some(node) = self.node_mut(near.node) else { continue };
             if let Some(port) = node.port_mut(near.port) {
                 (port.peer, port.link) = (None, Link::DOWN);
             }

@@ -15,7 +15,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub use baseline::Baseline;
@@ -108,16 +107,14 @@ impl History {
             let before = self.baselines.get(&id)?.reading.counters.get(Counter::LinkDowned);
             Some(scan.port(id)?.1.total(Counter::LinkDowned) > before)
         };
-        let ports = scan.nodes.par_iter().flat_map_iter(|node| {
-            node.ports.iter().filter_map(|port| {
-                let (id, far_end_fell) = (node.port_id(port), port.peer.and_then(went_down));
-                let baseline = self.baselines.get(&id)?;
-                let mut increase = baseline.increase(port.reading()?, far_end_fell == Some(true));
-                let earlier = self.bit_errors.get(&id).and_then(|it| it.phy.as_ref());
-                increase.bit_errors =
-                    port.phy().zip(earlier).map(|(now, it)| now.errors.since(&it.errors).into());
-                Some((id, Box::new(increase)))
-            })
+        let ports = scan.all_ports().filter_map(|(node, port)| {
+            let (id, far_end_fell) = (node.port_id(port), port.peer.and_then(went_down));
+            let baseline = self.baselines.get(&id)?;
+            let mut increase = baseline.increase(port.reading()?, far_end_fell == Some(true));
+            let earlier = self.bit_errors.get(&id).and_then(|it| it.phy.as_ref());
+            increase.bit_errors =
+                port.phy().zip(earlier).map(|(now, it)| now.errors.since(&it.errors).into());
+            Some((id, Box::new(increase)))
         });
         ports.collect()
     }
