@@ -15,7 +15,14 @@ const FAULTS: CounterSet = CounterSet::JUDGED.without(CounterSet::of(&[Counter::
 #[derive(Clone, Debug, PartialEq)]
 pub struct Baseline {
     pub reading: Arc<Reading>,
-    /// The last known values of the copies that `reading` lacks, such as optional counters.
+    /// Most ports have none, and a large subnet has many ports.
+    notes: Option<Box<Notes>>,
+}
+
+/// What is known of a port's counters beyond its last reading.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notes {
+    /// The last known values of the copies that the reading lacks, such as optional counters.
     pub earlier: Option<Box<Counters>>,
     /// Counters that ibsweep cleared after the reading.
     pub cleared: CounterSet,
@@ -27,28 +34,55 @@ pub struct Baseline {
     pub once_counted: CounterSet,
 }
 
+impl Notes {
+    pub const NONE: Self = Self {
+        earlier: None,
+        cleared: CounterSet::EMPTY,
+        maybe_cleared: CounterSet::EMPTY,
+        unreported: Vec::new(),
+        once_counted: CounterSet::EMPTY,
+    };
+
+    /// `None` if they say nothing.
+    pub fn boxed(self) -> Option<Box<Self>> {
+        (self != Self::NONE).then(|| self.into())
+    }
+
+    /// The counters that ibsweep cleared, or may have.
+    fn touched(&self) -> CounterSet {
+        self.cleared | self.maybe_cleared
+    }
+}
+
 impl Baseline {
     pub fn new(reading: Arc<Reading>) -> Self {
-        let none = CounterSet::EMPTY;
-        Self {
-            reading,
-            earlier: None,
-            cleared: none,
-            maybe_cleared: none,
-            unreported: Vec::new(),
-            once_counted: none,
-        }
+        Self { reading, notes: None }
+    }
+
+    pub fn with_notes(reading: Arc<Reading>, notes: Notes) -> Self {
+        Self { reading, notes: notes.boxed() }
+    }
+
+    pub fn notes(&self) -> &Notes {
+        static NONE: Notes = Notes::NONE;
+        self.notes.as_deref().unwrap_or(&NONE)
+    }
+
+    /// Notes which counters were cleared after the reading, and which may have been.
+    pub(super) fn note_clearing(&mut self, [cleared, maybe_cleared]: [CounterSet; 2]) {
+        self.notes = Notes { cleared, maybe_cleared, ..self.notes().clone() }.boxed();
     }
 
     /// What the port would give now if it had counted nothing. `None` if that is not known.
     pub fn expected(&self) -> Option<Arc<Reading>> {
         let mut reading = Arc::clone(&self.reading);
-        for counter in (self.cleared | self.maybe_cleared).iter() {
+        for counter in self.notes().touched().iter() {
             let counters = &mut Arc::make_mut(&mut reading).counters;
             counters.set_copies(counter, counters.copies(counter).map(|copy| copy.and(Some(0))));
         }
         let has_fallen = self.reading.counters.get(Counter::LinkDowned) > Some(0);
-        (!has_fallen || !self.maybe_cleared.contains(Counter::LinkDowned)).then_some(reading)
+        (!has_fallen || !self.notes().maybe_cleared.contains(Counter::LinkDowned))
+            .then_some(reading)
     }
 
     /// Whether its reading is the very one that `scan` has for this port.
@@ -63,27 +97,30 @@ impl Baseline {
         earlier: Option<(&Self, &Increase)>,
         reported: CounterSet,
     ) -> Self {
-        let (mut next, now) = (Self::new(Arc::clone(reading)), &reading.counters);
+        let (mut next, now) = (Notes::NONE, &reading.counters);
         let judged = |counter| earlier.and_then(|it| it.1.get(counter)).or(now.get(counter));
         let unshown = (FAULTS - reported).iter().filter_map(|it| Some((it, judged(it)?)));
         next.unreported.extend(unshown.filter(|&(_, count)| count > 0));
-        let Some((old, increase)) = earlier else { return next };
-        let counted = FAULTS.filter(|it| old.reading.counters.get(it) > Some(0)) | old.once_counted;
+        let Some((old, increase)) = earlier else {
+            return Self::with_notes(Arc::clone(reading), next);
+        };
+        let counted =
+            FAULTS.filter(|it| old.reading.counters.get(it) > Some(0)) | old.notes().once_counted;
         next.once_counted = counted.filter(|it| now.get(it) <= Some(0));
-        next.unreported.extend(old.unreported.iter().filter(|it| now.get(it.0).is_none()));
+        next.unreported.extend(old.notes().unreported.iter().filter(|it| now.get(it.0).is_none()));
         if increase.restarted() {
-            return next;
+            return Self::with_notes(Arc::clone(reading), next);
         }
-        let known = old.earlier.as_ref().map_or(CounterSet::EMPTY, |it| it.present());
+        let known = old.notes().earlier.as_ref().map_or(CounterSet::EMPTY, |it| it.present());
         let known = (known | old.reading.counters.present()) & CounterSet::JUDGED;
-        for counter in (known - old.cleared - old.maybe_cleared).iter() {
+        for counter in (known - old.notes().touched()).iter() {
             let (before, now) = (old.copies(counter), now.copies(counter));
             let lacking = [0, 1].map(|copy| before[copy].filter(|_| now[copy].is_none()));
             if lacking != [None, None] {
                 next.earlier.get_or_insert_default().set_copies(counter, lacking);
             }
         }
-        next
+        Self::with_notes(Arc::clone(reading), next)
     }
 
     /// How much `new` has risen. `far_end_fell` says that the peer has counted a link-down since.
@@ -101,7 +138,7 @@ impl Baseline {
         if new.at == self.reading.at && differing.is_empty() {
             return increase;
         }
-        let marked = self.cleared | self.maybe_cleared;
+        let marked = self.notes().touched();
         let [reset, in_doubt] = self.find_resets(new, differing - marked, far_end_fell);
         let unsettled = differing | ((marked | reset[0] | reset[1]) & now.present());
         for counter in unsettled.iter().filter(|&it| self.copies(it) != [None, None]) {
@@ -112,7 +149,8 @@ impl Baseline {
             let agreed = agreed.filter(|&most| narrow == wide && Some(most) <= wide).unwrap_or(0);
             let mut largest = 0;
             for (copy, before, now) in self.pairs(counter, now) {
-                let start = if self.cleared.contains(counter) { 0 } else { before.max(agreed) };
+                let start =
+                    if self.notes().cleared.contains(counter) { 0 } else { before.max(agreed) };
                 let is_reset = start > 0 && reset[copy].contains(counter);
                 // If it has fallen, the clear that was in doubt did happen.
                 let is_uncertain = (1..=now).contains(&start) && in_doubt[copy].contains(counter);
@@ -126,7 +164,7 @@ impl Baseline {
             }
             increase.set(counter, largest);
         }
-        for &(counter, count) in &self.unreported {
+        for &(counter, count) in &self.notes().unreported {
             if let Some(rise) = increase.get(counter).or(now.get(counter)) {
                 increase.set(counter, rise.saturating_add(count));
                 increase.uncertain.insert(counter);
@@ -161,14 +199,14 @@ impl Baseline {
         // the others: they may have passed their old values since.
         let in_doubt = [0, 1].map(|copy| {
             let others = changed[copy].filter(|_| fell[copy].intersects(CounterSet::ERRORS));
-            (self.maybe_cleared & FAULTS) | (others & CounterSet::ERROR_EVENTS)
+            (self.notes().maybe_cleared & FAULTS) | (others & CounterSet::ERROR_EVENTS)
         });
         [if restarted { [CounterSet::ALL; 2] } else { fell }, in_doubt]
     }
 
     fn copies(&self, counter: Counter) -> [Option<u64>; 2] {
         let [narrow, wide] = self.reading.counters.copies(counter);
-        let Some(earlier) = &self.earlier else { return [narrow, wide] };
+        let Some(earlier) = &self.notes().earlier else { return [narrow, wide] };
         [narrow.or(earlier.narrow(counter)), wide.or(earlier.wide(counter))]
     }
 

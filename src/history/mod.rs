@@ -17,7 +17,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
-pub use baseline::Baseline;
+pub use baseline::{Baseline, Notes};
 pub use cabling::{Cabling, Reference};
 pub use changes::{ChangeKind, LinkChange, compare_links, is_wanted};
 pub use findings::{FindingLog, RETENTION};
@@ -148,10 +148,10 @@ impl History {
     }
 
     /// Notes which counters of a port were cleared after `scan` read it, and which may have been.
-    pub fn note_clearing(&mut self, scan: &Scan, id: PortId, [surely, maybe]: [CounterSet; 2]) {
+    pub fn note_clearing(&mut self, scan: &Scan, id: PortId, counters: [CounterSet; 2]) {
         let Some(reading) = scan.port(id).and_then(|(_, port)| port.reading()) else { return };
-        let baseline = self.baselines.entry(id).or_insert_with(|| Baseline::new(reading.clone()));
-        (baseline.cleared, baseline.maybe_cleared) = (surely, maybe);
+        let unnoted = || Baseline::new(Arc::clone(reading));
+        self.baselines.entry(id).or_insert_with(unnoted).note_clearing(counters);
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::Baseline;
+use super::{Baseline, Notes};
 use crate::model::Counter::{self, *};
 use crate::model::{Capabilities, CounterSet, ReadTime, Reading};
 
@@ -40,9 +40,9 @@ fn each_copy_rises_apart() {
 
 #[test]
 fn a_recorded_or_intended_clear_counts_from_zero_even_at_the_old_value() {
-    let old = Baseline::new(reading(0, &[(SymbolErrors, 5000, 5000)]));
-    let cleared = Baseline { cleared: CounterSet::ERRORS, ..old.clone() };
-    let intended = Baseline { maybe_cleared: CounterSet::ERRORS, ..old };
+    let noted = |notes| Baseline::with_notes(reading(0, &[(SymbolErrors, 5000, 5000)]), notes);
+    let cleared = noted(Notes { cleared: CounterSet::ERRORS, ..Notes::NONE });
+    let intended = noted(Notes { maybe_cleared: CounterSet::ERRORS, ..Notes::NONE });
     for (baseline, is_uncertain) in [(cleared, false), (intended, true)] {
         assert_eq!(baseline.increase(&baseline.reading, false).get(SymbolErrors), Some(0));
         let increase = baseline.increase(&reading(1, &[(SymbolErrors, 5000, 5000)]), false);

@@ -153,7 +153,8 @@ impl Pipeline {
                 let mut next =
                     history.advance(scan, increases, link_changes, findings, self.reported);
                 let own = carried.baselines.iter().filter(|(id, it)| it.is_in(scan, **id));
-                for (&id, noted) in own {
+                for (&id, baseline) in own {
+                    let noted = baseline.notes();
                     next.note_clearing(scan, id, [noted.cleared, noted.maybe_cleared]);
                 }
                 next

@@ -57,8 +57,12 @@ pub fn render_with<'a>(
     };
     let labelled = |port: CheckedPort<'a>| {
         // A counter keeps its lean series after it is cleared.
-        let once =
-            checked.history.baselines.get(&port.id()).map(|it| it.once_counted).unwrap_or_default();
+        let once = checked
+            .history
+            .baselines
+            .get(&port.id())
+            .map(|it| it.notes().once_counted)
+            .unwrap_or_default();
         let counted = CounterSet::JUDGED.filter(|it| port.total(it) > Some(0)) | once;
         let counters = if is_lean { counted | LEAN_COUNTERS } else { CounterSet::ALL };
         Labelled { labels: Labels::of_link(checked, known, port.id()), port, is_lean, counters }

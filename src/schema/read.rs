@@ -16,7 +16,7 @@ use super::unknown::{pass_over, take_warning};
 use super::values::{ByCounter, Stream};
 use super::{FORMAT, SavedScan, VERSION};
 use crate::files::Fault;
-use crate::history::{Baseline, Cabling, FindingLog, History, Reference};
+use crate::history::{Baseline, Cabling, FindingLog, History, Notes, Reference};
 use crate::model::{
     Capabilities, CounterSet, Counters, Coverage, Description, Finding, Firmware, Increase,
     Increases, Lid, Link, Manager, Node, NodeKind, Physical, PhysicalState, Port, PortId, PortName,
@@ -88,18 +88,19 @@ fn explain(error: &serde_json::Error) -> Fault {
 
 fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
     let (mut history, mut increases) = (History::default(), Increases::default());
-    for LoadedPort { port, baseline, earlier_phy, .. } in
+    for LoadedPort { port, notes, earlier_phy, .. } in
         document.carried.into_iter().flat_map(Stream::items)
     {
         let id = PortId { node: port.guid, port: port.number };
         history.bit_errors.extend(earlier_phy.map(|it| (id, it)));
         let reading =
             port.reading().filter(|it| it.at.wall != UNSTATED).ok_or("missing field `read_at`")?;
-        let baseline = baseline.map_or_else(|| Baseline::new(Arc::clone(reading)), |it| *it);
+        let baseline =
+            Baseline::with_notes(Arc::clone(reading), notes.map_or(Notes::NONE, |it| *it));
         history.baselines.insert(id, baseline).map_or(Ok(()), |_| Err(listed_twice(id)))?;
     }
     let mut take_port = |id, loaded: LoadedPort, is_far_end| {
-        let LoadedPort { mut port, increase, baseline, earlier_phy, .. } = loaded;
+        let LoadedPort { mut port, increase, notes, earlier_phy, .. } = loaded;
         history.bit_errors.extend(earlier_phy.map(|it| (id, it)));
         if is_far_end && port.scope == PortScope::In {
             port.scope = PortScope::Out;
@@ -108,10 +109,9 @@ fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
             if reading.at.wall == UNSTATED {
                 Arc::make_mut(reading).at = document.started.0.into();
             }
-            let baseline =
-                baseline.map(|it| (id, Baseline { reading: Arc::clone(reading), ..*it }));
+            let baseline = notes.map(|it| (id, Baseline::with_notes(Arc::clone(reading), *it)));
             history.baselines.extend(baseline);
-            increases.extend(increase.map(|increase| (id, increase)));
+            increases.extend(increase.map(|increase| (id, increase.into())));
         }
         port
     };
@@ -266,10 +266,10 @@ fn problem(record: ProblemRecord) -> Problem {
 struct LoadedPort {
     port: Port,
     label: Option<Box<str>>,
-    increase: Option<Box<Increase>>,
-    /// Only if the history has noted something of its reading.
-    baseline: Option<Box<Baseline>>,
-    #[serde(skip)]
+    /// It gets a box only later. A baseline's readings outlive its increases, and boxes made in
+    /// turn with them would leave gaps in memory that are too small to be used again.
+    increase: Option<Increase>,
+    notes: Option<Box<Notes>>,
     earlier_phy: Option<Arc<Physical>>,
     /// A field that a port needs and a carried reading does not, if the record lacks it.
     #[serde(skip)]
@@ -310,28 +310,26 @@ impl TryFrom<PortRecord> for LoadedPort {
             physical: (physical != Physical::default()).then(|| physical.into()),
         };
         let increase = record.deltas.map(|deltas| {
-            let mut increase = Box::new(Increase::new(record.span_seconds.unwrap_or_default().0));
+            let mut increase = Increase::new(record.span_seconds.unwrap_or_default().0);
             increase.reset = record.reset.unwrap_or_default();
             increase.uncertain = record.uncertain.unwrap_or_default();
             increase.bit_errors = record.phy.and_then(|phy| phy.rise()).map(Box::new);
             deltas.0.into_iter().for_each(|(counter, rise)| increase.set(counter, rise));
             increase
         });
-        let baseline = port.reading().map(|reading| Baseline {
-            reading: Arc::clone(reading),
+        let notes = Notes {
             earlier: record.earlier.as_ref().map(|earlier| counters(earlier).into()),
             cleared: record.cleared.unwrap_or_default(),
             maybe_cleared: record.maybe_cleared.unwrap_or_default(),
             once_counted: record.once_counted.unwrap_or_default(),
             unreported: record.unreported.map(|it| it.0).unwrap_or_default(),
-        });
-        let baseline =
-            baseline.filter(|it| *it != Baseline::new(Arc::clone(&it.reading))).map(Box::new);
+        }
+        .boxed();
         let missing = [("read", record.read.is_none()), ("state", record.state.is_none())];
         let missing =
             missing.into_iter().find_map(|(field, is_missing)| is_missing.then_some(field));
         let label = record.label.map(String::into_boxed_str);
-        Ok(Self { port, label, increase, baseline, earlier_phy, missing })
+        Ok(Self { port, label, increase, notes, earlier_phy, missing })
     }
 }
 

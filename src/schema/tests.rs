@@ -15,7 +15,7 @@ use super::{Layout, SavedScan, render, save};
 use crate::check::tests::story::{Story, port_id};
 use crate::check::{Checked, Policy};
 use crate::files::tests::{assert_refused, fixture, fixture_text, saved_elsewhere, seeded};
-use crate::history::{Baseline, Cabling, History, Reference, Reported};
+use crate::history::{Baseline, Cabling, History, Notes, Reference, Reported};
 use crate::import::{load, parse as parse_scan};
 use crate::model::Counter::{self, *};
 use crate::model::text::is_unsafe;
@@ -69,8 +69,10 @@ fn version_1_scan() -> SavedScan {
         ..Port::new(PortNumber(number))
     };
     let read = Arc::new(read);
-    let cleared =
-        Baseline { cleared: CounterSet::of(&[SymbolErrors]), ..Baseline::new(read.clone()) };
+    let cleared = Baseline::with_notes(
+        read.clone(),
+        Notes { cleared: CounterSet::of(&[SymbolErrors]), ..Notes::NONE },
+    );
     leaf.ports = vec![
         Port { read: Read::Ok(read), ..port(1, 0x20, 7, Some(id(0x10, 2))) },
         Port { scope: PortScope::Out, ..port(2, 0x20, 7, Some(id(u64::MAX, 1))) },
@@ -113,14 +115,14 @@ fn without_findings(mut saved: SavedScan) -> SavedScan {
 
 /// The same, with these two readings and with all that the history can note of them.
 fn with_every_note(old: &Arc<Reading>, new: &Arc<Reading>) -> SavedScan {
-    let noted = |reading: &Arc<Reading>| Baseline {
-        reading: Arc::clone(reading),
+    let notes = Notes {
         earlier: Some(old.counters.clone().into()),
         cleared: CounterSet::TRAFFIC,
         maybe_cleared: CounterSet::ERRORS,
         unreported: vec![(SymbolErrors, 5)],
         once_counted: CounterSet::DETAILS,
     };
+    let noted = |reading: &Arc<Reading>| Baseline::with_notes(Arc::clone(reading), notes.clone());
     let mut increase = noted(old).increase(new, false);
     increase.span = Duration::from_micros(increase.span.as_micros() as u64 >> 8);
     increase.uncertain.insert(LinkDowned);

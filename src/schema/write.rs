@@ -18,7 +18,7 @@ use super::values::{ByCounter, Name, Seconds, Stream, Time};
 use super::{FORMAT, VERSION};
 use crate::check::{Checked, CheckedPort};
 use crate::files;
-use crate::history::{Baseline, Cabling};
+use crate::history::{Baseline, Cabling, Notes};
 use crate::model::Counter::{self, ReceiveData, TransmitData};
 use crate::model::{
     Abilities, Capabilities, CounterSet, Counters, Manager, Node, Port, PortId, PortName,
@@ -128,7 +128,7 @@ fn carried(checked: &Checked) -> Stream<'_, PortRecord> {
     carried.sort_by_key(|(id, _)| *id);
     Stream::new(carried.into_iter().map(|(id, baseline)| {
         let mut record = PortRecord { port: id.port, guid: id.node, ..PortRecord::default() };
-        add_reading(&mut record, &baseline.reading, Some(baseline));
+        add_reading(&mut record, &baseline.reading, Some(baseline.notes()));
         record.earlier_phy = earlier_phy(checked, *id);
         record
     }))
@@ -211,11 +211,8 @@ fn checked_port(checked: &Checked, it: CheckedPort) -> PortRecord {
     let mut record = port(&it);
     if let Some(reading) = it.reading() {
         let baseline = checked.history.baselines.get(&it.id());
-        add_reading(
-            &mut record,
-            reading,
-            baseline.filter(|baseline| baseline.is_in(&checked.scan, it.id())),
-        );
+        let baseline = baseline.filter(|baseline| baseline.is_in(&checked.scan, it.id()));
+        add_reading(&mut record, reading, baseline.map(Baseline::notes));
         (record.saturated, record.exceeded) =
             (Some(reading.counters.saturated()), Some(it.exceeded()));
     }
@@ -236,8 +233,7 @@ fn checked_port(checked: &Checked, it: CheckedPort) -> PortRecord {
     record
 }
 
-/// `baseline` is what the history has noted of this reading.
-fn add_reading(record: &mut PortRecord, reading: &Reading, baseline: Option<&Baseline>) {
+fn add_reading(record: &mut PortRecord, reading: &Reading, notes: Option<&Notes>) {
     let (counters, offered_wide) = (&reading.counters, reading.capabilities.wide());
     let Capabilities { mask, mask2 } = reading.capabilities;
     let mut values = Vec::with_capacity(Counter::COUNT);
@@ -249,9 +245,7 @@ fn add_reading(record: &mut PortRecord, reading: &Reading, baseline: Option<&Bas
     record.counters = Some(ByCounter(values));
     (record.read_at, record.tick) = (Some(Time(reading.at.wall)), reading.tick);
     record.capabilities = Some(Masks { mask, mask2 });
-    if let Some(Baseline { earlier, cleared, maybe_cleared, unreported, once_counted, .. }) =
-        baseline
-    {
+    if let Some(Notes { earlier, cleared, maybe_cleared, unreported, once_counted }) = notes {
         (record.cleared, record.maybe_cleared) =
             (unless_empty(*cleared), unless_empty(*maybe_cleared));
         record.once_counted = unless_empty(*once_counted);

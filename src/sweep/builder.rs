@@ -1,5 +1,6 @@
 //! Puts together what the subnets gave, and accounts for every port that was not read.
 
+use super::agents::AgentQueue;
 use super::driver::Halt;
 use super::subnet::SubnetScan;
 use crate::model::{Node, PortId, Problem, ProblemKind, Read, Scan, Source};
@@ -18,7 +19,7 @@ impl ScanBuilder {
         let SubnetScan { scan: mut part, reads, halt, local_fault } = subnet;
         part.sort();
         let (is_discovery, earlier) = (!part.nodes.is_empty(), self.scan.problems.len());
-        for (node, read) in reads {
+        for (node, read) in reads.into_iter().flat_map(AgentQueue::into_jobs) {
             read.file(node, if is_discovery { &mut part } else { &mut self.scan });
         }
         self.scan.problems.append(&mut part.problems);

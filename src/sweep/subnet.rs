@@ -20,7 +20,7 @@ use crate::transport::PortError;
 pub struct SubnetScan {
     /// The nodes that it discovered, with its problems and warnings.
     pub scan: Scan,
-    pub reads: Vec<(Guid, PortRead)>,
+    pub reads: Option<AgentQueue<PortRead>>,
     pub halt: Option<Halt>,
     /// A fault of the local port, and the kinds of problem that it accounts for.
     pub local_fault: Option<(PortError, &'static [ProblemKind])>,
@@ -180,7 +180,7 @@ impl Subnet {
             .iter_mut()
             .flat_map(|node| &mut node.ports)
             .for_each(|port| port.subnet = self.number);
-        let reads = job.queue.into_jobs().collect();
+        let reads = Some(job.queue);
         let (manager, warnings) = (self.paths.manager, Vec::from_iter(self.paths.warning.clone()));
         let scan = Scan { nodes, problems, manager, warnings, ..Scan::default() };
         let (port, p_key) = (origin.endpoint.name.clone(), origin.endpoint.p_key);
