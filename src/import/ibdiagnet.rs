@@ -54,10 +54,9 @@ pub fn parse(text: &str) -> Result<Scan, Fault> {
     sections.each_row("PORTS", |row| dump.describe_port(row))?;
     sections.each_row("PORT_HIERARCHY_INFO", |row| {
         let (node, port) = dump.place(row, NODE, PORT)?;
-        row.text(&["label"])
-            .filter(|it| *it != "N/A")
-            .into_iter()
-            .for_each(|it| node.set_label(port, it));
+        if let Some(label) = row.text(&["label"]).filter(|it| *it != "N/A") {
+            node.set_label(port, label);
+        }
         Ok(())
     })?;
     let columns = counter_columns();

@@ -165,14 +165,19 @@ impl<'a> Causes<'a> {
     fn find_hosts(&self) -> FxHashMap<(NodeEvent, Guid), Cause> {
         let findings = self.checked.standing().filter(|it| self.of_switch(it).is_none());
         let events: FxHashSet<_> = findings.filter_map(|it| self.event(it, false)).collect();
+        let happened_to_all = |event, guid| {
+            let is_gone = matches!(event, NodeEvent::Gone(_));
+            let is_judged = |it| self.checked.node(it).is_some_and(Node::has_judged_port);
+            let beside = self.checked.nodes.adapters_beside(guid).iter();
+            beside.filter(|&&it| is_gone || is_judged(it)).all(|&it| events.contains(&(event, it)))
+        };
+        // Thousands of adapters may give one host name, so each host is looked through only once.
+        let mut is_whole = FxHashMap::default();
         let mut hosts = FxHashMap::<_, Vec<_>>::default();
         for &(event, guid) in &events {
-            let is_gone = matches!(event, NodeEvent::Gone(_));
-            let beside = self.checked.nodes.adapters_beside(guid).iter();
-            let mut beside = beside
-                .filter(|&&it| is_gone || self.checked.node(it).is_some_and(Node::has_judged_port));
-            if beside.all(|&other| events.contains(&(event, other))) {
-                let host = self.checked.node(guid).and_then(Node::host_name).ok_or(guid);
+            let host = self.checked.node(guid).and_then(Node::host_name).ok_or(guid);
+            let known = is_whole.entry((host.clone(), event));
+            if *known.or_insert_with(|| happened_to_all(event, guid)) {
                 hosts.entry((host, discriminant(&event))).or_default().push((event, guid));
             }
         }
