@@ -6,10 +6,10 @@ use std::mem::take;
 use jiff::{SignedDuration, Timestamp};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Checked, Earlier, topology, worst_first};
+use super::{Alert, Checked, Earlier, topology, worst_first};
 use crate::history::{Cabling, FindingLog, RETENTION, Reported, is_wanted};
 use crate::model::{
-    Closure, Finding, FindingKey, Kind, PortId, PortState, Read, Severity, Source, Status,
+    Closure, Finding, FindingKey, Kind, Manager, PortId, PortState, Read, Severity, Source, Status,
 };
 
 /// How long a cable must go without errors for a finding on them to end.
@@ -120,19 +120,27 @@ impl Tracker<'_> {
     fn outcome(&self, mut finding: Finding) -> (Outcome, Finding) {
         let (checked, is_saved) = (self.checked, self.earlier.is_own);
         let is_own = self.is_own(&finding);
-        let in_scope = self.is_wanted(&finding).unwrap_or(is_own) && self.reported.cables;
+        // Whoever asks what is open in a file wants all of it, even if its last run was narrowed.
+        let wants_all = is_saved && checked.policy.alert == Alert::Open;
+        let in_scope =
+            self.is_wanted(&finding).unwrap_or(is_own || wants_all) && self.reported.cables;
         let recheck = if in_scope { checked.recheck(&finding, self.now) } else { Recheck::Stands };
         // A saved scan is only looked at, and the errors that it raised have just been judged afresh.
         if is_saved && (matches!(recheck, Recheck::Ended) || is_own && is_rejudged(&finding)) {
             return (Outcome::Carried, finding);
         }
+        let reason_to_ignore = checked.reason_to_ignore(&finding);
         if !is_saved {
-            finding.status = Status::Ongoing;
+            let was_hidden = finding.ignored_because.is_some() && reason_to_ignore.is_none();
+            finding.status = if was_hidden { Status::New } else { Status::Ongoing };
         }
         if let Recheck::Confirmed = recheck {
             finding = confirmed(checked, finding, self.now);
         }
-        finding.ignored_because = checked.reason_to_ignore(&finding);
+        // A run that does not show it must not use up the news that its rule has ended.
+        if in_scope {
+            finding.ignored_because = reason_to_ignore;
+        }
         let closure = match recheck {
             _ if is_saved => None,
             Recheck::Ended if is_old_total(&finding) => Some(Closure::Superseded),
@@ -243,7 +251,11 @@ impl Checked {
         };
         let is_slow = |rate: Option<f64>| rate.is_some() && rate < finding.former_bits_per_second;
         match (finding.kind, link) {
-            (Kind::SubnetManager, _) if self.scan.source.is_foreign() => Recheck::Stands,
+            (Kind::SubnetManager, _)
+                if self.scan.source.is_foreign() || self.scan.manager == Manager::NotAsked =>
+            {
+                Recheck::Stands
+            }
             // The links of such a scan are those of a file.
             _ if self.scan.source == Source::Cache && !finding.is_on_errors() => Recheck::Stands,
             // The node may since have come, under its own GUID.

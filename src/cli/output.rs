@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::dialect::Dialect;
 use super::flags::{Format, ReportFlags};
 use super::{clearing, console};
-use crate::check::{Checked, Verdict};
+use crate::check::{Checked, CheckedPort, Verdict};
 use crate::files;
 use crate::model::text::count;
 use crate::model::{Counter, PortId, Scan};
@@ -122,6 +122,15 @@ impl<'a> Output<'a> {
 
     /// Writes one of ibsweep's own formats.
     pub fn render(&self, checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
+        let lacks_totals = match self.flags.format {
+            Some(Format::Plan | Format::Hosts) => true,
+            // These leave out the ports that have no link.
+            Some(Format::Prometheus) => self.flags.metrics == prometheus::MetricSet::Lean,
+            _ => false,
+        };
+        if lacks_totals {
+            self.list_errors_to_clear(checked)?;
+        }
         match self.flags.format {
             Some(Format::Json) => schema::render(checked, Layout::Lines, out),
             Some(Format::Csv) => csv::render(checked, out),
@@ -134,6 +143,20 @@ impl<'a> Output<'a> {
             }
             _ => table::render(checked, &self.table_options(), out),
         }
+    }
+
+    /// Writes to stderr the totals that `-k` is about to clear, for a report that lacks them.
+    pub fn list_errors_to_clear(&self, checked: &Checked) -> io::Result<()> {
+        let errors = checked.policy.errors() - checked.policy.suppressed;
+        let totals = |port: CheckedPort| {
+            let totals = errors.iter().filter_map(|it| Some((it, port.total(it)?)));
+            clearing::error_lines(checked, port.id(), totals.filter(|it| it.1 > 0), "")
+        };
+        let lines: String = checked.ports().filter(|_| self.clearing.errors).map(totals).collect();
+        if lines.is_empty() {
+            return Ok(());
+        }
+        write!(io::stderr(), "ibsweep: these errors are about to be cleared:\n{lines}")
     }
 
     fn table_options(&self) -> table::Options {

@@ -9,10 +9,12 @@ use clap::Args;
 use jiff::Timestamp;
 
 use super::dialect::Dialect;
-use super::flags::{AlertFlag, HISTORY, PolicyFlags, REPORT, ReportFlags, ScopeFlags, parse_age};
+use super::flags::{
+    AlertFlag, Format, HISTORY, PolicyFlags, REPORT, ReportFlags, ScopeFlags, parse_age,
+};
 use super::output::Output;
 use super::settings;
-use crate::check::Alert;
+use crate::check::{Alert, Verdict};
 use crate::files::paths;
 use crate::import;
 use crate::model::{Problem, ProblemKind, Scan};
@@ -102,6 +104,11 @@ fn report(
     }
     let mut saved = pipeline.narrow(saved, dialect.scope(&view.scope))?;
     let stale = max_age.and_then(|it| Scan::staleness(saved.scan.started, it, Timestamp::now()));
+    // Whatever reads that list drains the hosts on it.
+    if let (Some(why), Some(Format::Hosts)) = (&stale, view.report.format) {
+        dialect.warn(&format!("{why}, so no host is listed"));
+        return Ok(dialect.status(Some(Verdict::Incomplete)).into());
+    }
     saved.scan.problems.extend(stale.map(|why| Problem::of_scan(ProblemKind::Details, why)));
     let mut checked = pipeline.check(saved);
     (pipeline.require_span(checked.span.is_some())).map_err(|error| {

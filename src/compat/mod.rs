@@ -17,12 +17,12 @@ use anyhow::{Result, bail, ensure};
 
 pub use arguments::{parse_arguments, program_name};
 
-use crate::check::{Checked, CheckedPort, Policy, Threshold, Verdict};
+use crate::check::{Checked, Policy, Threshold, Verdict};
 use crate::cli::command::Command;
 use crate::cli::dialect::Dialect;
 use crate::cli::flags::{Format, PolicyFlags, ScopeFlags};
 use crate::cli::output::Output;
-use crate::cli::{clearing, console, settings};
+use crate::cli::{console, settings};
 use crate::config::{ibdiag, names, thresholds};
 use crate::files::input::SystemFile;
 use crate::files::{Error, Fault};
@@ -158,21 +158,8 @@ impl Dialect for Ibqueryerrors {
             return output.render(checked, out);
         }
         report::render(checked, &self.options, out)?;
-        // `--counters` prints no errors, so this is the only record of those that `-k` clears.
-        let unlisted = checked.ports().filter(|_| self.options.counters && output.clearing.errors);
-        let errors = checked.policy.errors() - checked.policy.suppressed;
-        let totals = |port: CheckedPort| {
-            let totals = errors
-                .iter()
-                .filter_map(|it| Some((it, port.total(it).filter(|&total| total > 0)?)));
-            clearing::error_lines(checked, port.id(), totals, "")
-        };
-        match unlisted.map(totals).collect::<String>() {
-            lines if lines.is_empty() => Ok(()),
-            lines => {
-                write!(io::stderr(), "ibsweep: these errors are about to be cleared:\n{lines}")
-            }
-        }
+        // `--counters` prints no errors.
+        if self.options.counters { output.list_errors_to_clear(checked) } else { Ok(()) }
     }
 
     fn tell_problems(&self, output: &Output, checked: &Checked) {

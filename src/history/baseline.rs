@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Counter, CounterSet, Counters, Increase, PortId, Reading, Scan};
+use crate::model::{Counter, CounterSet, Counters, Increase, PortId, Reading, RecentFalls, Scan};
 
 /// The counters that count faults. PortXmitWait and traffic measure load, and would give absurd
 /// rates if a lifetime's count were taken for one interval's.
@@ -32,6 +32,7 @@ pub struct Notes {
     pub unreported: Vec<(Counter, u64)>,
     /// The counters of faults that are 0 in the reading, and were more in an earlier one.
     pub once_counted: CounterSet,
+    pub recent_falls: RecentFalls,
 }
 
 impl Notes {
@@ -41,6 +42,7 @@ impl Notes {
         maybe_cleared: CounterSet::EMPTY,
         unreported: Vec::new(),
         once_counted: CounterSet::EMPTY,
+        recent_falls: RecentFalls::NONE,
     };
 
     /// `None` if they say nothing.
@@ -108,6 +110,10 @@ impl Baseline {
             FAULTS.filter(|it| old.reading.counters.get(it) > Some(0)) | old.notes().once_counted;
         next.once_counted = counted.filter(|it| now.get(it) <= Some(0));
         next.unreported.extend(old.notes().unreported.iter().filter(|it| now.get(it.0).is_none()));
+        // Falls that were not reported come again with the next increase.
+        if reported.contains(Counter::LinkDowned) {
+            next.recent_falls = increase.recent_falls;
+        }
         if increase.restarted() {
             return Self::with_notes(Arc::clone(reading), next);
         }
@@ -170,6 +176,9 @@ impl Baseline {
                 increase.uncertain.insert(counter);
             }
         }
+        let is_sure = !increase.uncertain.contains(Counter::LinkDowned);
+        let falls = increase.get(Counter::LinkDowned).filter(|_| is_sure).unwrap_or(0);
+        increase.recent_falls = self.notes().recent_falls.followed_by(falls, increase.span);
         increase
     }
 

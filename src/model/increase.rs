@@ -5,7 +5,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::values::Values;
-use super::{BitErrors, Counter, CounterSet, PortId};
+use super::{BitErrors, Counter, CounterSet, PortId, RecentFalls};
 
 /// The increase of every port that has a baseline.
 pub type Increases = FxHashMap<PortId, Box<Increase>>;
@@ -21,6 +21,7 @@ pub struct Increase {
     pub uncertain: CounterSet,
     /// What the physical layer has counted since it was last read, if it was read both times.
     pub bit_errors: Option<Box<BitErrors>>,
+    pub recent_falls: RecentFalls,
     values: Values<u64>,
     known: CounterSet,
 }
@@ -33,6 +34,7 @@ impl Increase {
             reset: none,
             uncertain: none,
             bit_errors: None,
+            recent_falls: RecentFalls::NONE,
             values: Values::default(),
             known: none,
         }

@@ -3,6 +3,7 @@
 mod codes;
 mod counter;
 mod coverage;
+mod falls;
 mod finding;
 mod gauge;
 pub mod hostlist;
@@ -26,6 +27,7 @@ mod values;
 pub use codes::{DownReason, Fec, LinkStatus};
 pub use counter::{Counter, CounterSet, Field, Group, Unit};
 pub use coverage::{Coverage, Selection};
+pub use falls::RecentFalls;
 pub use finding::{Closure, Finding, FindingKey, Kind, Severity, Status};
 pub use gauge::{Bound, Gauge, GaugeSource};
 pub use ids::{Guid, Lid, PortId, PortNumber};

@@ -41,9 +41,10 @@ impl Source {
 /// How the subnet manager answered, from best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Manager {
-    /// It answered, or was not asked.
     #[default]
     Answers,
+    /// The user said not to ask it.
+    NotAsked,
     /// It ignored the query for path records but answered ClassPortInfo, as a busy one may.
     IgnoresPaths,
     /// It answered neither, or none has set up the local port.

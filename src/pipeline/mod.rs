@@ -178,6 +178,7 @@ impl Pipeline {
         let cablings = (self.policy.expected_topology().into_iter().chain(earlier))
             .chain(counts_open.then_some(&findings.ends))
             .filter(|_| self.reported.cables);
-        scope.allow_gone(cablings.flat_map(|cabling| cabling.nodes()));
+        scope.may_be_gone = scope.targets_among(cablings.flat_map(|cabling| cabling.nodes()));
+        scope.in_open_findings = scope.targets_among(findings.ends.nodes());
     }
 }

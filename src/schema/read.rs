@@ -20,7 +20,7 @@ use crate::history::{Baseline, Cabling, FindingLog, History, Notes, Reference};
 use crate::model::{
     Capabilities, CounterSet, Counters, Coverage, Description, Finding, Firmware, Increase,
     Increases, Lid, Link, Manager, Node, NodeKind, Physical, PhysicalState, Port, PortId, PortName,
-    PortScope, PortState, Problem, ProblemKind, Read, Reading, Scan, ScanOrigin,
+    PortScope, PortState, Problem, ProblemKind, Read, Reading, RecentFalls, Scan, ScanOrigin,
 };
 
 /// Stands for a missing `read_at` until the scan's start is known.
@@ -134,7 +134,11 @@ fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
         problems: document.problems.into_iter().map(problem).collect(),
         warnings: document.warnings,
         simulated: document.simulated,
-        manager: if document.manager_missing { Manager::Missing } else { Manager::Answers },
+        manager: match (document.manager_missing, document.manager_asked) {
+            (true, _) => Manager::Missing,
+            (false, Some(false)) => Manager::NotAsked,
+            (false, _) => Manager::Answers,
+        },
         requests: document.requests,
     };
     scan.sort();
@@ -309,8 +313,10 @@ impl TryFrom<PortRecord> for LoadedPort {
             read,
             physical: (physical != Physical::default()).then(|| physical.into()),
         };
+        let recent_falls = record.recent_falls.unwrap_or(RecentFalls::NONE);
         let increase = record.deltas.map(|deltas| {
             let mut increase = Increase::new(record.span_seconds.unwrap_or_default().0);
+            increase.recent_falls = recent_falls;
             increase.reset = record.reset.unwrap_or_default();
             increase.uncertain = record.uncertain.unwrap_or_default();
             increase.bit_errors = record.phy.and_then(|phy| phy.rise()).map(Box::new);
@@ -321,6 +327,7 @@ impl TryFrom<PortRecord> for LoadedPort {
             earlier: record.earlier.as_ref().map(|earlier| counters(earlier).into()),
             cleared: record.cleared.unwrap_or_default(),
             maybe_cleared: record.maybe_cleared.unwrap_or_default(),
+            recent_falls,
             once_counted: record.once_counted.unwrap_or_default(),
             unreported: record.unreported.map(|it| it.0).unwrap_or_default(),
         }

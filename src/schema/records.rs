@@ -9,7 +9,8 @@ use super::values::{ByCounter, Name, Seconds, Stream, Time};
 use crate::check::PlanCount;
 use crate::model::{
     Abilities, Closure, Counter, CounterSet, Group, Guid, Kind, NodeKind, PhysicalState, PortId,
-    PortName, PortNumber, PortState, ProblemKind, Severity, Source, Speed, Status, Width,
+    PortName, PortNumber, PortState, ProblemKind, RecentFalls, Severity, Source, Speed, Status,
+    Width,
 };
 
 /// `P` is a [`PortRecord`] for writing. For reading it is what one turns into, which is smaller.
@@ -30,6 +31,7 @@ pub struct Document<'a, P> {
     pub simulated: bool,
     #[serde(default)]
     pub manager_missing: bool,
+    pub manager_asked: Option<bool>,
     #[serde(default)]
     pub requests: u64,
     pub source: Option<Name<Source>>,
@@ -133,6 +135,7 @@ pub struct PortRecord {
     pub unreported: Option<ByCounter<u64>>,
     pub once_counted: Option<CounterSet>,
     pub earlier: Option<ByCounter<Copies>>,
+    pub recent_falls: Option<RecentFalls>,
     pub deltas: Option<ByCounter<u64>>,
     pub span_seconds: Option<Seconds>,
     pub reset: Option<CounterSet>,

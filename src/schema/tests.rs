@@ -121,11 +121,13 @@ fn with_every_note(old: &Arc<Reading>, new: &Arc<Reading>) -> SavedScan {
         maybe_cleared: CounterSet::ERRORS,
         unreported: vec![(SymbolErrors, 5)],
         once_counted: CounterSet::DETAILS,
+        recent_falls: RecentFalls::NONE.followed_by(2, Duration::from_secs(30)),
     };
     let noted = |reading: &Arc<Reading>| Baseline::with_notes(Arc::clone(reading), notes.clone());
     let mut increase = noted(old).increase(new, false);
     increase.span = Duration::from_micros(increase.span.as_micros() as u64 >> 8);
     increase.uncertain.insert(LinkDowned);
+    increase.recent_falls = notes.recent_falls;
     let mut saved = version_1_scan();
     saved.scan.nodes[1].ports[0].read = Read::Ok(Arc::clone(new));
     saved.scan.nodes[0].ports[0].scope = PortScope::FarEnd;

@@ -65,6 +65,7 @@ fn document(checked: &Checked) -> Document<'_, PortRecord> {
         partial: scan.is_partial(),
         simulated: scan.simulated,
         manager_missing: scan.manager == Manager::Missing,
+        manager_asked: (scan.manager == Manager::NotAsked).then_some(false),
         requests: scan.requests,
         source: Some(scan.source.into()),
         discovered: history.discovered.map(Time),
@@ -245,9 +246,12 @@ fn add_reading(record: &mut PortRecord, reading: &Reading, notes: Option<&Notes>
     record.counters = Some(ByCounter(values));
     (record.read_at, record.tick) = (Some(Time(reading.at.wall)), reading.tick);
     record.capabilities = Some(Masks { mask, mask2 });
-    if let Some(Notes { earlier, cleared, maybe_cleared, unreported, once_counted }) = notes {
+    if let Some(Notes { earlier, cleared, maybe_cleared, unreported, once_counted, recent_falls }) =
+        notes
+    {
         (record.cleared, record.maybe_cleared) =
             (unless_empty(*cleared), unless_empty(*maybe_cleared));
+        record.recent_falls = Some(*recent_falls).filter(|it| it.count > 0);
         record.once_counted = unless_empty(*once_counted);
         record.unreported = (!unreported.is_empty()).then(|| ByCounter(unreported.clone()));
         record.earlier = earlier.as_ref().and_then(|earlier| copies(earlier, earlier.present()));

@@ -55,8 +55,11 @@ impl Paths {
         self.wants_table = may_ask && !is_resting && (is_discovery || !self.has_table);
         (self.step, self.is_asked) = (may_ask.then_some(Step::ClassPortInfo), false);
         if !may_ask {
-            self.manager =
-                if origin.manager().is_some() { Manager::Answers } else { Manager::Missing };
+            self.manager = match origin.manager() {
+                None => Manager::Missing,
+                Some(_) if options.skip_sl => Manager::NotAsked,
+                Some(_) => Manager::Answers,
+            };
             self.warning = None;
         }
     }

@@ -22,8 +22,10 @@ pub struct Scope {
     pub only: Vec<Selector>,
     /// These hosts' cables, and the switch links on the shortest paths between them.
     pub hosts: Vec<Selector>,
-    /// Those of `only` that may match nothing, since a comparison will tell of their links.
+    /// The targets that may match nothing, since the verdict will take in their missing links.
     pub may_be_gone: Vec<Selector>,
+    /// The targets that name a node of an open finding.
+    pub in_open_findings: Vec<Selector>,
     /// Whether the far ends of the cables of a node in `only` are read and judged too.
     pub far_ends: bool,
     /// Whether it is no error if `kinds` rules out the node of `port_guid` or `route`.
@@ -39,8 +41,11 @@ impl Scope {
         }
     }
 
-    /// Accepts targets that are gone, if the scan will be compared with `nodes` that have their links.
-    pub fn allow_gone<'a>(&mut self, nodes: impl Iterator<Item = &'a Node> + Clone) {
+    /// Those of the named targets that have a link among these nodes.
+    pub fn targets_among<'a>(
+        &self,
+        nodes: impl Iterator<Item = &'a Node> + Clone,
+    ) -> Vec<Selector> {
         let was_linked = |selector: &&Selector| {
             nodes.clone().filter(|node| self.allows(node) && selector.matches_node(node)).any(
                 |node| {
@@ -49,7 +54,7 @@ impl Scope {
                 },
             )
         };
-        self.may_be_gone = self.only.iter().filter(was_linked).cloned().collect();
+        self.only.iter().chain(&self.hosts).filter(was_linked).cloned().collect()
     }
 
     pub fn is_narrowed(&self) -> bool {
@@ -193,6 +198,13 @@ impl Scope {
                 [] if self.may_be_gone.contains(selector) && scan.found_all_nodes() => {
                     scan.warn(format!("'{selector}' is not on the fabric"));
                 }
+                [] if self.in_open_findings.contains(selector) && scan.found_all_nodes() => {
+                    let remedy = "Add --alert open to see its open findings.";
+                    return Err(unknown(
+                        scan,
+                        format!("'{selector}' is not on the fabric\n{remedy}"),
+                    ));
+                }
                 [] => return Err(unknown(scan, why_unmatched(selector, scan))),
                 [id] => scan.warn(format!("{} has no link", scan.port_label(id))),
                 _ => {
@@ -210,7 +222,8 @@ impl Scope {
         let is_named = |node: &&Node| self.hosts.iter().any(|host| host.matches_node(node));
         let adapters =
             Vec::from_iter(scan.nodes.iter().filter(|it| !it.is_switch()).filter(is_named));
-        if adapters.is_empty() && !cut_short {
+        let is_known = |it| self.may_be_gone.contains(it) || self.in_open_findings.contains(it);
+        if adapters.is_empty() && !cut_short && !self.hosts.iter().any(is_known) {
             return Err(unknown(scan, format!("no host matches '{first}'")));
         }
         let own = adapters.iter().flat_map(|node| node.ports.iter().map(|port| node.port_id(port)));
@@ -319,6 +332,8 @@ fn unknown(scan: &Scan, mut message: String) -> Error {
     if let Some(gap) = scan.problems.iter().find(|problem| problem.kind == ProblemKind::Discovery) {
         message +=
             &format!("\nIt may lie behind a gap in discovery, such as {}", scan.problem_line(gap));
+    } else if scan.coverage == Coverage::Partial {
+        message += "\nThat scan covers only a part of the subnet.";
     }
     Error::UnknownTarget(message)
 }

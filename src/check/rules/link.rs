@@ -7,8 +7,11 @@ use super::{
 };
 use crate::check::evidence::link_text;
 use crate::model::Counter::{BufferOverruns, ExcessiveOverruns, LinkDowned, SymbolErrors};
+use crate::model::text::count;
+use crate::model::units::span;
 use crate::model::{
-    Abilities, CounterSet, DownReason, Link, Manager, Node, PhysicalState, PortState, Speed, Width,
+    Abilities, CounterSet, DownReason, Link, Manager, Node, PhysicalState, PortState, RecentFalls,
+    Speed, Width,
 };
 
 const DOWNED: CounterSet = CounterSet::of(&[LinkDowned]);
@@ -39,7 +42,13 @@ enum Reason {
 
 /// `end` saw the link fall.
 fn reason(cable: &Cable, end: &End, context: &Context) -> Reason {
-    if end.is_fresh() && cable.ends().any(|end| context.recabled.contains(&end.id())) {
+    let is_recabled =
+        end.is_fresh() && cable.ends().any(|end| context.recabled.contains(&end.id()));
+    // A port that stays empty is reported as missing, unless the comparison of links does that.
+    if too_many_falls(end).is_some() && (is_recabled || end.port.peer.is_some()) {
+        return Reason::Flapping;
+    }
+    if is_recabled {
         return Reason::Recabled;
     }
     let Some(far) = cable.opposite(end) else {
@@ -86,6 +95,11 @@ fn reason(cable: &Cable, end: &End, context: &Context) -> Reason {
         _ => here.min(there) >= REPEATED_LINK_DOWNS || (!faces_host && here > LIFETIME_LINK_DOWNS),
     };
     if is_suspect { Reason::Flapping } else { Reason::Unknown }
+}
+
+/// The falls of this and of earlier intervals, if restarts or work on the cable cannot explain them.
+fn too_many_falls(end: &End) -> Option<RecentFalls> {
+    Some(end.port.increase?.recent_falls).filter(|falls| falls.are_too_many())
 }
 
 /// Uptimes and the reason for the last fall leave less to guess, if this very scan has read them.
@@ -138,7 +152,10 @@ pub fn is_burst(cable: &Cable, end: &End, context: &Context) -> bool {
 pub fn went_down<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a>> {
     let (at, _, downs) = most(cable, DOWNED)?;
     let reason = reason(cable, &at, context);
-    let times = counted(&at, LinkDowned, downs, "time");
+    let times = match too_many_falls(&at).filter(|it| u64::from(it.count) > downs) {
+        Some(all) => format!("{} in {}", count(all.count as usize, "time"), span(all.span())),
+        None => counted(&at, LinkDowned, downs, "time"),
+    };
     let last = down_reason(cable).map(|it| format!("; the last reason: {it}")).unwrap_or_default();
     // A link that keeps falling loses its flow control, so overruns are a symptom.
     let symptoms =

@@ -92,6 +92,8 @@ pub struct Context<'a> {
     pub checked: &'a Checked,
     /// The ends of the links that came or went since the baseline.
     recabled: FxHashSet<PortId>,
+    /// For each end of a link that went, the other end.
+    lost_peers: FxHashMap<PortId, PortId>,
     traces: trace::Traces<'a>,
     /// For each family of hosts and model of adapter, by how many those at half rate outnumber the rest.
     half_rate_lead: OnceLock<FxHashMap<(String, u16), isize>>,
@@ -99,14 +101,14 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(checked: &'a Checked) -> Self {
-        let recabled = (checked.link_changes.iter())
-            .filter(|change| change.before.reference != Reference::Expected)
-            .filter(|change| matches!(change.kind, ChangeKind::Gone | ChangeKind::New))
-            .flat_map(|change| change.ends)
-            .collect();
+        let changes = |kind| {
+            let changes = checked.link_changes.iter().filter(move |change| change.kind == kind);
+            changes.filter(|it| it.before.reference != Reference::Expected).map(|it| it.ends)
+        };
         Self {
             checked,
-            recabled,
+            recabled: changes(ChangeKind::Gone).chain(changes(ChangeKind::New)).flatten().collect(),
+            lost_peers: changes(ChangeKind::Gone).flat_map(|[a, b]| [(a, b), (b, a)]).collect(),
             traces: trace::Traces::new(checked),
             half_rate_lead: OnceLock::new(),
         }
@@ -166,7 +168,7 @@ pub fn diagnose(mut cable: Cable, context: &Context) -> Vec<Finding> {
     for rule in RULES {
         if let Some(diagnosis) = rule(&cable, context) {
             let settled = diagnosis.counters;
-            findings.push(diagnosis.into_finding(&cable));
+            findings.push(diagnosis.into_finding(&cable, context));
             cable = cable.settled(settled);
         }
     }
@@ -192,7 +194,7 @@ fn share_advice(findings: &mut [Finding]) {
 }
 
 impl Diagnosis<'_> {
-    fn into_finding(mut self, cable: &Cable) -> Finding {
+    fn into_finding(mut self, cable: &Cable, context: &Context) -> Finding {
         let limits = cable.limits();
         let above_own_limit = cable.ends().any(|end| {
             let counters = self.counters & limits.own & end.port.exceeded() & end.watched;
@@ -221,7 +223,9 @@ impl Diagnosis<'_> {
             Evidence::Lines(line) => format!("{}: {}", end.label(), line(&end)),
         };
         let far = cable.opposite(&self.at).map(|far| far.id()).or(self.at.port.peer);
-        let ids = std::iter::once(self.at.id()).chain(far).collect();
+        // A fault that took its link down is still that cable's, and its host's, when the link returns.
+        let lost = context.lost_peers.get(&self.at.id()).filter(|_| self.severity > Severity::Info);
+        let ids = std::iter::once(self.at.id()).chain(far.or(lost.copied())).collect();
         Finding {
             evidence: ends.map(describe).collect(),
             summary: self.summary,

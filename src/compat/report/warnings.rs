@@ -21,7 +21,7 @@ enum Failure<'a> {
 pub fn warnings(checked: &Checked, options: &Options) -> Vec<String> {
     let scan = &checked.scan;
     let origin =
-        if scan.manager != Manager::Answers { "_do_madrpc: recv failed" } else { "ibsweep" };
+        if scan.manager >= Manager::IgnoresPaths { "_do_madrpc: recv failed" } else { "ibsweep" };
     // `--router` on a subnet without one is a healthy run, and the footer says that none was checked.
     let remarks = scan.warnings.iter().filter(|_| scan.ports().next().is_some() || options.explain);
     let mut lines: Vec<_> = remarks.map(|it| ibwarn(origin, &printable(it))).collect();

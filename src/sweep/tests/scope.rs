@@ -158,7 +158,7 @@ fn a_named_port_without_a_link_is_pointed_out() {
 fn a_target_behind_a_gap_is_not_taken_for_gone() {
     let Tree { lab, hosts, .. } = Tree::small();
     let mut scope = only(&["host4"]);
-    scope.allow_gone(scan(&lab).nodes.iter());
+    scope.may_be_gone = scope.targets_among(scan(&lab).nodes.iter());
     lab.lose(move |seen| seen.goes_to(hosts[4]));
     let error = sweeper(&lab, within(scope)).scan().unwrap_err().to_string();
     assert!(error.contains("behind a gap"), "{error}");

@@ -169,3 +169,13 @@ fn a_port_that_cannot_be_cleared_is_named_and_gives_status_3() {
     assert_says(&run, "could not clear 1 port:\n  node00016 mlx5_0 port 1: ");
     assert_eq!(errors(&lab), 0);
 }
+
+#[test]
+fn a_format_without_error_totals_lists_them_on_stderr_before_they_are_cleared() {
+    for format in ["hosts", "plan", "prometheus --metrics lean", "legacy --counters"] {
+        let lab = faulty_lab();
+        let run = lab.ibsweep(&words(&format!("-k --format {format}"))).run();
+        assert_says(&run, &format!("leaf001 port 3: {COUNTER} 500"));
+        assert_eq!(errors(&lab), 0);
+    }
+}

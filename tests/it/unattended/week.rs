@@ -45,6 +45,9 @@ fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
     assert_eq!(site.cron(), "");
     assert_has(&health("node05"), &["DRAIN", "switch leaf1 is gone"]);
     assert_has(&drained(), &["NodeName=node[01-06] State=DRAIN"]);
+    site.ibsweep("--since last.json --save last.json --only leaf0:1").exits(0);
+    assert_has(&daily(), &["switch leaf1 is gone"]);
+    assert_eq!(site.cron(), "");
     let report = site.ibsweep("--since last.json --format json").exits(0).json();
     let [incident] = items(&report["incidents"]) else { panic!("{report}") };
     assert_eq!((items(&incident["open"]).len(), items(&report["open"]).len()), (10, 10));
@@ -52,6 +55,7 @@ fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
 
     // Thursday. All its links but one come back.
     site.pass_hours(24);
+    assert!(!drained().contains("DRAIN"), "a stale scan drains nobody");
     site.change(&["ReLink \"leaf1\"", "Unlink \"leaf1\"[4]"]);
     assert_has(&site.cron(), &["resolved  9 of kind link-missing", "its host is up with 1 other"]);
     assert_eq!([site.cron(), health("node05")], ["", ""]);
@@ -83,6 +87,21 @@ fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
     assert_eq!(site.cron(), "");
     assert!(!link().contains("history"));
     assert_eq!(carried_readings(), 0);
+}
+
+#[test]
+fn a_dead_host_that_is_asked_for_is_named_with_its_missing_links() {
+    let site = Site::new();
+    assert_eq!(site.cron(), "");
+    site.change(&["Unlink \"leaf0\"[4]", "Unlink \"leaf1\"[4]"]);
+    let is_down = |flags| assert_has(&site.ibsweep(flags).exits(3).stdout, &["node04 is down"]);
+    is_down("--hosts node04 --since last.json");
+    assert_has(&site.cron(), &["node04 is down"]);
+    is_down("--hosts node04 --since last.json");
+    is_down("show last.json --hosts node04");
+    let run = site.ibsweep("--only node04 --since last.json").exits(2);
+    assert_has(&run.stderr, &["'node04' is not on the fabric", "--alert open"]);
+    assert_has(&site.ibsweep("--hosts node40 --since last.json").exits(2).stderr, &["no host"]);
 }
 
 #[test]

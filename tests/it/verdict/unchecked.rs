@@ -170,6 +170,12 @@ fn a_dead_subnet_manager_is_a_warning_but_one_that_ignores_the_path_table_is_not
     let report = live(&lab, "--save s.json --format json").run().exits(1).json();
     assert_eq!(findings(&report), ["warning subnet-manager"]);
     assert_eq!(offline(&lab, "show s.json --format json").run().exits(1).json(), report);
+
+    // A run that does not ask the manager cannot tell that it is back.
+    let unasked = live(&lab, "--skip-sl --since s.json --save s.json --alert open").run().exits(1);
+    for run in [unasked, offline(&lab, "show s.json --alert open").run().exits(1)] {
+        assert!(run.stdout.contains("subnet-manager") && !run.stdout.contains("resolved"), "{run}");
+    }
 }
 
 #[test]
