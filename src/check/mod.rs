@@ -40,7 +40,7 @@ pub use evidence::{link_text, value_text};
 pub use gauges::TEXTS as PHYSICAL_TEXTS;
 pub use ignore::IgnoreRule;
 pub use incident::Incident;
-pub use plan::{Lookup, PlanCount};
+pub use plan::{Lookup, PlanCount, planned_nodes};
 pub use policy::{Alert, Expected, Policy};
 pub use port::CheckedPort;
 pub use threshold::{Limit, Limited, LinkClass, Threshold};
@@ -58,8 +58,15 @@ use names::Nodes;
 pub struct Earlier<'a> {
     pub cabling: &'a Arc<Cabling>,
     pub findings: &'a FindingLog,
-    /// True if these were saved with the scan itself, which is now only being looked at again.
-    pub is_own: bool,
+    /// If these were saved with the scan itself, which is now only being looked at again, the
+    /// links that its file carries beside it.
+    pub carried: Option<&'a Arc<Cabling>>,
+}
+
+impl Earlier<'_> {
+    fn is_own(&self) -> bool {
+        self.carried.is_some()
+    }
 }
 
 /// Judges `scan` by these increases, or by its totals where it has none, and compares it with the
@@ -106,7 +113,11 @@ pub fn check(
         span: None,
         history: Arc::default(),
         limits: LimitsByClass::new(policy, &scan),
-        nodes: Nodes::new(Arc::clone(&scan), references),
+        nodes: Nodes::new(
+            Arc::clone(&scan),
+            references,
+            earlier.carried.cloned().unwrap_or_default(),
+        ),
         known_problems: KnownProblems::new(&policy.ignore, scan.started),
         increases,
         scan,
@@ -130,6 +141,7 @@ pub fn check(
         findings.extract_if(.., |finding| finding.ignored_because.is_some()).collect();
     checked.findings = findings;
     let log = tracking::track(&mut checked, earlier, &now, reported);
+    unchecked::add_unexplained_targets(&mut checked, &log);
     checked.incidents = incident::group(&checked);
     checked.verdict = verdict::verdict(&checked);
     (checked, log)

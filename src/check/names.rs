@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::history::Cabling;
+use crate::history::{Cabling, Reference};
 use crate::model::text::printable;
 use crate::model::{Guid, Node, Port, PortId, PortNumber, Scan, managed_host_name};
 
@@ -14,15 +14,17 @@ pub struct Nodes {
     scan: Arc<Scan>,
     /// What the scan's links are compared with, and the ends of the remembered findings.
     pub references: Vec<Arc<Cabling>>,
+    /// What a saved scan carries of the subnet beyond its own scope.
+    carried: Arc<Cabling>,
     /// Names that several nodes have, as those left at their factory description do.
     shared: OnceLock<FxHashSet<String>>,
-    /// The adapters of each host that are in the scan.
+    /// The adapters of each host that are not gone.
     hosts: OnceLock<FxHashMap<String, Vec<Guid>>>,
 }
 
 impl Nodes {
-    pub fn new(scan: Arc<Scan>, references: Vec<Arc<Cabling>>) -> Self {
-        Self { scan, references, shared: OnceLock::new(), hosts: OnceLock::new() }
+    pub fn new(scan: Arc<Scan>, references: Vec<Arc<Cabling>>, carried: Arc<Cabling>) -> Self {
+        Self { scan, references, carried, shared: OnceLock::new(), hosts: OnceLock::new() }
     }
 
     pub fn get(&self, guid: Guid) -> Option<&Node> {
@@ -33,6 +35,20 @@ impl Nodes {
         self.scan.port(id).or_else(|| self.references.iter().find_map(|it| it.place(id)))
     }
 
+    /// Whether a node is neither in the scan, nor merely left out of its file.
+    pub fn is_gone(&self, guid: Guid) -> bool {
+        self.scan.node(guid).is_none() && !self.is_left_out(guid)
+    }
+
+    fn is_left_out(&self, guid: Guid) -> bool {
+        // A node that a narrowed run found gone is still carried, for its links out of scope.
+        let has_lost =
+            |it: &Arc<Cabling>| it.reference == Reference::Recorded && it.node(guid).is_some();
+        self.scan.node(guid).is_none()
+            && self.carried.node(guid).is_some()
+            && !self.references.iter().any(has_lost)
+    }
+
     /// Each node once.
     pub fn iter(&self) -> impl Iterator<Item = &Node> {
         let earlier = self.references.iter().flat_map(|it| it.nodes());
@@ -40,13 +56,13 @@ impl Nodes {
         self.scan.nodes.iter().chain(earlier.filter(is_first))
     }
 
-    /// The adapters in the scan that belong to the same host as this one, which may be gone.
+    /// The adapters that are left of the same host as this one, which may itself be gone.
     pub fn adapters_beside(&self, adapter: Guid) -> &[Guid] {
         let hosts = self.hosts.get_or_init(|| {
             let mut hosts = FxHashMap::<_, Vec<_>>::default();
-            for (host, guid) in
-                self.scan.nodes.iter().filter_map(|it| Some((it.host_name()?, it.guid)))
-            {
+            let left_out = self.carried.nodes().filter(|it| self.is_left_out(it.guid));
+            let present = self.scan.nodes.iter().chain(left_out);
+            for (host, guid) in present.filter_map(|it| Some((it.host_name()?, it.guid))) {
                 hosts.entry(host).or_default().push(guid);
             }
             hosts

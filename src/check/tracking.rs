@@ -68,8 +68,8 @@ pub fn track(
     }
     let present = findings.iter().chain(&ignored).filter(|it| it.is_remembered()).cloned();
     let (accepted, present): (Vec<_>, Vec<_>) = present.partition(|it| it.closed.is_some());
-    let resolved = tracker.to_tell(if earlier.is_own { &earlier.findings.past } else { &closed });
-    let past = match earlier.is_own {
+    let resolved = tracker.to_tell(if earlier.is_own() { &earlier.findings.past } else { &closed });
+    let past = match earlier.is_own() {
         true => earlier.findings.past.clone(),
         false => earlier.findings.past_with([closed, accepted].concat(), time),
     };
@@ -109,7 +109,7 @@ impl Tracker<'_> {
             inherit(finding, old, self.is_own(old));
             if finding.severity >= old.severity || !old.is_on_errors() {
                 entry.remove();
-            } else if finding.severity > Severity::Info && !self.earlier.is_own {
+            } else if finding.severity > Severity::Info && !self.earlier.is_own() {
                 // Milder errors do not replace worse ones, but they show that the cable is not quiet.
                 old.last_seen = self.time;
             }
@@ -118,7 +118,7 @@ impl Tracker<'_> {
     }
 
     fn outcome(&self, mut finding: Finding) -> (Outcome, Finding) {
-        let (checked, is_saved) = (self.checked, self.earlier.is_own);
+        let (checked, is_saved) = (self.checked, self.earlier.is_own());
         let is_own = self.is_own(&finding);
         // Whoever asks what is open in a file wants all of it, even if its last run was narrowed.
         let wants_all = is_saved && checked.policy.alert == Alert::Open;
@@ -163,7 +163,7 @@ impl Tracker<'_> {
     fn to_tell(&self, closed: &[Finding]) -> Vec<Finding> {
         let is_told = |finding: &&Finding| match finding.closed.filter(|it| it.1 == self.time) {
             None | Some((Closure::Superseded, _)) => false,
-            Some((Closure::Accepted, _)) if !self.earlier.is_own => true,
+            Some((Closure::Accepted, _)) if !self.earlier.is_own() => true,
             Some(_) => {
                 self.is_wanted(finding) != Some(false)
                     && self.checked.reason_to_ignore(finding).is_none()
@@ -174,7 +174,7 @@ impl Tracker<'_> {
 
     /// Whether an earlier finding is of the very scan that is being checked.
     fn is_own(&self, finding: &Finding) -> bool {
-        self.earlier.is_own && finding.last_seen == self.time
+        self.earlier.is_own() && finding.last_seen == self.time
     }
 
     fn is_wanted(&self, finding: &Finding) -> Option<bool> {

@@ -1,9 +1,9 @@
 //! Names what the policy asks for and the scan cannot show, so that it never passes for checked.
 
 use super::{Checked, CheckedPort, Limited};
-use crate::history::{ChangeKind, Reference};
+use crate::history::{ChangeKind, FindingLog, Reference};
 use crate::model::text::count;
-use crate::model::{Counter, CounterSet, Problem, ProblemKind, Source};
+use crate::model::{Counter, CounterSet, Coverage, Problem, ProblemKind, Selector, Source};
 
 /// Adds a problem for what another scan could have shown, and a warning for the rest.
 pub fn add(checked: &mut Checked) {
@@ -11,6 +11,25 @@ pub fn add(checked: &mut Checked) {
     let new = |problem: &Problem| !checked.scan.problems.contains(problem);
     checked.problems.extend(problems.into_iter().filter(new));
     checked.warnings.extend(warnings.into_iter().filter(|it| !checked.scan.warnings.contains(it)));
+}
+
+/// A target that is not on the fabric is let through so that its links can be called missing. If
+/// none is, the node has another name now, and nothing of it was read.
+pub fn add_unexplained_targets(checked: &mut Checked, log: &FindingLog) {
+    let Coverage::Selected(selection) = &checked.scan.coverage else { return };
+    let is_unexplained = |target: &&Selector| {
+        let lists = [&checked.findings, &checked.ignored, &checked.resolved, &log.open];
+        !checked.scan.nodes.iter().any(|node| target.matches_node(node))
+            && !lists.into_iter().flatten().any(|finding| checked.picks(target, finding))
+    };
+    let targets =
+        selection.only.iter().filter(|_| selection.found_all_nodes).filter(is_unexplained);
+    let problems = Vec::from_iter(targets.map(|target| {
+        let message =
+            format!("no node is called '{target}' on the fabric, and no link of it is missing");
+        Problem::of_scan(ProblemKind::Details, message)
+    }));
+    checked.problems.extend(problems);
 }
 
 fn problems(checked: &Checked) -> Vec<Problem> {

@@ -239,6 +239,7 @@ fn a_wrong_known_problem_names_its_line_and_cause() {
     for (text, cause) in [
         ("leaf:3 SymbolErrors", "did you mean SymbolErrorCounter?"),
         ("leaf SymbolErrors", "did you mean SymbolErrorCounter?"),
+        ("leaf:3 SymbolBER", "not a counter; give it a limit instead"),
         ("leaf:3 bad cable", "unknown counter 'bad'"),
         ("leaf 3", "could be a port or part of the name"),
         ("leaf:255", "at most 254"),

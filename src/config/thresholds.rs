@@ -105,6 +105,9 @@ pub fn parse_counter(name: &str) -> Result<Counter, String> {
         Some(counter) if CounterSet::JUDGED.contains(counter) => Ok(counter),
         Some(counter) => Err(format!("{counter} counts traffic, not errors, and is never judged")),
         None if name.is_empty() => Err("no counter is named".to_owned()),
+        None if Gauge::from_name(name).is_some() => Err(format!(
+            "{name} is a value of the physical layer, not a counter; give it a limit instead"
+        )),
         None => {
             let counter = spelling::nearest(name, CounterSet::JUDGED).map(Counter::name);
             let gauges =

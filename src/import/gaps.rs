@@ -23,7 +23,8 @@ pub struct Failure {
 impl Failure {
     /// Reads `... (DR path slid 0; dlid 0; 0,1,7 Attr 0x11:0) bad status 110`.
     pub fn parse(line: &str) -> Option<Self> {
-        let (_, rest) = line.split_once("DR path ")?;
+        // With `-s` it also tells of each node that it finds, as `DR path ... -> new Switch`.
+        let (_, rest) = line.split_once("DR path ").filter(|(_, rest)| !rest.contains(" -> "))?;
         let mut words = rest.split([' ', ')']).skip_while(|word| *word != "dlid").skip(2);
         let hops = words.next().unwrap_or_default().split(',').skip(1).take(MOST_HOPS);
         let route = hops.map_while(|hop| hop.parse().ok().map(PortNumber)).collect();

@@ -217,8 +217,11 @@ fn a_timeout_in_the_text_is_a_gap_at_its_port() {
         let scan = topology::parse(&(line(failure) + text)).unwrap();
         assert_eq!((link(&scan), scan.problems.len()), (Link::UNKNOWN, 1), "{failure}");
     }
-    let scan = topology::parse(&(line("0,1 Attr 0xff90:3") + &text)).unwrap();
-    assert_eq!((link(&scan), scan.problems.len()), (Link::ABSENT, 0));
+    let success = "DR path slid 0; dlid 0; 0,1 -> new Switch {200} portnum 0 lid 3-3 \"\"\n";
+    for harmless in [line("0,1 Attr 0xff90:3"), success.to_owned()] {
+        let scan = topology::parse(&(harmless + &text)).unwrap();
+        assert_eq!((link(&scan), scan.problems.len()), (Link::ABSENT, 0));
+    }
 }
 
 #[test]

@@ -19,7 +19,7 @@ use jiff::Timestamp;
 pub use reporter::{Delivery, Reporter};
 pub use run::{Files, Run};
 
-use crate::check::{Alert, Checked, Earlier, Expected, Policy, check};
+use crate::check::{Alert, Checked, Earlier, Expected, Policy, check, planned_nodes};
 use crate::history::{History, Reported};
 use crate::model::{Counter, Guid, Kind, PortId, Scan};
 use crate::schema::SavedScan;
@@ -132,11 +132,14 @@ impl Pipeline {
         let (increases, earlier) = match &history {
             None => {
                 let findings = &carried.findings;
-                (increases, Earlier { cabling: &changed_links, findings, is_own: true })
+                (
+                    increases,
+                    Earlier { cabling: &changed_links, findings, carried: Some(&carried.cabling) },
+                )
             }
             Some(history) => {
                 let History { cabling, findings, .. } = &**history;
-                (history.increases(&scan), Earlier { cabling, findings, is_own: false })
+                (history.increases(&scan), Earlier { cabling, findings, carried: None })
             }
         };
         let (mut checked, findings) = check(scan, increases, &earlier, &self.policy, self.reported);
@@ -178,7 +181,11 @@ impl Pipeline {
         let cablings = (self.policy.expected_topology().into_iter().chain(earlier))
             .chain(counts_open.then_some(&findings.ends))
             .filter(|_| self.reported.cables);
-        scope.may_be_gone = scope.targets_among(cablings.flat_map(|cabling| cabling.nodes()));
+        let planned = match &self.policy.expected {
+            Some(Expected::Plan(plan)) if scope.is_narrowed() => planned_nodes(plan),
+            _ => Vec::new(),
+        };
+        scope.may_be_gone = scope.targets_among(cablings.flat_map(|it| it.nodes()).chain(&planned));
         scope.in_open_findings = scope.targets_among(findings.ends.nodes());
     }
 }

@@ -62,7 +62,9 @@ fn name(node: &Node, lookup: &Lookup) -> String {
     let mut cells = managed_host_name(&whole).into_iter().chain([whole.trim()]).map(inert);
     let leads_back = |cell: &String| {
         let read = crate::config::plan::cell_text(cell);
+        // A row that starts with `#` is a comment.
         !read.is_empty()
+            && !cell.starts_with('#')
             && lookup.node(read).is_ok_and(|found| found.is_some_and(|it| it.guid == node.guid))
     };
     cells.find(leads_back).unwrap_or_else(|| node.guid.to_string())

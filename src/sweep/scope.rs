@@ -1,5 +1,7 @@
 //! Which ports the user wants read, judged and cleared.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
 use super::Error;
@@ -46,15 +48,17 @@ impl Scope {
         &self,
         nodes: impl Iterator<Item = &'a Node> + Clone,
     ) -> Vec<Selector> {
-        let was_linked = |selector: &&Selector| {
-            nodes.clone().filter(|node| self.allows(node) && selector.matches_node(node)).any(
-                |node| {
-                    let mut linked = node.ports.iter().filter(|port| port.peer.is_some());
-                    linked.any(|port| selector.allows_port(node, port.number))
-                },
-            )
+        let was_linked = |selector: &Selector, node: &Node| {
+            let mut linked = node.ports.iter().filter(|port| port.peer.is_some());
+            self.allows(node)
+                && selector.matches_node(node)
+                && linked.any(|port| selector.allows_port(node, port.number))
         };
-        self.only.iter().chain(&self.hosts).filter(was_linked).cloned().collect()
+        let adapters = nodes.clone().filter(|node| !node.is_switch());
+        let only = self.only.iter().filter(|it| nodes.clone().any(|node| was_linked(it, node)));
+        let hosts =
+            self.hosts.iter().filter(|it| adapters.clone().any(|node| was_linked(it, node)));
+        only.chain(hosts).cloned().collect()
     }
 
     pub fn is_narrowed(&self) -> bool {
@@ -102,8 +106,7 @@ impl Scope {
         let mut targets = self.targets(scan, routed, cut_short)?;
         let on_paths = self.ports_on_paths(scan, cut_short)?;
         targets.extend(on_paths.iter().map(|&id| (id, PortScope::In)));
-        let is_switch = |guid: &Guid| scan.node(*guid).is_some_and(Node::is_switch);
-        let path_switches = on_paths.iter().map(|id| id.node).filter(is_switch).collect();
+        let path_switches = switches_on_paths(scan, &on_paths);
         let untargeted = if self.has_targets() { PortScope::Out } else { PortScope::In };
         let mut unread_ends = 0;
         for node in &mut scan.nodes {
@@ -270,6 +273,15 @@ impl Scope {
                 .push(format!("discovery met {gaps} outside the scope; a whole scan names them"));
         }
     }
+}
+
+/// The switches among these ports, unless one host or one switch alone leaves no path between switches.
+fn switches_on_paths(scan: &Scan, ports: &[PortId]) -> BTreeSet<Guid> {
+    let nodes = ports.iter().filter_map(|id| scan.node(id.node));
+    let (switches, adapters): (Vec<_>, Vec<_>) = nodes.partition(|node| node.is_switch());
+    let hosts = BTreeSet::from_iter(adapters.iter().map(|it| it.host_name().ok_or(it.guid)));
+    let switches = BTreeSet::from_iter(switches.iter().map(|switch| switch.guid));
+    if hosts.len() > 1 && switches.len() > 1 { switches } else { BTreeSet::new() }
 }
 
 /// The other hosts of a list are still worth reading, but status 0 would vouch for these too.

@@ -138,6 +138,12 @@ fn each_fault_gets_its_finding_and_names_the_part() {
             &["warning module ModuleTemperature is 83 C, above the module's limit of 80 C"],
         ),
         (
+            End { celsius: -10, ..good() },
+            good(),
+            "",
+            &["below the module's limit|neighbours are warmer"],
+        ),
+        (
             End { rx_dbm: weak, ..good() },
             good(),
             "",

@@ -22,6 +22,7 @@ fn the_plan_of_a_subnet_reads_back_whatever_its_nodes_are_called() {
         ["=1+1", "@a;-b,\"c"],
         ["Twin", "twin"],
         ["'x", "#y"],
+        ["#x", "#y"],
         ["", "\u{1b}[2J"],
         ["0x200001", "1/2"],
     ] {
@@ -139,4 +140,22 @@ fn every_flag_of_show_works_on_every_kind_of_file_and_no_key_gets_out() {
     fs::write(dir.path().join("saved"), run(&dir, &["show", "dump", "--format", "json"]).stdout)
         .unwrap();
     assert_eq!(run(&dir, &["show", "saved"]).exits(1).stdout, report.stdout);
+}
+
+#[test]
+fn every_move_of_a_ring_of_cables_is_given_and_a_planned_node_gets_no_made_up_facts() {
+    let dir = tempfile::tempdir().unwrap();
+    let plan = "from,from_port,to,to_port,cable\n\
+        leaf,2,login,1,C1\nleaf,4,store,2,C2\nleaf,1,spine,1,C3\nleaf,3,spare,1,C4\n";
+    fs::write(dir.path().join("plan.csv"), plan).unwrap();
+    let built = sample("tiny.ibnet");
+    let report = run(&dir, &["show", &built, "--expect", "plan.csv"]).exits(1);
+    for cable in ["C1", "C2", "C3"] {
+        assert!(report.stdout.contains(&format!("Move cable {cable} from")), "{report}");
+    }
+    let link = run(&dir, &["link", "spare", "--scan", &built, "--expect", "plan.csv"]).exits(1);
+    assert!(
+        link.stdout.contains("only from the plan") && !link.stdout.contains("0xffff"),
+        "{link}"
+    );
 }

@@ -151,7 +151,7 @@ impl<'a> Causes<'a> {
     }
 
     fn is_gone(&self, guid: Guid) -> bool {
-        self.checked.scan.node(guid).is_none()
+        self.checked.nodes.is_gone(guid)
     }
 
     /// Whether most of the linked ports that were read have lost their traffic counters.

@@ -48,6 +48,10 @@ impl Incident {
                 format!("{kind} on {place}")
             }
             Some(Cause::NoManager) => "no subnet manager answers".to_owned(),
+            Some(Cause::Switch(event, chassis)) if chassis.is_stand_in() => {
+                let names = self.switches(checked, event, chassis);
+                format!("no switch is named {}, as the plan has it", first_few(&names))
+            }
             Some(Cause::Switch(event, chassis)) => {
                 let what = match event {
                     NodeEvent::Gone(_) => "is gone",
@@ -115,7 +119,7 @@ impl Incident {
     pub fn advice(&self, checked: &Checked) -> Advice {
         const NOTHING: &str = "Nothing, if that was expected.";
         let (cause, action) = match self.cause {
-            Some(Cause::Switch(NodeEvent::Gone(_), _)) => (
+            Some(Cause::Switch(NodeEvent::Gone(_), chassis)) if !chassis.is_stand_in() => (
                 "The switch is off or hung, or every link to it is down.",
                 "Check the switch's power and console. If it was removed or replaced, use --accept.",
             ),
@@ -208,7 +212,7 @@ impl Incident {
         let nodes = ends.filter_map(|end| checked.node(end.node)).filter(|node| node.is_switch());
         let mut chips = BTreeMap::<_, BTreeMap<_, _>>::new();
         for node in nodes.filter(|node| match event {
-            NodeEvent::Gone(_) => checked.scan.node(node.guid).is_none(),
+            NodeEvent::Gone(_) => checked.nodes.is_gone(node.guid),
             _ => node.chassis() == chassis,
         }) {
             chips.entry(node.chassis()).or_default().insert(node.guid, node);

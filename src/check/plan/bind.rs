@@ -63,24 +63,56 @@ pub fn bind<'a>(
     (bound, Cabling::new(Reference::Expected, &nodes, false))
 }
 
+/// A node for each end of each cable, so that a scope can name a planned node before there is a scan.
+pub fn planned_nodes(plan: &Plan) -> Vec<Node> {
+    let nodes = plan.cables.iter().flat_map(|cable| &cable.ends).map(|end| {
+        let mut node = stand_in(end);
+        let number = match end.port {
+            Some(PortSelector::Number(number)) => number,
+            _ => PortNumber(1),
+        };
+        // Only that the port has a cable matters here, not where it leads.
+        node.port_or_insert(number).peer = Some(PortId { node: Guid(0), port: number });
+        node
+    });
+    nodes.collect()
+}
+
+/// Of a node that was never seen, only what the plan says is known.
+fn stand_in(end: &PlannedEnd) -> Node {
+    let guid = lookup::guid_in(&end.node);
+    let guid = guid.unwrap_or_else(|| Guid::stand_in(&lookup::folded(&end.node)));
+    let description = Description::new(end.node.as_bytes());
+    Node { description, ..Node::new(guid, NodeKind::Adapter, 0) }
+}
+
 impl Binder<'_> {
     fn place(&mut self, end: &PlannedEnd) -> Result<PortId, String> {
         let known = self.lookups[0].node(&end.node)?;
         let Some(node) = known.or_else(|| self.lookups[1].node(&end.node).ok()?) else {
+            self.refuse_unknown_port(end)?;
             return self.place_on_absent_node(end);
         };
         self.nodes.entry(node.guid).or_insert_with(|| node.with_ports(Vec::new()));
         Ok(PortId { node: node.guid, port: lookup::port(node, end)? })
     }
 
-    /// Of a node that was never seen, only what the plan says is known.
+    /// A port such as `swp1` has been read as an adapter's name, but a switch has no adapters.
+    fn refuse_unknown_port(&self, end: &PlannedEnd) -> Result<(), String> {
+        let Some((name, port)) = end.node.rsplit_once(' ') else { return Ok(()) };
+        let is_switch = self.lookups[0].node(name).ok().flatten().is_some_and(Node::is_switch);
+        if is_switch && port.starts_with(char::is_alphabetic) {
+            return Err(format!(
+                "'{port}' is no port of the switch {name}; give its number or label"
+            ));
+        }
+        Ok(())
+    }
+
     fn place_on_absent_node(&mut self, end: &PlannedEnd) -> Result<PortId, String> {
-        let guid = lookup::guid_in(&end.node)
-            .unwrap_or_else(|| Guid::stand_in(&lookup::folded(&end.node)));
-        let node = self.nodes.entry(guid).or_insert_with(|| Node {
-            description: Description::new(end.node.as_bytes()),
-            ..Node::new(guid, NodeKind::Adapter, 0)
-        });
+        let absent = stand_in(end);
+        let guid = absent.guid;
+        let node = self.nodes.entry(guid).or_insert(absent);
         let port = match &end.port {
             None => PortNumber(1),
             Some(PortSelector::Number(number)) => *number,

@@ -8,7 +8,7 @@ use std::fmt;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-pub use bind::bind;
+pub use bind::{bind, planned_nodes};
 pub use lookup::Lookup;
 
 use super::{Checked, Finding, Kind};

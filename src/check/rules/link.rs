@@ -210,7 +210,8 @@ fn harmless<'t>(remark: &'t str, cause: &'t str) -> (Severity, Kind, &'t str, &'
 /// Whether the link fell at least twice, and at least twice a day.
 fn is_repeated(cable: &Cable, end: &End) -> bool {
     // Only what both ends saw is sure to be the link's own doing.
-    let downs = cable.ends().map(|end| end.count(LinkDowned)).min().unwrap_or(0);
+    let downs =
+        cable.opposite(end).map_or(0, |far| far.count(LinkDowned).min(end.count(LinkDowned)));
     end.span(LinkDowned).is_some_and(|span| {
         downs >= REPEATED_LINK_DOWNS.saturating_mul(span.as_secs().div_ceil(DAY_IN_SECONDS).max(1))
     })

@@ -119,6 +119,10 @@ fn advice(cable: &Cable, at: &End, excess: &Excess) -> (String, String) {
     });
     let is_separable = at.port.module().is_some_and(|module| module.is_separable);
     let (cause, action) = match (excess.gauge, far) {
+        (Gauge::ModuleTemperature, _) if excess.value < excess.limit => (
+            "The module is too cold, or its sensor is failing.".to_owned(),
+            format!("If its neighbours are warmer, swap {}.", part(at)),
+        ),
         (Gauge::ModuleTemperature, _) => (
             "The module gets too little cooling, or is failing.".to_owned(),
             format!(
@@ -140,10 +144,8 @@ fn advice(cable: &Cable, at: &End, excess: &Excess) -> (String, String) {
         ),
         (Gauge::RxPower, _) if sent.is_some() => (
             "The light leaves well and arrives weak: a dirty or bent fibre.".to_owned(),
-            format!(
-                "Clean both ends of the fibre and look for a sharp bend, then swap the fibre. Keep {}.",
-                part(at)
-            ),
+            "Clean both ends of the fibre and look for a sharp bend, then swap the fibre."
+                .to_owned(),
         ),
         (Gauge::RxPower, _) => (
             "The fibre is dirty or bent, or the far module is weak; that one was not read."

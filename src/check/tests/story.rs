@@ -125,6 +125,7 @@ impl Story {
                 Some(kind) => self.scope.kinds.push(kind),
                 None => self.scope.only.push(word.parse().unwrap()),
             },
+            ["hosts", list] => self.scope.hosts.push(list.parse().unwrap()),
             ["show"] => {
                 self.beside = self.saved();
                 self.scan = self.beside.scan.clone();

@@ -103,8 +103,11 @@ fn cable(
         |column: Option<usize>| cell_text(column.and_then(|it| cells.get(it)).unwrap_or_default());
     let fields = [Field::Host, Field::Device, Field::Adapter, Field::Port];
     let parts = [0, 1].map(|side| fields.map(|field| cell(columns.get(side, field))));
-    let is_comment =
-        cell(Some(0)).starts_with('#') && parts.iter().any(|end| end.concat().is_empty());
+    // In a whole row, a first column of another sort may number the cables as `#12`.
+    let starts_with_end =
+        [0, 1].into_iter().any(|side| fields.iter().any(|&it| columns.get(side, it) == Some(0)));
+    let is_comment = cells.get(0).is_some_and(|first| first.starts_with('#'))
+        && (starts_with_end || parts.iter().any(|end| end.concat().is_empty()));
     if is_comment || parts.as_flattened().concat().is_empty() {
         return Ok(None);
     }

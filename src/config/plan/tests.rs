@@ -32,6 +32,11 @@ fn a_plan_reads_the_same_however_it_was_saved() {
         format!("sep=,\nHall 2, as ordered\n,,,\n\n{text}\n,,,,,,,\n# the end\n{header}\n"),
         each_row(|row| format!("\"{}\"\n", row.replace(',', "\",\""))),
         each_row(|row| format!("note,{row},\"two\nlines\"\n")),
+        format!("{text}#leaf,9,spine,9,,,,\n"),
+        format!(
+            "No.,{header}\n{}",
+            rows.lines().map(|row| format!("#1,{row}\n")).collect::<String>()
+        ),
         format!("{text}Spine,1,LEAF,4,,B1,,\n"),
         format!(
             "Source Device,Source Port,Dest. Device,DestPort,Cable ID,A-End Rack,Rack B,Speed\n{rows}"

@@ -29,6 +29,8 @@ const WITHOUT_COUNTERS = {
 /** @param {End} end */
 function endDetail(end) {
   const [port, { node }] = [portAt(end), end];
+  // Such a GUID stands in for a node that is only in the cabling plan, so nothing else is known of it.
+  if (node.guid.startsWith("0xffff")) return element("div", {}, element("h3", {}, endName(end)), element("p", {}, "It is known only from the plan."));
   const [sent, received] = port?.load ?? [];
   /** @type {[string, string][]} */
   const physical = port?.physical.flatMap((name, index) => (index % 2 ? [] : [[name, port.physical[index + 1]]])) ?? [];

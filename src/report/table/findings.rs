@@ -157,7 +157,11 @@ fn cable(report: &Report, incident: &Incident, page: &mut Page) -> io::Result<()
     }
     rows.extend(others.map(|it| {
         let place = (it.ends != worst.ends).then(|| format!(" on {}", checked.place(it)));
-        ("  also", format!("{}{}: {}", it.kind, place.unwrap_or_default(), it.summary))
+        // Each planned cable that is in the wrong port needs a move of its own.
+        let has_own_step =
+            checked.plan.is_some() && it.kind == Kind::LinkMissing && it.action != worst.action;
+        let step = if has_own_step { format!(". {}", it.action) } else { String::new() };
+        ("  also", format!("{}{}: {}{step}", it.kind, place.unwrap_or_default(), it.summary))
     }));
     full(report, worst, &rows, page)
 }

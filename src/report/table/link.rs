@@ -78,6 +78,9 @@ pub fn local_port_flags(scan: &Scan, subnet: u8) -> String {
 fn describe(checked: &Checked, (node, port): NodePort, page: &mut Page) -> io::Result<()> {
     let id = node.port_id(port);
     page.entry((FAINT, "end"), BOLD, &checked.label(id))?;
+    if node.guid.is_stand_in() {
+        return page.rows("  node", &["known only from the plan".to_owned()]);
+    }
     let device = device(node);
     let about = format!("{} \"{}\", {device}", node.kind, node.description.text().trim());
     let address = format!("node GUID {}, port GUID {}, LID {}", node.guid, port.guid, port.lid);

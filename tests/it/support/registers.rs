@@ -34,7 +34,7 @@ pub struct End {
     /// The module's serial number.
     pub serial: &'static str,
     /// The module's temperature.
-    pub celsius: u64,
+    pub celsius: i16,
     /// By lane.
     pub rx_dbm: [f64; 4],
     /// By lane.
@@ -99,14 +99,18 @@ fn module(end: &End, first_lane: usize, in_dbm: bool) -> Image {
             (1000.0 * 10_f64.powf(dbm / 10.0)).round() as u64
         }
     };
-    (page.with(0x0C, 4, &[0x2000_0800]).with(0x54, 2, &[end.celsius * 256, 32_600]))
-        .with(0x58, 2, &[power(-40.0); 16])
-        .with(0x58 + 2 * first_lane, 2, &end.rx_dbm.map(power))
-        .with(0x68 + 2 * first_lane, 2, &end.tx_dbm.map(power))
-        .with(0x78, 2, &[3700; 8])
-        .with(0x88, 2, &[80 * 256, 0xFB00, 36_300, 29_700])
-        .with(0x90, 2, &[power(4.0), power(-6.0), power(4.0), power(-4.0), 6500, 1500])
-        .with(0xA4, 4, &[0x1F00])
+    (page.with(0x0C, 4, &[0x2000_0800]).with(
+        0x54,
+        2,
+        &[(end.celsius * 256).cast_unsigned().into(), 32_600],
+    ))
+    .with(0x58, 2, &[power(-40.0); 16])
+    .with(0x58 + 2 * first_lane, 2, &end.rx_dbm.map(power))
+    .with(0x68 + 2 * first_lane, 2, &end.tx_dbm.map(power))
+    .with(0x78, 2, &[3700; 8])
+    .with(0x88, 2, &[80 * 256, 0xFB00, 36_300, 29_700])
+    .with(0x90, 2, &[power(4.0), power(-6.0), power(4.0), power(-4.0), 6500, 1500])
+    .with(0xA4, 4, &[0x1F00])
 }
 
 fn write_port(folder: &Path, port: u8, is_switch: bool, end: &End) {
