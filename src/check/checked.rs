@@ -50,6 +50,8 @@ pub struct Checked {
     /// The switches whose totals are younger than their neighbours', each with the number of
     /// link-downs that those neighbours usually show.
     pub(super) restarted: FxHashMap<Guid, u64>,
+    /// For each end of a link that is missing, the other end.
+    pub(super) lost_peers: FxHashMap<PortId, PortId>,
     pub(super) limits: LimitsByClass,
     pub(super) nodes: Nodes,
     pub(super) known_problems: KnownProblems,
@@ -90,6 +92,11 @@ impl Checked {
     /// A port as it is, or else as it was last seen.
     pub fn last_known(&self, id: PortId) -> Option<(&Node, &Port)> {
         self.nodes.place(id)
+    }
+
+    /// Where a port led whose link has just gone, or is still missing.
+    pub(super) fn lost_peer(&self, id: PortId) -> Option<PortId> {
+        self.lost_peers.get(&id).copied()
     }
 
     /// Whether a selector picks either end of a finding's cable.

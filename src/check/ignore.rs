@@ -146,7 +146,10 @@ impl KnownProblems {
 
 impl Checked {
     pub(super) fn known_problem(&self, port: CheckedPort) -> Option<KnownProblem> {
-        let far = port.peer.and_then(|peer| Some((self.node(peer.node)?, peer.port)));
+        let far = port
+            .peer
+            .or(self.lost_peer(port.id()))
+            .and_then(|peer| Some((self.node(peer.node)?, peer.port)));
         self.known_problems.of_cable([Some((port.node, port.number)), far])
     }
 

@@ -94,9 +94,11 @@ pub fn check(
     let needs_links = !references.is_empty() || !earlier.findings.open.is_empty();
     let now =
         if needs_links { Cabling::of_scan(&scan, earlier.cabling) } else { Cabling::default() };
-    let link_changes = references.iter().flat_map(|it| compare_links(it, &scan, &now)).collect();
+    let link_changes: Vec<_> =
+        references.iter().flat_map(|it| compare_links(it, &scan, &now)).collect();
     references.push(Arc::clone(&earlier.findings.ends));
     let mut checked = Checked {
+        lost_peers: topology::lost_peers(&link_changes, earlier.findings),
         link_changes,
         plan,
         restarted: restarts::switches(&scan),

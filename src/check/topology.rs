@@ -21,10 +21,7 @@ pub fn add_findings(
 ) {
     let words = Wording { checked, now };
     // An adapter may be away for many runs before its successor appears.
-    let gone = checked.link_changes.iter().filter(|it| it.kind == ChangeKind::Gone);
-    let missing = earlier.open.iter().filter(|finding| finding.kind == Kind::LinkMissing);
-    let lost = gone.map(|it| it.ends).chain(missing.filter_map(|it| it.ends[..].try_into().ok()));
-    let predecessors: FxHashMap<_, _> = lost
+    let predecessors: FxHashMap<_, _> = lost_links(&checked.link_changes, earlier)
         .filter_map(|ends| successor(checked, now, ends))
         .map(|[old, new]| (new, old))
         .collect();
@@ -52,6 +49,18 @@ pub fn add_findings(
         }
     }
     findings.extend(changed.into_values());
+}
+
+/// The links that are missing since an earlier run, and then those that this one finds gone.
+fn lost_links(changes: &[LinkChange], earlier: &FindingLog) -> impl Iterator<Item = [PortId; 2]> {
+    let missing = earlier.open.iter().filter(|finding| finding.kind == Kind::LinkMissing);
+    let gone = changes.iter().filter(|change| change.kind == ChangeKind::Gone);
+    missing.filter_map(|it| it.ends[..].try_into().ok()).chain(gone.map(|it| it.ends))
+}
+
+/// For each end of those links, the other end.
+pub fn lost_peers(changes: &[LinkChange], earlier: &FindingLog) -> FxHashMap<PortId, PortId> {
+    lost_links(changes, earlier).flat_map(|[a, b]| [(a, b), (b, a)]).collect()
 }
 
 /// For a missing link, its adapter's port and the port of another adapter that has taken both its

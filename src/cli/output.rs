@@ -29,6 +29,8 @@ pub struct Output<'a> {
     pub clearing: Clearing,
     /// Whether the run moves its baseline on, so that no later report will repeat this one.
     pub moves_baseline: bool,
+    /// Whether the scan is too old to act on.
+    pub is_stale: bool,
     has_told_late: AtomicBool,
 }
 
@@ -98,8 +100,8 @@ impl Reporter for Output<'_> {
 
 impl<'a> Output<'a> {
     pub fn new(flags: &'a ReportFlags, dialect: &'a dyn Dialect) -> Self {
-        let (clearing, moves_baseline, has_told_late) = Default::default();
-        Self { flags, dialect, clearing, moves_baseline, has_told_late }
+        let (clearing, moves_baseline, is_stale, has_told_late) = Default::default();
+        Self { flags, dialect, clearing, moves_baseline, is_stale, has_told_late }
     }
 
     /// Whether `-v` or `-d` asks for more on stderr.
@@ -137,6 +139,8 @@ impl<'a> Output<'a> {
             Some(Format::Prometheus) => prometheus::render(checked, self.flags.metrics, out),
             Some(Format::Html) => html::render(checked, out),
             Some(Format::Plan) => plan::render(checked, out),
+            // Whatever reads that list drains the hosts on it.
+            Some(Format::Hosts) if self.is_stale => writeln!(out),
             Some(Format::Hosts) => {
                 hosts::unnamed(checked).iter().for_each(|warning| self.warn(warning));
                 hosts::render(checked, out)

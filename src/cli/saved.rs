@@ -9,12 +9,10 @@ use clap::Args;
 use jiff::Timestamp;
 
 use super::dialect::Dialect;
-use super::flags::{
-    AlertFlag, Format, HISTORY, PolicyFlags, REPORT, ReportFlags, ScopeFlags, parse_age,
-};
+use super::flags::{AlertFlag, HISTORY, PolicyFlags, REPORT, ReportFlags, ScopeFlags, parse_age};
 use super::output::Output;
 use super::settings;
-use crate::check::{Alert, Verdict};
+use crate::check::Alert;
 use crate::files::paths;
 use crate::import;
 use crate::model::{Problem, ProblemKind, Scan};
@@ -102,21 +100,19 @@ fn report(
         }
         pipeline.resume(earlier);
     }
-    let mut saved = pipeline.narrow(saved, dialect.scope(&view.scope))?;
-    let stale = max_age.and_then(|it| Scan::staleness(saved.scan.started, it, Timestamp::now()));
-    // Whatever reads that list drains the hosts on it.
-    if let (Some(why), Some(Format::Hosts)) = (&stale, view.report.format) {
-        dialect.warn(&format!("{why}, so no host is listed"));
-        return Ok(dialect.status(Some(Verdict::Incomplete)).into());
-    }
+    let scope = dialect.scope(&view.scope);
+    let taken = if scope.is_narrowed() { saved.scan.started } else { saved.mostly_read_at() };
+    let stale = max_age.and_then(|it| Scan::staleness(taken, it, Timestamp::now()));
+    let mut output = Output::new(&view.report, dialect);
+    output.is_stale = stale.is_some();
+    let mut saved = pipeline.narrow(saved, scope)?;
     saved.scan.problems.extend(stale.map(|why| Problem::of_scan(ProblemKind::Details, why)));
     let mut checked = pipeline.check(saved);
     (pipeline.require_span(checked.span.is_some())).map_err(|error| {
         anyhow!("{error}\nCompare two saved scans, with 'ibsweep diff OLD NEW'.")
     })?;
     checked.verdict = dialect.verdict(&checked);
-    let (Delivery::Whole | Delivery::ReaderLeft) =
-        Output::new(&view.report, dialect).report(&checked)?;
+    let (Delivery::Whole | Delivery::ReaderLeft) = output.report(&checked)?;
     let status = dialect.status(Some(checked.verdict));
     // The process is about to end, and freeing a large scan piece by piece takes a while.
     std::mem::forget((checked, earlier, pipeline));

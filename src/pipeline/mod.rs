@@ -36,6 +36,8 @@ pub struct Pipeline {
     pub names: HashMap<Guid, String>,
     /// The longest that the topology of the history is confirmed rather than discovered.
     pub rediscovery: Duration,
+    /// Whether a target that has died is no error, since the run must go on for the others.
+    outlives_targets: bool,
     reported: Reported,
     /// `None` if scans are judged on their own.
     history: Option<Arc<History>>,
@@ -49,8 +51,16 @@ impl Pipeline {
         if let Some(Expected::Topology(cabling)) = &mut policy.expected {
             Arc::make_mut(cabling).rename(&names);
         }
-        let rediscovery = Duration::from_hours(1);
-        Self { policy, names, rediscovery, reported, history: None, passed_over: None }
+        let (rediscovery, outlives_targets) = (Duration::from_hours(1), false);
+        Self {
+            policy,
+            names,
+            rediscovery,
+            outlives_targets,
+            reported,
+            history: None,
+            passed_over: None,
+        }
     }
 
     /// Has the next scan judged by what changed since `earlier`. An empty one only starts a history.
@@ -175,8 +185,10 @@ impl Pipeline {
     fn extend(&self, scope: &mut Scope, saved: &SavedScan) {
         scope.far_ends = self.reported.cables;
         let earlier = self.history.iter().map(|history| &history.cabling);
-        // An open finding stands for a node that is gone only where it affects the status.
-        let counts_open = self.policy.alert != Alert::Found || !self.policy.accept.is_empty();
+        // In a single run, an open finding stands for a node that is gone only where it affects the status.
+        let counts_open = self.outlives_targets
+            || self.policy.alert != Alert::Found
+            || !self.policy.accept.is_empty();
         let findings = &self.history.as_ref().unwrap_or(&saved.carried).findings;
         let cablings = (self.policy.expected_topology().into_iter().chain(earlier))
             .chain(counts_open.then_some(&findings.ends))

@@ -18,6 +18,8 @@ mod write;
 use std::path::Path;
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 pub use layout::Layout;
 pub use read::{parse, stream};
 pub use write::{render, save};
@@ -46,6 +48,16 @@ impl SavedScan {
     /// Whether there are readings for a later scan to be compared with.
     pub fn has_baselines(&self) -> bool {
         self.scan.has_counters() || !self.carried.baselines.is_empty()
+    }
+
+    /// When the scan started, unless it was narrowed and most of the file is from earlier ones.
+    pub fn mostly_read_at(&self) -> Timestamp {
+        let History { baselines, cabling, .. } = &*self.carried;
+        let carried = baselines.iter().filter(|(id, _)| cabling.port(**id).is_some());
+        let carried = carried.filter(|_| self.scan.is_partial()).map(|(_, it)| it.reading.at.wall);
+        let mut times = Vec::from_iter(self.scan.ports().map(|_| self.scan.started).chain(carried));
+        times.sort_unstable();
+        times.get(times.len() / 2).map_or(self.scan.started, |&time| time.min(self.scan.started))
     }
 
     /// Refuses to mix the readings of `--demo` with real ones. `path` is where it was loaded from.

@@ -33,7 +33,7 @@ enum Reason {
     Intended,
     /// The far end was not read, or the event is too old and too rare to tell.
     Unknown,
-    /// The link is down now, and has been for a while.
+    /// The link is down now, and has been for a while or is already reported as missing.
     Unplugged,
     /// The link is down now, and was up after the baseline.
     StillDown,
@@ -42,17 +42,16 @@ enum Reason {
 
 /// `end` saw the link fall.
 fn reason(cable: &Cable, end: &End, context: &Context) -> Reason {
-    let is_recabled =
-        end.is_fresh() && cable.ends().any(|end| context.recabled.contains(&end.id()));
-    // A port that stays empty is reported as missing, unless the comparison of links does that.
-    if too_many_falls(end).is_some() && (is_recabled || end.port.peer.is_some()) {
+    let is_missing = context.checked.lost_peer(end.id()).is_some();
+    // A port that no scan has seen with a link gets one finding, which says that it is down.
+    if too_many_falls(end).is_some() && (is_missing || end.port.peer.is_some()) {
         return Reason::Flapping;
     }
-    if is_recabled {
+    if end.is_fresh() && cable.ends().any(|end| context.recabled.contains(&end.id())) {
         return Reason::Recabled;
     }
     let Some(far) = cable.opposite(end) else {
-        return match (end.port.link.state, end.is_fresh()) {
+        return match (end.port.link.state, end.is_fresh() && !is_missing) {
             (PortState::Down, true) => Reason::StillDown,
             (PortState::Down, false) => Reason::Unplugged,
             _ => Reason::Unknown,

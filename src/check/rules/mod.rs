@@ -92,8 +92,6 @@ pub struct Context<'a> {
     pub checked: &'a Checked,
     /// The ends of the links that came or went since the baseline.
     recabled: FxHashSet<PortId>,
-    /// For each end of a link that went, the other end.
-    lost_peers: FxHashMap<PortId, PortId>,
     traces: trace::Traces<'a>,
     /// For each family of hosts and model of adapter, by how many those at half rate outnumber the rest.
     half_rate_lead: OnceLock<FxHashMap<(String, u16), isize>>,
@@ -101,14 +99,14 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(checked: &'a Checked) -> Self {
-        let changes = |kind| {
-            let changes = checked.link_changes.iter().filter(move |change| change.kind == kind);
-            changes.filter(|it| it.before.reference != Reference::Expected).map(|it| it.ends)
-        };
+        let recabled = (checked.link_changes.iter())
+            .filter(|change| change.before.reference != Reference::Expected)
+            .filter(|change| matches!(change.kind, ChangeKind::Gone | ChangeKind::New))
+            .flat_map(|change| change.ends)
+            .collect();
         Self {
             checked,
-            recabled: changes(ChangeKind::Gone).chain(changes(ChangeKind::New)).flatten().collect(),
-            lost_peers: changes(ChangeKind::Gone).flat_map(|[a, b]| [(a, b), (b, a)]).collect(),
+            recabled,
             traces: trace::Traces::new(checked),
             half_rate_lead: OnceLock::new(),
         }
@@ -224,8 +222,9 @@ impl Diagnosis<'_> {
         };
         let far = cable.opposite(&self.at).map(|far| far.id()).or(self.at.port.peer);
         // A fault that took its link down is still that cable's, and its host's, when the link returns.
-        let lost = context.lost_peers.get(&self.at.id()).filter(|_| self.severity > Severity::Info);
-        let ids = std::iter::once(self.at.id()).chain(far.or(lost.copied())).collect();
+        let lost =
+            context.checked.lost_peer(self.at.id()).filter(|_| self.severity > Severity::Info);
+        let ids = std::iter::once(self.at.id()).chain(far.or(lost)).collect();
         Finding {
             evidence: ends.map(describe).collect(),
             summary: self.summary,

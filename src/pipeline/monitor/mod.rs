@@ -89,6 +89,7 @@ impl Monitor {
         stop: Arc<AtomicBool>,
     ) -> Self {
         pipeline.resume(&SavedScan::default());
+        pipeline.outlives_targets = true;
         Self {
             open,
             sweeper: None,

@@ -56,6 +56,8 @@ fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
     // Thursday. All its links but one come back.
     site.pass_hours(24);
     assert!(!drained().contains("DRAIN"), "a stale scan drains nobody");
+    site.ibsweep("--since last.json --save last.json --only leaf0:1").exits(0);
+    assert_has(&daily(), &["the scan is 24.0 h old"]);
     site.change(&["ReLink \"leaf1\"", "Unlink \"leaf1\"[4]"]);
     assert_has(&site.cron(), &["resolved  9 of kind link-missing", "its host is up with 1 other"]);
     assert_eq!([site.cron(), health("node05")], ["", ""]);
@@ -101,6 +103,8 @@ fn a_dead_host_that_is_asked_for_is_named_with_its_missing_links() {
     is_down("show last.json --hosts node04");
     let run = site.ibsweep("--only node04 --since last.json").exits(2);
     assert_has(&run.stderr, &["'node04' is not on the fabric", "--alert open"]);
+    let flags = "watch --save last.json --only node04 --only node01 --interval 0.1 --count 3";
+    assert_eq!(site.ibsweep(flags).stdout.matches("node04 is down").count(), 3);
     assert_has(&site.ibsweep("--hosts node40 --since last.json").exits(2).stderr, &["no host"]);
 }
 
