@@ -184,6 +184,11 @@ impl Descriptor {
         }
     }
 
+    pub fn unregister(&self, agent: Agent) {
+        // SAFETY: the descriptor is open, and an agent that it does not have is only refused.
+        unsafe { sys::umad_unregister(self.0, agent.0) };
+    }
+
     pub fn send(
         &self,
         agent: Agent,
@@ -252,7 +257,7 @@ impl Descriptor {
 
 impl Drop for Descriptor {
     fn drop(&mut self) {
-        // SAFETY: the descriptor is open, and only this drop closes it. Its agents go with it.
+        // SAFETY: the descriptor is open, and only this drop closes it.
         unsafe { sys::umad_close_port(self.0) };
     }
 }

@@ -100,6 +100,18 @@ impl Devices {
     }
 }
 
+/// The kernel would drop the agents with their descriptor, but ibsim's library keeps them, and has
+/// none left after a few rounds.
+impl Drop for Devices {
+    fn drop(&mut self) {
+        for (class, agent) in Class::ALL.into_iter().zip(self.agents) {
+            if let Some(agent) = agent {
+                self.of(class).unregister(agent);
+            }
+        }
+    }
+}
+
 /// Explains why a port's device could not be opened.
 fn open_error(port: &PortName, cause: io::Error) -> PortError {
     let (file, port) = (device_file(Path::new(SYSFS), port), port.clone());
