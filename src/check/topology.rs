@@ -53,9 +53,8 @@ pub fn add_findings(
 
 /// The links that are missing since an earlier run, and then those that this one finds gone.
 fn lost_links(changes: &[LinkChange], earlier: &FindingLog) -> impl Iterator<Item = [PortId; 2]> {
-    let missing = earlier.open.iter().filter(|finding| finding.kind == Kind::LinkMissing);
     let gone = changes.iter().filter(|change| change.kind == ChangeKind::Gone);
-    missing.filter_map(|it| it.ends[..].try_into().ok()).chain(gone.map(|it| it.ends))
+    earlier.missing_links().chain(gone.map(|it| it.ends))
 }
 
 /// For each end of those links, the other end.

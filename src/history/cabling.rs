@@ -207,6 +207,19 @@ impl Cabling {
         }
     }
 
+    /// Notes where the ports of these missing links led. `ends` knows the names of their nodes.
+    pub(super) fn note_lost_links(
+        &mut self,
+        links: impl Iterator<Item = [PortId; 2]>,
+        ends: &Self,
+    ) {
+        for (near, far) in links.flat_map(|[a, b]| [(a, b), (b, a)]) {
+            if let Some(node) = ends.node(far.node).filter(|_| self.node(near.node).is_some()) {
+                self.former_peers.entry(near).or_insert_with(|| (far, node.label()));
+            }
+        }
+    }
+
     /// Puts the ports of `carried` in the place of these.
     pub(super) fn overlay(&mut self, carried: &Self) {
         self.is_whole |= carried.is_whole;

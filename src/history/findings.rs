@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use rustc_hash::FxHashMap;
 
 use super::Cabling;
-use crate::model::{Finding, Severity};
+use crate::model::{Finding, Kind, PortId, Severity};
 
 /// How long past findings, and anything about hardware that is gone, are remembered.
 pub const RETENTION: SignedDuration = SignedDuration::from_hours(90 * 24);
@@ -26,6 +26,12 @@ pub struct FindingLog {
 }
 
 impl FindingLog {
+    /// The ends of the links that are still missing.
+    pub fn missing_links(&self) -> impl Iterator<Item = [PortId; 2]> {
+        let missing = self.open.iter().filter(|finding| finding.kind == Kind::LinkMissing);
+        missing.filter_map(|finding| finding.ends[..].try_into().ok())
+    }
+
     /// The past after a run at `now` has closed these. The oldest go first when there are too many.
     pub fn past_with(&self, closed: Vec<Finding>, now: Timestamp) -> Vec<Finding> {
         let is_kept = |finding: &&Finding| {
@@ -55,7 +61,7 @@ impl FindingLog {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Closure, Guid, Kind, PortId, PortNumber};
+    use crate::model::{Closure, Guid, PortNumber};
 
     fn closed(node: u64, hour: i64) -> Finding {
         let ends = vec![PortId { node: Guid(node), port: PortNumber(1) }];

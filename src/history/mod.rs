@@ -22,7 +22,9 @@ pub use cabling::{Cabling, Reference};
 pub use changes::{ChangeKind, LinkChange, compare_links, is_wanted};
 pub use findings::{FindingLog, RETENTION};
 
-use crate::model::{Counter, CounterSet, Guid, Increases, Physical, PortId, Read, Scan, Source};
+use crate::model::{
+    BitErrors, Counter, CounterSet, Guid, Increases, Physical, Port, PortId, Read, Scan, Source,
+};
 
 /// What a run's report can tell of. The rest stays new until a run that does tell of it.
 #[derive(Clone, Copy, Debug)]
@@ -45,6 +47,8 @@ pub struct History {
     pub baselines: FxHashMap<PortId, Baseline>,
     /// The last counts of each port's physical layer, which not every scan reads.
     pub bit_errors: FxHashMap<PortId, Arc<Physical>>,
+    /// What those had risen by when they were read, for the rounds that do not read them again.
+    pub bit_error_rises: FxHashMap<PortId, Option<Box<BitErrors>>>,
     pub findings: Arc<FindingLog>,
 }
 
@@ -63,9 +67,11 @@ impl History {
         if !names.is_empty() {
             Arc::make_mut(&mut Arc::make_mut(&mut findings).ends).rename(names);
         }
+        cabling.note_lost_links(findings.missing_links(), &findings.ends);
         let bit_errors = bit_errors_of(scan).chain(carried.bit_errors.clone()).collect();
         let discovered = carried.discovered_by(scan);
-        Self { cabling: cabling.into(), discovered, baselines, bit_errors, findings }
+        let (cabling, bit_error_rises) = (cabling.into(), FxHashMap::default());
+        Self { cabling, discovered, baselines, bit_errors, bit_error_rises, findings }
     }
 
     /// When the cabling was last discovered, once it has taken in `scan`.
@@ -111,12 +117,18 @@ impl History {
             let (id, far_end_fell) = (node.port_id(port), port.peer.and_then(went_down));
             let baseline = self.baselines.get(&id)?;
             let mut increase = baseline.increase(port.reading()?, far_end_fell == Some(true));
-            let earlier = self.bit_errors.get(&id).and_then(|it| it.phy.as_ref());
-            increase.bit_errors =
-                port.phy().zip(earlier).map(|(now, it)| now.errors.since(&it.errors).into());
+            increase.bit_errors = self.bit_error_rise(id, port);
             Some((id, Box::new(increase)))
         });
         ports.collect()
+    }
+
+    fn bit_error_rise(&self, id: PortId, port: &Port) -> Option<Box<BitErrors>> {
+        let (earlier, now) = (self.bit_errors.get(&id)?, port.physical.as_ref()?);
+        match self.bit_error_rises.get(&id).filter(|_| Arc::ptr_eq(earlier, now)) {
+            Some(last) => last.clone(),
+            None => Some(now.phy.as_ref()?.errors.since(&earlier.phy.as_ref()?.errors).into()),
+        }
     }
 
     /// The history after a run that found these increases, link changes and findings in `scan`.
@@ -142,9 +154,11 @@ impl History {
         let mut bit_errors = self.bit_errors.clone();
         bit_errors.extend(bit_errors_of(scan).filter(|_| reported.cables));
         bit_errors.retain(|id, _| baselines.contains_key(id));
+        let rise = |(id, _)| (id, increases.get(&id).and_then(|it| it.bit_errors.clone()));
+        let bit_error_rises = bit_errors_of(scan).map(rise).collect();
         // Links that changed unreported stay as they were, although their baselines move on.
         let discovered = self.discovered_by(scan).filter(|_| reported.cables);
-        Self { cabling, discovered, baselines, bit_errors, findings }
+        Self { cabling, discovered, baselines, bit_errors, bit_error_rises, findings }
     }
 
     /// Notes which counters of a port were cleared after `scan` read it, and which may have been.

@@ -99,7 +99,9 @@ fn fault(port: &LocalPort, files: &SysfsPort, wanted: Wanted) -> Option<String> 
     let rate = attribute(&files.dir.join("rate")).unwrap_or_else(|| "an unknown rate".into());
     let what = match (port.state, wanted.gbps) {
         (PortState::Down, _) => format!("is down ({})", port.physical),
-        _ if !port.lid.is_unicast() => "has no LID".to_owned(),
+        _ if !port.lid.is_unicast() && attribute(&files.dir.join("lid")).is_some() => {
+            "has no LID".to_owned()
+        }
         (state, _) if !port.is_active() => format!("is in state {state}"),
         (_, Some(least)) if port.gbps < Some(least) => format!("runs at {rate}, below {least}"),
         (_, None) if rate.contains("(1X") => format!("runs at {rate}"),

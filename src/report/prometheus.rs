@@ -8,7 +8,7 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashSet;
 
-use crate::check::{Checked, CheckedPort, PHYSICAL_TEXTS, Severity};
+use crate::check::{Checked, CheckedPort, Incident, PHYSICAL_TEXTS, Severity};
 use crate::history::Cabling;
 use crate::model::text::printable;
 use crate::model::{Counter, CounterSet, Gauge, Manager, NodeKind, PortId, Read, Unit};
@@ -68,7 +68,8 @@ pub fn render_with<'a>(
         Labelled { labels: Labels::of_link(checked, known, port.id()), port, is_lean, counters }
     };
     let ports: Vec<Labelled> = checked.ports().filter(is_wanted).map(labelled).collect();
-    incident_metrics(checked, &ports, &mut metrics)?;
+    incident_metrics(checked, &mut metrics)?;
+    accounted_metrics(checked, &ports, &mut metrics)?;
     link_metrics(&ports, &mut metrics)?;
     counter_metrics(&ports, &mut metrics)?;
     physical_metrics(&ports, &mut metrics)
@@ -136,14 +137,10 @@ fn finding_metrics(checked: &Checked, known: &Cabling, metrics: &mut Metrics) ->
     metrics.family("link_findings", "Findings on this link", places)
 }
 
-fn incident_metrics(
-    checked: &Checked,
-    ports: &[Labelled],
-    metrics: &mut Metrics,
-) -> io::Result<()> {
-    let incidents = checked.incidents.iter().filter(|it| it.severity > Severity::Info);
+/// Writes only the incidents. Unlike the rest, they stand until a later scan ends them.
+pub fn incident_metrics(checked: &Checked, metrics: &mut Metrics) -> io::Result<()> {
     let mut sizes = BTreeMap::<Labels, usize>::new();
-    for incident in incidents.clone() {
+    for incident in notable_incidents(checked) {
         let labels = (Labels::default().with("severity", incident.severity))
             .with("kind", incident.kind(checked))
             .with("title", printable(&incident.title(checked)))
@@ -152,9 +149,19 @@ fn incident_metrics(
             .with("lifetime", incident.is_lifetime(checked));
         *sizes.entry(labels).or_default() += incident.members(checked).len();
     }
-    metrics.family("incident", "Findings, open ones included, that have this one cause", sizes)?;
+    metrics.family("incident", "Findings, open ones included, that have this one cause", sizes)
+}
 
-    let recent = incidents.filter(|incident| !incident.is_lifetime(checked));
+fn notable_incidents(checked: &Checked) -> impl Iterator<Item = &Incident> {
+    checked.incidents.iter().filter(|it| it.severity > Severity::Info)
+}
+
+fn accounted_metrics(
+    checked: &Checked,
+    ports: &[Labelled],
+    metrics: &mut Metrics,
+) -> io::Result<()> {
+    let recent = notable_incidents(checked).filter(|incident| !incident.is_lifetime(checked));
     let in_incidents: FxHashSet<_> =
         recent.flat_map(|it| it.members(checked)).flat_map(|it| &it.ends).collect();
     let accounted = ports.iter().filter_map(|Labelled { labels, port, .. }| {

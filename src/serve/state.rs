@@ -12,6 +12,7 @@ use flate2::write::GzEncoder;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+use crate::check::Checked;
 use crate::model::units;
 use crate::pipeline::monitor::{Round, Tally};
 use crate::report::html;
@@ -44,6 +45,8 @@ pub struct Snapshot {
     round: Option<Round>,
     /// When the last scan that worked ended, or else when the server started.
     scanned: Instant,
+    /// The last scan that worked.
+    last_scan: Option<Arc<Checked>>,
     interval: Duration,
     set: MetricSet,
     /// By page and whether it is compressed, each with the time at which it was made.
@@ -54,12 +57,16 @@ impl Snapshot {
     pub const STARTING: &str = "the first scan has not finished";
 
     pub fn starting(interval: Duration, set: MetricSet) -> Self {
-        Self { round: None, scanned: Instant::now(), interval, set, pages: Default::default() }
+        let (round, last_scan, pages) = Default::default();
+        Self { round, scanned: Instant::now(), last_scan, interval, set, pages }
     }
 
     pub fn followed_by(&self, round: Round) -> Self {
-        let scanned = if round.failure.is_some() { self.scanned } else { Instant::now() };
-        Self { round: Some(round), scanned, ..Self::starting(self.interval, self.set) }
+        let (scanned, last_scan) = match round.failure {
+            Some(_) => (self.scanned, self.last_scan.clone()),
+            None => (Instant::now(), Some(Arc::clone(&round.checked))),
+        };
+        Self { round: Some(round), scanned, last_scan, ..Self::starting(self.interval, self.set) }
     }
 
     /// The latest snapshot, after a short wait for the first round, so that a restart leaves no gap.
@@ -129,8 +136,11 @@ impl Snapshot {
     fn render(&self, page: Page, out: &mut dyn Write) -> io::Result<()> {
         let Some(round) = &self.round else { return Ok(()) };
         match page {
-            // A failed round knows nothing of the fabric, not even that it has no findings.
-            Page::Metrics if round.failure.is_some() => Ok(()),
+            // A failed round knows nothing of the fabric, so it must not end an incident's alert either.
+            Page::Metrics if round.failure.is_some() => match &self.last_scan {
+                Some(checked) => prometheus::incident_metrics(checked, &mut Metrics(out)),
+                None => Ok(()),
+            },
             Page::Metrics => prometheus::render_with(
                 &round.checked,
                 &round.checked.history.cabling,

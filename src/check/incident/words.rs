@@ -9,6 +9,8 @@ use crate::model::text::{count, first_few};
 use crate::model::units::utc;
 use crate::model::{Finding, Guid, Kind, Node, Status, hostlist, managed_host_name};
 
+const NO_MANAGER: &str = "no subnet manager answers";
+
 /// The likely cause and the next step.
 pub struct Advice {
     pub cause: String,
@@ -36,6 +38,7 @@ impl Incident {
     /// What it is, in words that stay the same from scan to scan, so that they can name an alert.
     pub fn title(&self, checked: &Checked) -> String {
         match self.cause {
+            None if self.worst(checked).kind == Kind::SubnetManager => NO_MANAGER.to_owned(),
             None | Some(Cause::Planes(..)) => {
                 let kind = self.worst(checked).kind;
                 let cables = self.members(checked).filter(|finding| finding.kind == kind);
@@ -47,7 +50,7 @@ impl Incident {
                 };
                 format!("{kind} on {place}")
             }
-            Some(Cause::NoManager) => "no subnet manager answers".to_owned(),
+            Some(Cause::NoManager) => NO_MANAGER.to_owned(),
             Some(Cause::Switch(event, chassis)) if chassis.is_stand_in() => {
                 let names = self.switches(checked, event, chassis);
                 format!("no switch is named {}, as the plan has it", first_few(&names))

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::link::{Link, RowEnd};
-use crate::check::{Checked, CheckedPort, Finding};
+use crate::check::{Checked, CheckedPort, Finding, Kind};
 use crate::history::ChangeKind;
 use crate::model::{PortId, Read};
 use crate::pipeline::monitor::{Event, Round};
@@ -34,8 +34,9 @@ impl Board {
         self.events.truncate(MAX_EVENTS);
 
         self.add_cables(checked);
-        let mut findings = self.place_findings(checked);
+        let [mut findings, mut open] = self.place_findings(checked);
         for (key, link) in &mut self.links {
+            link.take_open(open.remove(key).unwrap_or_default());
             link.update(checked, findings.remove(key).unwrap_or_default());
         }
         self.end_widths = [0, 1].map(|side| {
@@ -61,13 +62,24 @@ impl Board {
         }
     }
 
-    /// Sorts the findings by link. A port without a cable gets a row once it has something to show.
-    fn place_findings(&mut self, checked: &Checked) -> FxHashMap<PortId, Vec<Finding>> {
+    /// Sorts the findings of the round, and the open ones, by link. A port without a cable gets a row once it has something to show.
+    fn place_findings(&mut self, checked: &Checked) -> [FxHashMap<PortId, Vec<Finding>>; 2] {
         let ends = self
             .links
             .iter()
             .flat_map(|(&key, link)| link.ends.iter().map(move |end| (end.id, key)));
         let mut keys: FxHashMap<PortId, PortId> = ends.collect();
+        // A link that went before the view opened is known only from its finding.
+        for finding in checked.open.iter().filter(|it| it.kind == Kind::LinkMissing) {
+            if let [a, b] = finding.ends[..]
+                && !keys.contains_key(&a)
+                && !keys.contains_key(&b)
+            {
+                let ends = checked.switch_first([a, b]);
+                keys.extend(ends.map(|end| (end, ends[0])));
+                self.links.insert(ends[0], Link::new(&ends));
+            }
+        }
         let mut row_of = |id| {
             *keys.entry(id).or_insert_with(|| {
                 self.links.insert(id, Link::new(&[id]));
@@ -77,13 +89,15 @@ impl Board {
         for port in checked.ports().filter(|&port| has_news(checked, port)) {
             row_of(port.id());
         }
-        let mut placed = FxHashMap::<_, Vec<_>>::default();
-        for finding in &checked.findings {
-            if let Some(&end) = finding.ends.first() {
-                placed.entry(row_of(end)).or_default().push(finding.clone());
+        [&checked.findings, &checked.open].map(|findings| {
+            let mut placed = FxHashMap::<_, Vec<_>>::default();
+            for finding in findings {
+                if let Some(&end) = finding.ends.first() {
+                    placed.entry(row_of(end)).or_default().push(finding.clone());
+                }
             }
-        }
-        placed
+            placed
+        })
     }
 }
 

@@ -133,6 +133,14 @@ impl Link {
         }
     }
 
+    /// Takes in the open findings from before the view opened, unless it has seen any itself.
+    pub fn take_open(&mut self, open: Vec<Finding>) {
+        if let Some(worst) = open.first().filter(|_| self.findings.is_empty()) {
+            self.found_at = worst.last_seen;
+            self.findings = open;
+        }
+    }
+
     pub fn update(&mut self, checked: &Arc<Checked>, findings: Vec<Finding>) {
         self.searched.take();
         let errors = self.ends.iter_mut().filter_map(|end| end.update(checked));

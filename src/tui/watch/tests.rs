@@ -3,9 +3,11 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::crossterm::event::KeyCode;
 
+use super::link::Condition;
 use super::state::State;
 use super::{keys, render};
 use crate::model::Counter::*;
+use crate::model::Severity;
 use crate::model::text::is_unsafe;
 use crate::pipeline::monitor::tests::story::{PERIODS, Story, host, switch};
 
@@ -47,6 +49,19 @@ fn uncorrectable_blocks_count_as_errors() {
         state.handle_round(&story.round());
     }
     assert_eq!(state.row(0).unwrap().new_errors, 7);
+}
+
+#[test]
+fn findings_that_were_open_before_a_restart_have_their_rows() {
+    let (mut story, mut state) = (Story::new(&HOSTS), State::new(PERIODS.interval, TimeZone::UTC));
+    story.round();
+    story.add(host(2), SymbolErrors, 9000);
+    story.unplug(4);
+    story.restart();
+    state.handle_round(&story.round());
+    let row = |number| &state.board().links[&switch(number)];
+    assert_eq!(row(2).condition(), Condition::Earlier(Severity::Critical));
+    assert_eq!((row(4).condition(), row(4).findings.len()), (Condition::Down, 1));
 }
 
 fn press(state: &mut State, typed: &str) {

@@ -152,6 +152,7 @@ fn it_follows_a_cable_the_local_port_and_the_manager_as_they_go() {
     lab.console(r#"Unlink "node00000 mlx5_0""#);
     let cut_off = server.wait_for("the loss of the local port", |it| it.is("up", &[], 0.0));
     assert!(cut_off.samples("port_symbol_errors_total", &[]).is_empty());
+    assert!(!cut_off.samples("incident", &[]).is_empty(), "an outage ends no incident");
     assert_eq!(server.get("/healthz").status, 503);
     lab.console(r#"ReLink "node00000 mlx5_0""#);
     lab.restart_subnet_manager();

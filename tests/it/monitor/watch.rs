@@ -14,6 +14,13 @@ fn without_a_terminal_it_prints_a_plain_report_for_each_round() {
 }
 
 #[test]
+fn the_port_can_be_closed_and_opened_again_for_many_rounds() {
+    let lab = Lab::narrow(&topology::small());
+    let run = lab.ibsweep(&["watch", "--interval", "0.8", "--count", "13"]).run().exits(0);
+    assert_eq!(run.stdout.matches("\nCLEAN").count(), 13, "{run}");
+}
+
+#[test]
 fn json_lines_carry_the_increase_and_later_rounds_read_only_counters() {
     let lab = Lab::narrow(&topology::small());
     let watch = |count| {

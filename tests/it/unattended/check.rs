@@ -20,6 +20,7 @@ fn a_host_is_judged_by_its_own_infiniband_ports() {
         ("mlx5_1/ports/1/state=2: INIT", "", 1, "in state init"),
         ("mlx5_1/ports/1/lid=0xffff", "", 1, "has no LID"),
         ("mlx5_1/ports/1/lid=0x0", "", 1, "has no LID"),
+        ("mlx5_1/ports/1/lid=", "", 0, "fit"),
         ("mlx5_1/ports/1/rate=100 Gb/sec (1X NDR)", "", 1, "runs at 100 Gb/sec (1X NDR)"),
         (slow, "", 0, "fit"),
         (slow, "--rate 400", 1, "below 400"),

@@ -4,7 +4,7 @@ use story::{PERIODS, Story, host, pipeline, switch};
 
 use super::*;
 use crate::check::Verdict;
-use crate::model::{Counter, Width};
+use crate::model::{BitErrors, Counter, Gauge, Phy, Physical, Width};
 use crate::report::prometheus;
 use crate::sweep::{Options, Topology};
 use crate::transport::simulated;
@@ -142,4 +142,31 @@ fn the_local_port_is_tried_until_it_opens_and_the_stop_flag_ends_the_rounds() {
     assert_eq!(scanned, [false, false, true, true, true]);
     stop.store(true, Ordering::Relaxed);
     assert!(monitor.next().is_none());
+}
+
+#[test]
+fn a_dead_link_keeps_the_labels_of_its_peer_through_a_restart() {
+    let mut story = Story::new(&["a", "b"]);
+    story.round();
+    story.unplug(2);
+    story.restart();
+    let text = metrics(&story.round());
+    let state = text.lines().find(|it| it.starts_with("ibsweep_port_state") && it.ends_with(" 1"));
+    assert!(state.unwrap().contains(r#"peer="b""#), "{text}");
+}
+
+#[test]
+fn bit_error_rates_stand_until_the_physical_layer_is_read_again() {
+    let mut story = Story::new(&["a"]);
+    let mut rates = Vec::new();
+    for (bits, symbol) in [(1000, 1), (3000, 9), (4000, 9)] {
+        let errors = BitErrors { bits, symbol: Some(symbol), ..BitErrors::default() };
+        let phy = Some(Phy { errors, ..Phy::default() });
+        story.port(host(1)).physical = Some(Physical { phy, ..Physical::default() }.into());
+        for _ in 0..3 {
+            let checked = story.round().checked;
+            rates.extend(checked.port(host(1)).unwrap().gauge(Gauge::SymbolBer));
+        }
+    }
+    assert_eq!(rates, [[0.001; 3], [0.004; 3], [0.0; 3]].concat());
 }

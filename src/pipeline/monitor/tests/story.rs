@@ -10,6 +10,7 @@ use crate::history::Reported;
 use crate::model::*;
 use crate::pipeline::Pipeline;
 use crate::pipeline::monitor::{Monitor, Periods, Round};
+use crate::schema::{self, Layout};
 
 pub const PERIODS: Periods =
     Periods { interval: Duration::from_secs(2), rediscovery: Duration::from_secs(60) };
@@ -105,6 +106,14 @@ impl Story {
     pub fn round(&mut self) -> Round {
         let checked = self.next_check();
         self.monitor.conclude(Ok(checked))
+    }
+
+    /// Saves a round, and goes on from that file as a new process would.
+    pub fn restart(&mut self) {
+        let mut file = Vec::new();
+        schema::render(&self.round().checked, Layout::Lines, &mut file).unwrap();
+        self.monitor = Self::new(&[]).monitor;
+        self.monitor.pipeline.resume(&crate::import::parse(&file).unwrap());
     }
 
     pub fn failed_round(&mut self, cause: &'static str) -> Round {
