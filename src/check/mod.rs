@@ -14,11 +14,13 @@ mod ignore;
 mod incident;
 mod late;
 mod limits;
+mod mending;
 mod names;
 mod plan;
 mod policy;
 mod port;
 mod problems;
+mod recheck;
 mod restarts;
 mod rules;
 mod summary;
@@ -52,6 +54,7 @@ pub use crate::model::{Finding, Kind, Severity};
 use cable::Cable;
 use ignore::KnownProblems;
 use limits::LimitsByClass;
+use mending::Mending;
 use names::Nodes;
 
 /// What a scan is compared with.
@@ -97,9 +100,11 @@ pub fn check(
     let link_changes: Vec<_> =
         references.iter().flat_map(|it| compare_links(it, &scan, &now)).collect();
     references.push(Arc::clone(&earlier.findings.ends));
+    let mending = Mending::new(earlier.findings, &now);
     let mut checked = Checked {
         lost_peers: topology::lost_peers(&link_changes, earlier.findings),
         link_changes,
+        mending,
         plan,
         restarted: restarts::switches(&scan),
         findings: Vec::new(),

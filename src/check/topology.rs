@@ -29,9 +29,13 @@ pub fn add_findings(
     for change in &checked.link_changes {
         let replaced = change.ends.iter().find_map(|end| predecessors.get_key_value(end));
         let finding = match (change.kind, replaced) {
+            (ChangeKind::Gone, _) if !checked.is_loss(change) => None,
             (ChangeKind::Gone, _) => match successor(checked, now, change.ends) {
                 Some([old, new]) => words.replaced(old, new),
-                None => Some(words.missing(change.ends)),
+                None => {
+                    let is_expected = change.before.reference == Reference::Expected;
+                    Some(Finding { is_expected, ..words.missing(change.ends) })
+                }
             },
             (ChangeKind::New, Some((&new, &old))) => words.replaced(old, new),
             (ChangeKind::New, None) => Some(words.unexpected(change)),

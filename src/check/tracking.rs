@@ -3,26 +3,13 @@
 use std::collections::hash_map::Entry;
 use std::mem::take;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::recheck::Recheck;
 use super::{Alert, Checked, Earlier, topology, worst_first};
 use crate::history::{Cabling, FindingLog, RETENTION, Reported, is_wanted};
-use crate::model::{
-    Closure, Finding, FindingKey, Kind, Manager, PortId, PortState, Read, Severity, Source, Status,
-};
-
-/// How long a cable must go without errors for a finding on them to end.
-const QUIET_TIME: SignedDuration = SignedDuration::from_hours(24);
-
-/// What a scan shows of an earlier finding that it did not raise again.
-enum Recheck {
-    /// Its state is still there.
-    Confirmed,
-    /// Its errors are too recent, or the scan could not tell.
-    Stands,
-    Ended,
-}
+use crate::model::{Closure, Finding, FindingKey, Kind, Severity, Status};
 
 /// Where an earlier finding goes that this run did not raise again.
 enum Outcome {
@@ -124,7 +111,11 @@ impl Tracker<'_> {
         let wants_all = is_saved && checked.policy.alert == Alert::Open;
         let in_scope =
             self.is_wanted(&finding).unwrap_or(is_own || wants_all) && self.reported.cables;
-        let recheck = if in_scope { checked.recheck(&finding, self.now) } else { Recheck::Stands };
+        let recheck = if in_scope {
+            checked.recheck(&finding, self.earlier, self.now)
+        } else {
+            Recheck::Stands
+        };
         // A saved scan is only looked at, and the errors that it raised have just been judged afresh.
         if is_saved && (matches!(recheck, Recheck::Ended) || is_own && is_rejudged(&finding)) {
             return (Outcome::Carried, finding);
@@ -198,6 +189,7 @@ fn is_rejudged(finding: &Finding) -> bool {
 
 fn inherit(finding: &mut Finding, old: &Finding, is_own: bool) {
     finding.first_seen = old.first_seen;
+    finding.is_expected |= old.is_expected;
     if finding.former_bits_per_second < old.former_bits_per_second {
         finding.former_bits_per_second = old.former_bits_per_second;
     }
@@ -219,7 +211,8 @@ fn confirmed(checked: &Checked, old: Finding, now: &Cabling) -> Finding {
         _ => old.clone(),
     };
     let status = if fresh.severity > old.severity { Status::Worse } else { old.status };
-    Finding { status, first_seen: old.first_seen, last_seen: checked.scan.started, ..fresh }
+    let Finding { first_seen, is_expected, .. } = old;
+    Finding { status, first_seen, is_expected, last_seen: checked.scan.started, ..fresh }
 }
 
 /// A dead link between two nodes that are still there never expires.
@@ -240,77 +233,5 @@ fn mark_superseded<'a>(
     let dead: FxHashSet<_> = missing.map(Finding::cable).collect();
     for finding in closed.iter_mut().filter(|finding| dead.contains(&finding.cable())) {
         finding.closed = Some((Closure::Superseded, time));
-    }
-}
-
-impl Checked {
-    fn recheck(&self, finding: &Finding, now: &Cabling) -> Recheck {
-        let link = match finding.ends[..] {
-            [a, b] => Some(([a, b], now.link([a, b]))),
-            _ => None,
-        };
-        let is_slow = |rate: Option<f64>| rate.is_some() && rate < finding.former_bits_per_second;
-        match (finding.kind, link) {
-            (Kind::SubnetManager, _)
-                if self.scan.source.is_foreign() || self.scan.manager == Manager::NotAsked =>
-            {
-                Recheck::Stands
-            }
-            // The links of such a scan are those of a file.
-            _ if self.scan.source == Source::Cache && !finding.is_on_errors() => Recheck::Stands,
-            // The node may since have come, under its own GUID.
-            (Kind::LinkMissing, Some((ends, None)))
-                if ends.iter().any(|end| end.node.is_stand_in())
-                    && (self.plan.is_some() && now.is_whole
-                        || ends.iter().any(|&end| now.peer(end).is_some())) =>
-            {
-                Recheck::Ended
-            }
-            (Kind::LinkMissing, Some((ends, None))) => match now.lacks(ends) {
-                true if topology::successor(self, now, ends).is_some() => Recheck::Ended,
-                true => Recheck::Confirmed,
-                false => Recheck::Stands,
-            },
-            (Kind::LinkMissing, Some(_)) | (Kind::SubnetManager, _) => Recheck::Ended,
-            (Kind::LinkMissing, None) => match finding.ends.first().and_then(|&it| self.port(it)) {
-                Some(port) if port.link.state == PortState::Down => Recheck::Confirmed,
-                Some(port) if port.link.is_up() => Recheck::Ended,
-                _ => Recheck::Stands,
-            },
-            // Only a run that has the expected topology can tell that the link is now in it.
-            (Kind::LinkUnexpected, Some((_, Some(_))))
-                if self.policy.expected.is_none() && finding.severity > Severity::Info =>
-            {
-                Recheck::Confirmed
-            }
-            (Kind::LinkDegraded, Some((_, Some(link)))) if is_slow(link.data_bits_per_second()) => {
-                Recheck::Confirmed
-            }
-            _ if !self.was_read(finding, now) => Recheck::Stands,
-            _ if finding.is_on_errors()
-                && !finding.is_lifetime
-                && self.scan.started.duration_since(finding.last_seen) < QUIET_TIME =>
-            {
-                Recheck::Stands
-            }
-            _ => Recheck::Ended,
-        }
-    }
-
-    /// Whether this scan would have raised the finding again if its cause had gone on.
-    fn was_read(&self, finding: &Finding, now: &Cabling) -> bool {
-        let read = |end: &PortId| self.port(*end).filter(|port| port.is_judged());
-        let has_counters = |port: super::CheckedPort| {
-            let present = port.reading().map(|reading| reading.counters.present());
-            present.is_some_and(|it| finding.counters.is_empty() || it.intersects(finding.counters))
-        };
-        let has_counters = |port: super::CheckedPort| match finding.kind {
-            Kind::LinkBer => port.phy().is_some(),
-            Kind::Module => port.physical.is_some(),
-            _ => has_counters(port),
-        };
-        let is_gone = matches!(finding.ends[..], [a, b] if now.lacks([a, b]));
-        let has_failed = finding.ends.iter().filter_map(read).any(|port| port.read == Read::Failed);
-        is_gone || !has_failed && finding.ends.first().and_then(read).is_some_and(has_counters)
     }
 }

@@ -93,6 +93,27 @@ fn every_kind_of_device_gives_the_same_values_and_only_when_asked() {
 }
 
 #[test]
+fn a_run_that_does_not_read_a_module_or_firmware_does_not_end_a_finding_on_it() {
+    let lab = lab();
+    let cron = |flags: &str| {
+        let flags = format!("--since s.json --save s.json --fail-on info {flags}");
+        let report = run(&lab, &flags).json();
+        let kinds =
+            |list| Vec::from_iter(items(&report[list]).iter().map(|it| it["kind"].to_string()));
+        [kinds("findings"), kinds("open")].concat().join(" ")
+    };
+    lab.set_end("leaf0", 2, End { celsius: 90, ..End::default() });
+    lab.set_device("node03 mlx5_0", 1_000_000, 1000);
+    let raised = cron("--phy");
+    assert!(raised.contains("module") && raised.contains("firmware-mix"), "{raised}");
+    for change in ["Unlink", "ReLink"] {
+        lab.console(&format!("{change} \"leaf0\"[2]"));
+        let open = cron("");
+        assert!(open.contains("module") && open.contains("firmware-mix"), "{change}: {open}");
+    }
+}
+
+#[test]
 fn each_fault_gets_its_finding_and_names_the_part() {
     let (lab, good) = (lab(), End::default);
     let weak = [1.0, -9.0, 0.5, 2.0];
