@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::{Error, Finding, Incident, Port, Scan};
 use crate::check::{Checked, Verdict};
+use crate::history::Cabling;
 use crate::model::text::printable;
 use crate::model::{Manager, PortId};
 use crate::schema::{self, Layout, SavedScan};
@@ -90,9 +91,9 @@ impl Report {
 
     /// Gives the scan back, as the baseline for the next one.
     pub fn into_scan(self) -> Scan {
-        let changed_links = self.0.changed_links().into();
-        let Checked { scan, increases, history: carried, .. } = self.0;
-        let scan = Arc::unwrap_or_clone(scan);
+        let Checked { scan, increases, link_changes, history: carried, .. } = self.0;
+        let (scan, changed_links) =
+            (Arc::unwrap_or_clone(scan), Cabling::recorded(&link_changes).into());
         Scan(SavedScan { scan, increases, changed_links, carried, passed_over: None })
     }
 }

@@ -12,7 +12,7 @@ use super::mending::Mending;
 use super::names::Nodes;
 use super::plan::BoundPlan;
 use super::{CheckedPort, Finding, Incident, Policy, Severity, Verdict};
-use crate::history::{Cabling, ChangeKind, History, LinkChange};
+use crate::history::{History, LinkChange};
 use crate::model::text::port_list;
 use crate::model::{Guid, Increases, Node, Port, PortId, Problem, Scan, Selector};
 
@@ -99,19 +99,6 @@ impl Checked {
     /// Where a port led whose link has just gone, or is still missing.
     pub(super) fn lost_peer(&self, id: PortId) -> Option<PortId> {
         self.lost_peers.get(&id).copied()
-    }
-
-    /// Whether a link is gone or slower, and not because a miscabling was mended.
-    pub fn is_loss(&self, change: &LinkChange) -> bool {
-        let was_wrong = change.kind == ChangeKind::Gone
-            && change.is_since_baseline()
-            && self.mending.explains(change.ends, self.scan.started);
-        change.is_loss() && !was_wrong
-    }
-
-    /// The links that it found missing or slower, as they were before.
-    pub fn changed_links(&self) -> Cabling {
-        Cabling::recorded(self.link_changes.iter().filter(|change| self.is_loss(change)))
     }
 
     /// Whether a selector picks either end of a finding's cable.

@@ -100,7 +100,7 @@ pub fn check(
     let link_changes: Vec<_> =
         references.iter().flat_map(|it| compare_links(it, &scan, &now)).collect();
     references.push(Arc::clone(&earlier.findings.ends));
-    let mending = Mending::new(earlier.findings, &now);
+    let mending = Mending::new(earlier.findings, &now, scan.started);
     let mut checked = Checked {
         lost_peers: topology::lost_peers(&link_changes, earlier.findings),
         link_changes,

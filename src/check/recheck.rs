@@ -83,7 +83,13 @@ impl Checked {
         let expected = (self.nodes.references.iter())
             .find(|it| it.reference == Reference::Expected)
             .filter(|_| self.plan.as_ref().is_none_or(|plan| plan.faults.is_empty()));
-        let is_given_up = finding.is_expected && expected.is_some_and(|it| it.link(ends).is_none());
+        let is_given_up = expected.is_some_and(|expected| {
+            let is_as_expected =
+                |end: &PortId| is_linked(end) && now.peer(*end) == expected.peer(*end);
+            // A plan may cover only a part, so its silence on a link that was seen means nothing.
+            expected.link(ends).is_none()
+                && (finding.is_only_expected || ends.iter().any(is_as_expected))
+        });
         if has_come || is_given_up || self.mending.explains(ends, finding.first_seen) {
             Recheck::Ended
         } else if !now.lacks(ends) {

@@ -27,14 +27,18 @@ pub fn add_findings(
         .collect();
     let mut changed = FxHashMap::default();
     for change in &checked.link_changes {
+        let is_expected = change.before.reference == Reference::Expected;
         let replaced = change.ends.iter().find_map(|end| predecessors.get_key_value(end));
         let finding = match (change.kind, replaced) {
-            (ChangeKind::Gone, _) if !checked.is_loss(change) => None,
+            (ChangeKind::Gone, _)
+                if !is_expected && checked.mending.explains(change.ends, checked.scan.started) =>
+            {
+                None
+            }
             (ChangeKind::Gone, _) => match successor(checked, now, change.ends) {
                 Some([old, new]) => words.replaced(old, new),
                 None => {
-                    let is_expected = change.before.reference == Reference::Expected;
-                    Some(Finding { is_expected, ..words.missing(change.ends) })
+                    Some(Finding { is_only_expected: is_expected, ..words.missing(change.ends) })
                 }
             },
             (ChangeKind::New, Some((&new, &old))) => words.replaced(old, new),
@@ -43,7 +47,7 @@ pub fn add_findings(
         };
         if let Some(mut finding) = finding {
             finding.ignored_because = checked.reason_to_ignore(&finding);
-            changed.entry(finding.key()).or_insert(finding);
+            changed.entry(finding.key()).or_insert(finding).is_only_expected &= is_expected;
         }
     }
     for finding in findings.iter_mut() {

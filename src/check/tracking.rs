@@ -189,7 +189,7 @@ fn is_rejudged(finding: &Finding) -> bool {
 
 fn inherit(finding: &mut Finding, old: &Finding, is_own: bool) {
     finding.first_seen = old.first_seen;
-    finding.is_expected |= old.is_expected;
+    finding.is_only_expected = old.is_only_expected;
     if finding.former_bits_per_second < old.former_bits_per_second {
         finding.former_bits_per_second = old.former_bits_per_second;
     }
@@ -211,8 +211,8 @@ fn confirmed(checked: &Checked, old: Finding, now: &Cabling) -> Finding {
         _ => old.clone(),
     };
     let status = if fresh.severity > old.severity { Status::Worse } else { old.status };
-    let Finding { first_seen, is_expected, .. } = old;
-    Finding { status, first_seen, is_expected, last_seen: checked.scan.started, ..fresh }
+    let Finding { first_seen, is_only_expected, .. } = old;
+    Finding { status, first_seen, is_only_expected, last_seen: checked.scan.started, ..fresh }
 }
 
 /// A dead link between two nodes that are still there never expires.

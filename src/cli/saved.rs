@@ -101,12 +101,16 @@ fn report(
         pipeline.resume(earlier);
     }
     let scope = dialect.scope(&view.scope);
-    let taken = if scope.is_narrowed() { saved.scan.started } else { saved.mostly_read_at() };
+    let taken = if scope.has_targets() { saved.scan.started } else { saved.mostly_read_at() };
     let stale = max_age.and_then(|it| Scan::staleness(taken, it, Timestamp::now()));
+    let part = if taken < saved.scan.started { "but for its last, narrowed run, " } else { "" };
     let mut output = Output::new(&view.report, dialect);
     output.is_stale = stale.is_some();
     let mut saved = pipeline.narrow(saved, scope)?;
-    saved.scan.problems.extend(stale.map(|why| Problem::of_scan(ProblemKind::Details, why)));
+    saved
+        .scan
+        .problems
+        .extend(stale.map(|why| Problem::of_scan(ProblemKind::Details, format!("{part}{why}"))));
     let mut checked = pipeline.check(saved);
     (pipeline.require_span(checked.span.is_some())).map_err(|error| {
         anyhow!("{error}\nCompare two saved scans, with 'ibsweep diff OLD NEW'.")

@@ -53,10 +53,10 @@ impl Cabling {
         Self { is_whole: scan.found_all_nodes(), nodes: nodes.collect(), ..Self::default() }
     }
 
-    /// The links of these changes, as they were before.
-    pub fn recorded<'a>(changes: impl Iterator<Item = &'a LinkChange>) -> Self {
+    /// The links that `changes` found missing or slower, as they were before.
+    pub fn recorded(changes: &[LinkChange]) -> Self {
         let mut recorded = Self::new(Reference::Recorded, &[], false);
-        for change in changes {
+        for change in changes.iter().filter(|change| change.is_loss()) {
             recorded.add_ports(change.ends.iter().filter_map(|&end| change.before.place(end)));
         }
         recorded

@@ -106,8 +106,8 @@ pub struct Finding {
     pub ignored_because: Option<String>,
     /// Whether it rests on lifetime totals, whose age nobody knows.
     pub is_lifetime: bool,
-    /// For a missing link, whether `--expect` asked for it. It may then never have been there.
-    pub is_expected: bool,
+    /// For a missing link, whether `--expect` asked for it and no scan has seen it.
+    pub is_only_expected: bool,
     /// Ranks it among findings of its severity and kind. Larger is worse.
     pub weight: f64,
     /// For a link that slowed down, the data rate at which the finding ends.
@@ -168,7 +168,7 @@ impl Finding {
             counters: CounterSet::EMPTY,
             ignored_because: None,
             is_lifetime: false,
-            is_expected: false,
+            is_only_expected: false,
             weight: 0.0,
             former_bits_per_second: None,
             status,

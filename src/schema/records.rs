@@ -231,7 +231,7 @@ pub struct FindingRecord {
     pub first_seen: Option<Time<3>>,
     pub last_seen: Option<Time<3>>,
     pub lifetime: Option<bool>,
-    pub expected: Option<bool>,
+    pub never_seen: Option<bool>,
     pub former_gbps: Option<f64>,
     pub closed: Option<Name<Closure>>,
     pub closed_at: Option<Time<3>>,

@@ -49,7 +49,7 @@ pub fn render(checked: &Checked, layout: Layout, out: &mut dyn Write) -> io::Res
 
 fn document(checked: &Checked) -> Document<'_, PortRecord> {
     let Checked { scan, history, .. } = checked;
-    let changed = checked.changed_links();
+    let changed = Cabling::recorded(&checked.link_changes);
     // The scan itself shows the rest of what the history knows.
     let is_carried = |id: PortId, known: &Port| {
         let shown = scan.port(id).filter(|(_, port)| scan.shows_cable_of(port));

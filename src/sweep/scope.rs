@@ -75,7 +75,7 @@ impl Scope {
         self.route.filter(|_| self.port_guid.is_none())
     }
 
-    pub(super) fn has_targets(&self) -> bool {
+    pub fn has_targets(&self) -> bool {
         self.port_guid.is_some() || self.route.is_some() || self.has_names()
     }
 

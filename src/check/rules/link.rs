@@ -44,7 +44,10 @@ enum Reason {
 fn reason(cable: &Cable, end: &End, context: &Context) -> Reason {
     let is_missing = context.checked.lost_peer(end.id()).is_some();
     // A port that no scan has seen with a link gets one finding, which says that it is down.
-    if too_many_falls(end).is_some() && (is_missing || end.port.peer.is_some()) {
+    let has_cable = is_missing || end.port.peer.is_some();
+    let is_proven_restart =
+        cable.ends().any(|end| end.restarted()) && end.count(LinkDowned) <= FALLS_IN_A_RESTART;
+    if too_many_falls(end).is_some() && has_cable && !is_proven_restart {
         return Reason::Flapping;
     }
     if end.is_fresh() && cable.ends().any(|end| context.recabled.contains(&end.id())) {
@@ -151,7 +154,8 @@ pub fn is_burst(cable: &Cable, end: &End, context: &Context) -> bool {
 pub fn went_down<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a>> {
     let (at, _, downs) = most(cable, DOWNED)?;
     let reason = reason(cable, &at, context);
-    let times = match too_many_falls(&at).filter(|it| u64::from(it.count) > downs) {
+    let all = too_many_falls(&at).filter(|_| reason == Reason::Flapping);
+    let times = match all.filter(|it| u64::from(it.count) > downs) {
         Some(all) => format!("{} in {}", count(all.count as usize, "time"), span(all.span())),
         None => counted(&at, LinkDowned, downs, "time"),
     };
