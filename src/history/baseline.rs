@@ -206,8 +206,13 @@ impl Baseline {
             && (far_end_fell || (changed[0] | changed[1]).intersects(CounterSet::ERROR_EVENTS));
         // Other tools clear all the errors of an attribute at once, so one that fell casts doubt on
         // the others: they may have passed their old values since.
+        // So does traffic that fell after a clear that was cut short, since a restart looks the same.
+        let may_have_restarted = (self.notes().maybe_cleared & CounterSet::TRAFFIC)
+            .iter()
+            .any(|counter| self.pairs(counter, &new.counters).any(|(_, before, now)| now < before));
         let in_doubt = [0, 1].map(|copy| {
-            let others = changed[copy].filter(|_| fell[copy].intersects(CounterSet::ERRORS));
+            let has_sign = may_have_restarted || fell[copy].intersects(CounterSet::ERRORS);
+            let others = changed[copy].filter(|_| has_sign);
             (self.notes().maybe_cleared & FAULTS) | (others & CounterSet::ERROR_EVENTS)
         });
         [if restarted { [CounterSet::ALL; 2] } else { fell }, in_doubt]

@@ -67,6 +67,17 @@ fn after_a_restart_every_counter_counts_from_zero() {
 }
 
 #[test]
+fn traffic_that_fell_after_an_unfinished_clear_may_be_a_restart() {
+    let old = reading(0, &[(SymbolErrors, 885, 885), (TransmitData, 0, 3026)]);
+    let baseline =
+        Baseline::with_notes(old, Notes { maybe_cleared: CounterSet::TRAFFIC, ..Notes::NONE });
+    for (errors, words, rise) in [(1166, 1583, 1166), (1166, 4000, 281), (885, 1583, 0)] {
+        let new = reading(1, &[(SymbolErrors, errors, errors), (TransmitData, 0, words)]);
+        assert_eq!(baseline.increase(&new, false).get(SymbolErrors), Some(rise));
+    }
+}
+
+#[test]
 fn one_error_counter_that_fell_casts_doubt_on_those_that_rose() {
     let values = |symbols, received| {
         [(SymbolErrors, symbols, symbols), (ReceiveErrors, received, received), (LinkDowned, 4, 4)]
