@@ -257,10 +257,11 @@ impl Dump {
         scan.asked_for = CounterSet::DETAILS.filter(has_detail);
         // `ibdiagnet` can be told to skip all counters. If it read some, it tried every port that it found up.
         let has_counters = scan.has_counters();
+        // It always writes PORTS too, so a file without that is an excerpt, and its gaps are meant.
         let (failed, left_out): (Vec<_>, Vec<_>) = (scan.ports())
             .filter(|(_, port)| has_counters && port.peer.is_some() && port.reading().is_none())
             .map(|(node, port)| node.port_id(port))
-            .partition(|id| self.described.contains(id));
+            .partition(|_| !self.described.is_empty());
         for id in failed {
             if let Some(port) = scan.port_mut(id) {
                 port.read = Read::Failed;
@@ -273,7 +274,7 @@ impl Dump {
         }
         if let Some(&first) = left_out.first() {
             let (ports, first) = (count(left_out.len(), "linked port"), scan.port_label(first));
-            scan.warn(format!("the dump says nothing of {ports}, such as {first}"));
+            scan.warn(format!("this excerpt of a dump says nothing of {ports}, such as {first}"));
         }
         gaps::finish(&mut scan, |id| self.described.contains(&id));
         scan

@@ -301,10 +301,18 @@ fn a_dump_that_is_cut_short_or_lacks_a_port_is_never_complete() {
             "{end}"
         );
     }
-    let scan = ibdiagnet::parse(&text.replace("0x0000000000000c00,1,0,0,", "#")).unwrap();
+    let uncounted = text.replace("0x0000000000000c00,1,0,0,", "#");
+    let undescribed = uncounted.replace("0x0000000000000c00,0x0000000000000c01,1,", "#");
+    for text in [&uncounted, &undescribed] {
+        assert_eq!(
+            problems(&ibdiagnet::parse(text).unwrap()),
+            ["gpu8 mlx5_0 port 1 (0x0000000000000c00): the dump has no counters for it"]
+        );
+    }
+    let excerpt = ibdiagnet::parse(&uncounted.replace("_PORTS", "_OTHER")).unwrap();
     assert_eq!(
-        problems(&scan),
-        ["gpu8 mlx5_0 port 1 (0x0000000000000c00): the dump has no counters for it"]
+        excerpt.warnings,
+        ["this excerpt of a dump says nothing of 1 linked port, such as gpu8 mlx5_0 port 1"]
     );
 }
 
