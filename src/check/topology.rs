@@ -8,7 +8,7 @@ use super::rules::INSIDE_A_SWITCH;
 use super::{Checked, Finding, Kind, Severity};
 use crate::history::{Cabling, ChangeKind, FindingLog, LinkChange, Reference};
 use crate::model::text::count;
-use crate::model::{Port, PortId};
+use crate::model::{Link, Port, PortId};
 
 /// Adds a finding for each change, or a line of evidence if its cable has one of that kind already.
 ///
@@ -268,10 +268,23 @@ impl Wording<'_> {
         } else {
             format!("slowed down from {before} to {now}")
         };
-        let advice = [
-            "The link trained at a lower rate, or its cable or settings were changed.",
-            "Reseat both plugs and reset the port. If it stays slow, swap the cable.",
-        ];
+        let is_too_slow = |end: &PortId| {
+            let offered = self.now.port(*end).map(|it| it.link.supported).unwrap_or_default();
+            let best = Link::active(offered.best_width(), offered.best_speed());
+            best.data_bits_per_second().is_some_and(|it| Some(it) < former_bits_per_second)
+        };
+        let advice = match change.before.reference == Reference::Expected
+            && ends.iter().any(is_too_slow)
+        {
+            true => [
+                "One end does not offer the expected rate.",
+                "Check the expected rate, which is that of one port and not of a twin-port module. Then check the models of the devices and of the cable.",
+            ],
+            false => [
+                "The link trained at a lower rate, or its cable or settings were changed.",
+                "Reseat both plugs and reset the port. If it stays slow, swap the cable.",
+            ],
+        };
         let finding = self.finding((Severity::Warning, Kind::LinkDegraded), ends, summary, advice);
         Some(Finding { weight: lost, former_bits_per_second, ..finding })
     }

@@ -211,9 +211,14 @@ impl Dump {
             masks.mask |= Capabilities::EXTENDED_NO_IETF;
         }
         let (node, number) = self.place(row, NODE, PORT)?;
-        if let Some(port) = node.port_mut(number).filter(|_| !present.is_empty()) {
-            port.read = Read::Ok(reading.into());
+        let name = node.label();
+        let Some(port) = node.port_mut(number).filter(|_| !present.is_empty()) else {
+            return Ok(());
+        };
+        if port.reading().is_some_and(|earlier| **earlier != reading) {
+            return Err(format!("port {number} of {name} is listed twice, with other counters"));
         }
+        port.read = Read::Ok(reading.into());
         Ok(())
     }
 
@@ -257,9 +262,13 @@ impl Dump {
         scan.asked_for = CounterSet::DETAILS.filter(has_detail);
         // `ibdiagnet` can be told to skip all counters. If it read some, it tried every port that it found up.
         let has_counters = scan.has_counters();
+        let lacks_errors = |port: &Port| {
+            port.reading()
+                .is_none_or(|it| !it.counters.present().intersects(CounterSet::ERROR_EVENTS))
+        };
         // It always writes PORTS too, so a file without that is an excerpt, and its gaps are meant.
         let (failed, left_out): (Vec<_>, Vec<_>) = (scan.ports())
-            .filter(|(_, port)| has_counters && port.peer.is_some() && port.reading().is_none())
+            .filter(|(_, port)| has_counters && port.peer.is_some() && lacks_errors(port))
             .map(|(node, port)| node.port_id(port))
             .partition(|_| !self.described.is_empty());
         for id in failed {
@@ -269,7 +278,7 @@ impl Dump {
             scan.problems.push(Problem::at_port(
                 id,
                 ProblemKind::Counters,
-                "the dump has no counters for it",
+                "the dump has no error counters for it",
             ));
         }
         if let Some(&first) = left_out.first() {

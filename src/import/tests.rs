@@ -303,10 +303,14 @@ fn a_dump_that_is_cut_short_or_lacks_a_port_is_never_complete() {
     }
     let uncounted = text.replace("0x0000000000000c00,1,0,0,", "#");
     let undescribed = uncounted.replace("0x0000000000000c00,0x0000000000000c01,1,", "#");
-    for text in [&uncounted, &undescribed] {
+    let traffic_only = text.replace(
+        "c00,1,0,0,4294967295,900000000000,70,0xfffffffffffffffe,0,0,",
+        "c00,1,N/A,N/A,4294967295,900000000000,70,N/A,N/A,N/A,",
+    );
+    for text in [&uncounted, &undescribed, &traffic_only] {
         assert_eq!(
             problems(&ibdiagnet::parse(text).unwrap()),
-            ["gpu8 mlx5_0 port 1 (0x0000000000000c00): the dump has no counters for it"]
+            ["gpu8 mlx5_0 port 1 (0x0000000000000c00): the dump has no error counters for it"]
         );
     }
     let excerpt = ibdiagnet::parse(&uncounted.replace("_PORTS", "_OTHER")).unwrap();
@@ -314,6 +318,12 @@ fn a_dump_that_is_cut_short_or_lacks_a_port_is_never_complete() {
         excerpt.warnings,
         ["this excerpt of a dump says nothing of 1 linked port, such as gpu8 mlx5_0 port 1"]
     );
+}
+
+#[test]
+fn a_second_row_of_counters_does_not_replace_the_first() {
+    let text = fixture_text("tiny.db_csv").replace("0x0000000000000c00,1,0,0,", "0xb00,1,0,0,");
+    assert!(ibdiagnet::parse(&text).unwrap_err().cause.contains("gpu7 mlx5_0 is listed twice"));
 }
 
 #[test]

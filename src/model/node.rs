@@ -103,12 +103,14 @@ impl Node {
 
     /// The host of an adapter, which by convention is the first word of its name.
     ///
-    /// A factory name tells of no host. Nor does a word that a shell or a host list would misread.
+    /// A factory name tells of no host. Nor does a word that a shell or a host list would misread,
+    /// or `ALL`, which Slurm takes for every node.
     pub fn host_name(&self) -> Option<String> {
         let name = self.name();
         let word = name.split_whitespace().next()?;
         let is_host = self.kind == NodeKind::Adapter && !self.is_aggregation_node();
-        (is_host && !self.has_factory_name() && is_plain_word(word)).then(|| word.to_owned())
+        let is_safe = is_plain_word(word) && !word.eq_ignore_ascii_case("all");
+        (is_host && !self.has_factory_name() && is_safe).then(|| word.to_owned())
     }
 
     /// Its host's name, or a switch's, with `#` for each number. Nodes that share it are taken to be alike.

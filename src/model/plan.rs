@@ -51,9 +51,11 @@ impl PlannedEnd {
 
 impl PlannedCable {
     /// Keeps one of the rows for each cable, which may be listed from both ends. `K` stands for a
-    /// port. Rows that contradict an earlier one are left out, each with a message.
+    /// port. Rows that contradict an earlier one are left out, each with a message. A row is kept
+    /// if it differs only in a port that `may_be_same` as the earlier row's.
     pub fn merge<K: Clone + Eq + Hash>(
         rows: Vec<([K; 2], Self)>,
+        may_be_same: impl Fn(&K, &K) -> bool,
     ) -> (Vec<([K; 2], Self)>, Vec<String>) {
         let (mut kept, mut faults) = (Vec::<([K; 2], Self)>::new(), Vec::new());
         let mut users = FxHashMap::<K, usize>::default();
@@ -72,6 +74,10 @@ impl PlannedCable {
                     (first, earlier) if first.iter().all(|port| ports.contains(port)) => {
                         cable.ends.rotate_left(usize::from(*first != ports));
                         earlier.complete(&cable)
+                    }
+                    (first, _) if first.iter().any(|port| may_be_same(port, &ports[1 - end])) => {
+                        kept.push((ports, cable));
+                        continue;
                     }
                     (_, earlier) => Err(format!(
                         "{} is used twice, here and in row {}",

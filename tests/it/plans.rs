@@ -66,10 +66,23 @@ fn a_plan_is_counted_and_its_labels_reach_findings_and_link() {
 }
 
 #[test]
+fn no_description_makes_the_host_list_stand_for_other_hosts() {
+    let dir = tempfile::tempdir().unwrap();
+    let dump = fs::read_to_string(sample("tiny.db_csv")).unwrap();
+    for name in ["ALL", "all", "gpu[1-9]", "gpu1,gpu2", "-a"] {
+        fs::write(dir.path().join("dump"), dump.replace("gpu7", name)).unwrap();
+        let hosts = run(&dir, &["show", "dump", "--format", "hosts", "--fail-on", "critical"]);
+        assert!(hosts.stdout == "\n" && hosts.stderr.contains("give no host"), "{hosts}");
+    }
+}
+
+#[test]
 fn a_row_that_does_not_fit_the_subnet_is_named_and_is_not_taken_for_checked() {
     let (dir, dump) = (tempfile::tempdir().unwrap(), sample("tiny.db_csv"));
     for (rows, cause) in [
         ("0xa00,9,gpu7,1", "row 2: there is no '0xa00' port 9"),
+        ("0xa00,1,gpu7,2", "row 2: there is no 'gpu7' port 2"),
+        ("0xa00,1,gpu7,1\ngpu7,1,0xa00,1/1/2", "row 3: 'gpu7' port 1 is used twice"),
         ("0xa00,5/1,gpu7,1", "row 2: the label of '0xa00' port 5/1 is not known"),
         (
             "0xa00,1/1/1,gpu7,1\n0xa00,1,gpu8,1",
@@ -87,6 +100,15 @@ fn a_row_that_does_not_fit_the_subnet_is_named_and_is_not_taken_for_checked() {
     fs::write(dir.path().join("plan.csv"), vec![b','; (32 << 20) + 1]).unwrap();
     let report = run(&dir, &["show", &dump, "--expect", "plan.csv"]).exits(2);
     assert!(report.stderr.contains("the limit for a cabling plan is 32 MiB"), "{report}");
+}
+
+#[test]
+fn a_cable_may_be_listed_by_its_number_from_one_end_and_by_its_label_from_the_other() {
+    let dir = tempfile::tempdir().unwrap();
+    let plan = "from,from_port,to,to_port\n0xa00,1,gpu7,1\ngpu7,1,0xa00,1/1/1\n";
+    fs::write(dir.path().join("plan.csv"), plan).unwrap();
+    let report = run(&dir, &["show", &sample("tiny.db_csv"), "--expect", "plan.csv"]).exits(1);
+    assert!(report.stdout.contains("Cables: 1 as planned, 0 wrong, 0 missing"), "{report}");
 }
 
 #[test]

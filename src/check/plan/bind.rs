@@ -46,7 +46,7 @@ pub fn bind<'a>(
             [Err(cause), _] | [_, Err(cause)] => faults.push(format!("row {}: {cause}", cable.row)),
         }
     }
-    let (cables, clashes) = PlannedCable::merge(rows);
+    let (cables, clashes) = PlannedCable::merge(rows, |_, _| false);
     faults.extend(clashes);
     for &([a, b], ref cable) in &cables {
         let link = binder.link([a, b], cable.rate);

@@ -92,3 +92,10 @@ pub fn rate(cell: &str) -> Result<Option<PlannedRate>, String> {
         rate => Ok(rate),
     }
 }
+
+/// Such as `#N/A` or `#REF!`, in any language. These must not pass for comments.
+pub fn is_formula_error(cell: &str) -> bool {
+    let is_capitals = !cell.contains(|it: char| it.is_lowercase() || it.is_whitespace());
+    let has_mark = cell.starts_with('#') && is_capitals && cell.ends_with(['!', '?']);
+    has_mark || ["#N/A", "#N/B", "#N/D", "#NV"].contains(&cell)
+}

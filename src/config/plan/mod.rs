@@ -5,10 +5,12 @@ mod columns;
 #[cfg(test)]
 mod tests;
 
+use std::mem::discriminant;
+
 use csv::StringRecord;
 
 use crate::files::{Fault, input, quoted};
-use crate::model::{Plan, PlannedCable, PlannedEnd};
+use crate::model::{Plan, PlannedCable, PlannedEnd, PortSelector};
 use columns::{Columns, Field};
 
 const SEPARATORS: [u8; 3] = *b",;\t";
@@ -54,7 +56,10 @@ pub fn parse(text: &str) -> Result<Plan, Fault> {
     }
     let port = |end: &PlannedEnd| (end.node.to_lowercase(), end.port.clone());
     let rows = cables.into_iter().map(|cable| (cable.ends.each_ref().map(port), cable));
-    let (cables, faults) = PlannedCable::merge(rows.collect());
+    // Only the fabric can tell whether a number and a label stand for the same port.
+    let kind = |port: &Option<PortSelector>| port.as_ref().map(discriminant);
+    let (cables, faults) =
+        PlannedCable::merge(rows.collect(), |a, b| a.0 == b.0 && kind(&a.1) != kind(&b.1));
     match faults.into_iter().next() {
         Some(fault) => Err(Fault::whole(fault)),
         None if cables.is_empty() => Err(Fault::whole("the plan has a header and no cables")),
@@ -103,6 +108,9 @@ fn cable(
         |column: Option<usize>| cell_text(column.and_then(|it| cells.get(it)).unwrap_or_default());
     let fields = [Field::Host, Field::Device, Field::Adapter, Field::Port];
     let parts = [0, 1].map(|side| fields.map(|field| cell(columns.get(side, field))));
+    if let Some(error) = parts.as_flattened().iter().find(|it| cells::is_formula_error(it)) {
+        return Err(format!("{} is what a spreadsheet shows for a failed formula", quoted(error)));
+    }
     // In a whole row, a first column of another sort may number the cables as `#12`.
     let starts_with_end =
         [0, 1].into_iter().any(|side| fields.iter().any(|&it| columns.get(side, it) == Some(0)));

@@ -87,6 +87,9 @@ fn what_is_ambiguous_is_refused_with_its_row() {
     for (rows, cause) in [
         ("a,1,b,1\nA,1,c,1", "row 3: 'A' port 1 is used twice, here and in row 2"),
         ("a,1,a,1", "row 2: 'a' port 1 is joined to itself"),
+        ("#REF!,1,b,1", "row 2: '#REF!' is what a spreadsheet shows for a failed formula"),
+        ("a,1,b,1\n#N/A,2,c,1", "row 3: '#N/A' is what a spreadsheet shows"),
+        ("a,#NV,b,1", "row 2: '#NV' is what a spreadsheet shows"),
         ("a,1,,", "row 2: the 'to' end names no device"),
         ("a,255,b,1", "row 2: '255' is no port number"),
         ("a,1,b,1,fast", "row 2: 'fast' is no rate"),
