@@ -9,10 +9,12 @@ pub fn findings(checked: &Checked) -> Vec<Finding> {
     let mut by_psid = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
     let mut findings = Vec::new();
     for node in &checked.scan.nodes {
-        // A finding needs a port, so a node goes by its first that has a link.
-        let port = node.ports_in_scope().find(|port| port.peer.is_some());
-        let Some((firmware, port)) = node.firmware.as_deref().zip(port) else { continue };
-        let port = checked.view((node, port));
+        let Some(firmware) = node.firmware.as_deref() else { continue };
+        // A finding needs a port. A known problem of one cable must not hide that of its node.
+        let linked = node.ports_in_scope().filter(|port| port.peer.is_some());
+        let mut linked = linked.map(|port| checked.view((node, port))).peekable();
+        let Some(&first) = linked.peek() else { continue };
+        let port = linked.find(|&port| checked.known_problem(port).is_none()).unwrap_or(first);
         findings.extend(too_hot(port));
         by_psid.entry(&firmware.psid).or_default().entry(&firmware.version).or_default().push(port);
     }

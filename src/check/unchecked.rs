@@ -80,6 +80,11 @@ fn warnings(checked: &Checked) -> Vec<String> {
             && checked.judged_ports().all(|port| port.gauge(gauge).is_empty())
         {
             warnings.push(format!("no port in scope offers {gauge}, so that limit checks nothing"));
+        } else if threshold.links.medium.is_some()
+            && checked.judged_ports().all(|port| port.module().is_none())
+        {
+            warnings
+                .push(format!("no port in scope tells its medium, so {threshold} checks nothing"));
         }
     }
     if checked.policy.expected_topology().is_some_and(|it| !it.is_whole) {

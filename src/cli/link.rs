@@ -10,11 +10,11 @@ use super::dialect::{Dialect, Native};
 use super::flags::{FabricFlags, HISTORY, PolicyFlags, READING};
 use super::settings::Fabric;
 use super::{console, output, signals};
-use crate::check::{Alert, Checked, Kind};
+use crate::check::{Alert, Checked};
 use crate::files::paths;
 use crate::import;
 use crate::model::text::first_few;
-use crate::model::{PortId, Selector};
+use crate::model::{CounterSet, PortId, Problem, ProblemKind, Scan, Selector};
 use crate::pipeline::Pipeline;
 use crate::report::table;
 use crate::sweep::Scope;
@@ -82,7 +82,11 @@ impl Args {
         }
         let scope = Scope { only: vec![self.cable.clone()], ..Scope::default() };
         let saved = match &self.scan {
-            Some(path) => pipeline.narrow(import::load(path)?, scope)?,
+            Some(path) => {
+                let mut saved = pipeline.narrow(import::load(path)?, scope)?;
+                saved.scan.problems.extend(self.unread_in(&saved.scan));
+                saved
+            }
             None => {
                 let fabric = Fabric::resolve(&self.fabric, scope, &Native)?;
                 let mut sweeper = fabric.open(false, signals::stop_flag())?;
@@ -94,13 +98,28 @@ impl Args {
             .map_err(|error| anyhow!("{error}\nAdd --since FILE."))?;
         Ok(checked)
     }
+
+    /// A problem for each flag that asks for more than a saved scan has read.
+    fn unread_in(&self, scan: &Scan) -> Vec<Problem> {
+        let lacks = |counters| !scan.asked_for.intersects(counters);
+        let flags = [
+            ("--phy", self.fabric.phy && !scan.asked_for_phy),
+            ("--fec", self.fabric.fec && lacks(CounterSet::FEC)),
+            ("--details", self.fabric.details && lacks(CounterSet::DETAILS)),
+        ];
+        let problem = |(flag, _)| {
+            Problem::of_scan(ProblemKind::Details, format!("that scan was made without {flag}"))
+        };
+        flags.into_iter().filter(|(_, is_lacking)| *is_lacking).map(problem).collect()
+    }
 }
 
 /// The one port that the selector picks, and where it leads or led.
 fn ends(checked: &Checked, selector: &Selector) -> Result<Vec<PortId>> {
-    let lost = checked.standing().chain(&checked.ignored).filter(|it| it.kind == Kind::LinkMissing);
+    // A cable that is gone, or that a narrowed run left out, is known from its findings.
+    let found = checked.standing().chain(&checked.ignored);
     let ports = checked.scan.all_ports().map(|(node, port)| node.port_id(port));
-    let ports = ports.chain(lost.clone().flat_map(|finding| finding.ends.iter().copied()));
+    let ports = ports.chain(found.clone().flat_map(|finding| finding.ends.iter().copied()));
     let is_picked =
         |id: &PortId| checked.node(id.node).is_some_and(|it| selector.matches_port(it, id.port));
     let picked = Vec::from_iter(std::collections::BTreeSet::from_iter(ports.filter(is_picked)));
@@ -114,7 +133,7 @@ fn ends(checked: &Checked, selector: &Selector) -> Result<Vec<PortId>> {
             ),
         }
     };
-    let former = lost.filter(|finding| finding.ends.contains(&near)).flat_map(|it| &it.ends);
+    let former = found.filter(|finding| finding.ends.contains(&near)).flat_map(|it| &it.ends);
     let far = checked.port(near).and_then(|port| port.peer);
     Ok([near].into_iter().chain(far.or(former.copied().find(|&end| end != near))).collect())
 }

@@ -40,6 +40,9 @@ pub fn parse_assignment(text: &str) -> Result<Threshold, String> {
         None => (name, LinkClass::default()),
     };
     let bound = match Gauge::from_name(name) {
+        Some(gauge @ Gauge::ChipTemperature) if links.conditions() > 0 => {
+            return Err(format!("{gauge} is a value of a node, so it takes no class of link"));
+        }
         Some(gauge) => Limited::Gauge(gauge, parse_level(gauge, value)?),
         None => {
             parse_counter(name).and_then(|it| Ok(Limited::Counter(it, parse_limit(it, value)?)))?

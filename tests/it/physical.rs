@@ -225,6 +225,32 @@ fn each_fault_gets_its_finding_and_names_the_part() {
 }
 
 #[test]
+fn a_known_cable_does_not_hide_a_hot_chip_and_a_known_node_does() {
+    let lab = lab();
+    for (rule, is_found) in [("leaf0:1", true), ("leaf0", false)] {
+        lab.write("known", rule);
+        let run = run(&lab, "--only leaf0 --ignore known --threshold ChipTemperature=50");
+        assert_eq!(findings(&run.exits(is_found.into())).len(), usize::from(is_found));
+    }
+}
+
+#[test]
+fn a_saved_scan_that_lacks_what_link_is_asked_for_is_incomplete() {
+    let lab = lab();
+    run(&lab, "--save plain.json").exits(0);
+    run(&lab, "--phy --save phy.json").exits(0);
+    for (flags, status) in [("plain.json --phy", 3), ("phy.json --phy", 0), ("phy.json --fec", 3)] {
+        lab.ibsweep(&words(&format!("link leaf0:2 --scan {flags}"))).run().exits(status);
+    }
+}
+
+#[test]
+fn a_limit_for_a_medium_that_no_port_tells_is_named() {
+    let run = run(&Lab::wide(&topology::rails()), "--threshold SymbolErrorCounter[optical]=10");
+    assert!(run.stderr.contains("SymbolErrorCounter[optical]=10 checks nothing"), "{run}");
+}
+
+#[test]
 fn with_a_baseline_the_rate_is_that_of_the_interval_even_after_a_run_without_phy() {
     let lab = lab();
     let cron = |flags| run(&lab, &format!("--since s.json --save s.json {flags}"));

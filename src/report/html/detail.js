@@ -68,7 +68,7 @@ function commands(ends) {
   const lines = present.map((port) => `mlxlink -d lid-${port.lid}${switches.includes(port) ? ` -p ${port.moduleLabel || port.number}` : ""} -m -c -e`);
   // The end nearer to the scanning host can still be reached once the link is down.
   const [near] = switches.sort((a, b) => (a.node.hops ?? 999) - (b.node.hops ?? 999));
-  if (lines.length) lines.unshift("# The module and the bit error rates, for the vendor:");
+  if (lines.length) lines.unshift("# The module and the bit error rates, for the vendor. Check -p against the front panel:");
   if (!near) return lines.join("\n");
   const { flags = "", own = null } = scan.origins[near.subnet] ?? {};
   if (own && near.peer && addressOf(near.peer) === addressOf(own)) {

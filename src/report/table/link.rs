@@ -86,7 +86,8 @@ fn describe(checked: &Checked, (node, port): NodePort, page: &mut Page) -> io::R
     let address = format!("node GUID {}, port GUID {}, LID {}", node.guid, port.guid, port.lid);
     page.rows("  node", &[about, address])?;
     let Some(port) = checked.port(id) else {
-        return page.rows("  state", &["not found; this is how it was last seen".to_owned()]);
+        return page
+            .rows("  state", &["not in this scan; this is how it was last seen".to_owned()]);
     };
     page.rows("  state", &[link_text(&port.link)])?;
     let value = |counter| {
@@ -160,8 +161,10 @@ fn commands(checked: &Checked, ends: &[NodePort]) -> Vec<(&'static str, Vec<Stri
         let port_flag = if node.is_switch() { format!(" -p {label}") } else { String::new() };
         format!("mlxlink -d lid-{}{port_flag} -m -c -e", port.lid)
     });
-    let mut commands =
-        vec![("The module and the bit error rates, for the vendor:", evidence.collect())];
+    let mut commands = vec![(
+        "The module and the bit error rates, for the vendor. Check -p against the front panel:",
+        evidence.collect(),
+    )];
 
     // The end nearer to the scanning host can still be reached once the link is down.
     let local = local_port(scan, subnet);
