@@ -19,7 +19,10 @@ impl Checked {
         let worst = self.worst_severity();
         match self.verdict {
             Verdict::Findings if worst < Some(self.policy.fail_on) => "resolved",
-            Verdict::Clean if worst >= Some(self.policy.fail_on) => "still open",
+            Verdict::Clean if worst >= Some(self.policy.fail_on) => {
+                let mut failing = self.standing().filter(|it| it.severity >= self.policy.fail_on);
+                if failing.all(|it| it.closed.is_some()) { "accepted" } else { "still open" }
+            }
             Verdict::Clean if worst >= Some(Severity::Warning) => "nothing critical",
             Verdict::Clean if !self.scan.has_counters() => "no counters checked",
             verdict => verdict.name(),

@@ -14,6 +14,8 @@ use crate::model::{Closure, Finding, FindingKey, Kind, Severity, Status};
 /// Where an earlier finding goes that this run did not raise again.
 enum Outcome {
     Open,
+    /// Its state is still there, and is a known problem.
+    Known,
     /// It stands, but this run's report is not about it.
     Carried,
     Closed(Closure),
@@ -44,13 +46,14 @@ pub fn track(
     for old in tracker.match_up(findings.iter_mut().chain(&mut ignored)) {
         match tracker.outcome(old) {
             (Outcome::Open, finding) => open.push(finding),
+            (Outcome::Known, finding) => ignored.push(finding),
             (Outcome::Carried, finding) => carried.push(finding),
             (Outcome::Closed(why), it) => closed.push(Finding { closed: Some((why, time)), ..it }),
             (Outcome::Forgotten, _) => {}
         }
     }
     mark_superseded(&mut closed, findings.iter().chain(&open), time);
-    for list in [&mut open, &mut carried, &mut closed] {
+    for list in [&mut open, &mut ignored, &mut carried, &mut closed] {
         list.sort_by(worst_first);
     }
     let present = findings.iter().chain(&ignored).filter(|it| it.is_remembered()).cloned();
@@ -85,7 +88,7 @@ impl Tracker<'_> {
                 true => !self.reported.cables,
                 false => !self.reported.counters.intersects(finding.counters),
             };
-            if self.is_accepted(finding) && finding.severity > Severity::Info {
+            if finding.severity > Severity::Info && self.accepts_present(finding) {
                 finding.closed = Some((Closure::Accepted, self.time));
             }
             let Entry::Occupied(mut entry) = unmatched.entry(finding.key()) else { continue };
@@ -141,9 +144,11 @@ impl Tracker<'_> {
         };
         let is_hidden = !in_scope || finding.ignored_because.is_some() || is_old_total(&finding);
         let is_harmless = finding.severity < checked.policy.least_notable();
+        let is_known = finding.ignored_because.is_some() && matches!(recheck, Recheck::Confirmed);
         let outcome = match closure {
             _ if is_harmless && (in_scope || closure.is_some()) => Outcome::Forgotten,
             Some(why) => Outcome::Closed(why),
+            None if is_known => Outcome::Known,
             None if is_hidden => Outcome::Carried,
             None => Outcome::Open,
         };
@@ -174,6 +179,18 @@ impl Tracker<'_> {
 
     fn is_accepted(&self, finding: &Finding) -> bool {
         self.checked.policy.accept.iter().any(|selector| self.checked.picks(selector, finding))
+    }
+
+    /// Whoever accepts a whole node cannot know of a cable of it that has only now gone wrong.
+    fn accepts_present(&self, finding: &Finding) -> bool {
+        let mut earlier = self.earlier.findings.open.iter();
+        let mut selectors = self.checked.policy.accept.iter();
+        selectors.any(|selector| {
+            self.checked.picks(selector, finding)
+                && (selector.port.is_some()
+                    || earlier
+                        .any(|it| it.severity > Severity::Info && it.cable() == finding.cable()))
+        })
     }
 }
 

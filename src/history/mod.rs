@@ -11,7 +11,7 @@ mod findings;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -23,7 +23,8 @@ pub use changes::{ChangeKind, LinkChange, compare_links, is_wanted};
 pub use findings::{FindingLog, RETENTION};
 
 use crate::model::{
-    BitErrors, Counter, CounterSet, Guid, Increases, Physical, Port, PortId, Read, Scan, Source,
+    BitErrors, Counter, CounterSet, Guid, Increases, Physical, Port, PortId, PortNumber, Read,
+    Scan, Source,
 };
 
 /// What a run's report can tell of. The rest stays new until a run that does tell of it.
@@ -50,6 +51,8 @@ pub struct History {
     /// What those had risen by when they were read, for the rounds that do not read them again.
     pub bit_error_rises: FxHashMap<PortId, Option<Box<BitErrors>>>,
     pub findings: Arc<FindingLog>,
+    /// The ports that the last scan to try could not read, reach or see beyond.
+    pub unread: BTreeSet<PortId>,
 }
 
 impl History {
@@ -71,7 +74,23 @@ impl History {
         let bit_errors = bit_errors_of(scan).chain(carried.bit_errors.clone()).collect();
         let discovered = carried.discovered_by(scan);
         let (cabling, bit_error_rises) = (cabling.into(), FxHashMap::default());
-        Self { cabling, discovered, baselines, bit_errors, bit_error_rises, findings }
+        let unread = carried.unread_after(scan, &carried.cabling);
+        Self { cabling, discovered, baselines, bit_errors, bit_error_rises, findings, unread }
+    }
+
+    /// The ports that are unread once it has taken in `scan`. `cabling` has the links that are
+    /// still thought to be there.
+    pub fn unread_after(&self, scan: &Scan, cabling: &Cabling) -> BTreeSet<PortId> {
+        let failed = scan.all_ports().filter(|(_, port)| {
+            let is_dead_end = !port.has_known_peer() && port.number != PortNumber::MANAGEMENT;
+            port.is_judged() && (port.read == Read::Failed || is_dead_end)
+        });
+        let failed = failed.map(|(node, port)| node.port_id(port));
+        let is_left_out = |id: &PortId| scan.port(*id).is_none_or(|(_, port)| !port.is_judged());
+        match scan.is_partial() {
+            true => failed.chain(self.unread.iter().copied().filter(is_left_out)).collect(),
+            false => failed.chain(cabling.links().flatten().filter(is_left_out)).collect(),
+        }
     }
 
     /// When the cabling was last discovered, once it has taken in `scan`.
@@ -158,7 +177,8 @@ impl History {
         let bit_error_rises = bit_errors_of(scan).map(rise).collect();
         // Links that changed unreported stay as they were, although their baselines move on.
         let discovered = self.discovered_by(scan).filter(|_| reported.cables);
-        Self { cabling, discovered, baselines, bit_errors, bit_error_rises, findings }
+        let unread = self.unread_after(scan, &cabling);
+        Self { cabling, discovered, baselines, bit_errors, bit_error_rises, findings, unread }
     }
 
     /// Notes which counters of a port were cleared after `scan` read it, and which may have been.

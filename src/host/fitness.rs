@@ -9,9 +9,7 @@ use super::Error;
 use super::inventory::read_port;
 use super::sysfs::{Sysfs, SysfsPort, attribute};
 use crate::model::text::count;
-use crate::model::{
-    Finding, Guid, Node, PortId, PortState, Read, Scan, Severity, managed_host_name,
-};
+use crate::model::{Finding, Guid, Node, PortId, PortState, Scan, Severity, managed_host_name};
 use crate::schema::SavedScan;
 use crate::transport::umad::{LocalPort, mark_bridges};
 
@@ -163,10 +161,11 @@ pub fn of_cables(saved: &SavedScan, host: &Identity, max_age: Duration, now: Tim
     }
 
     // A scan that left this host out carries its last readings, which may be recent enough.
-    let read_at = |id: PortId| match scan.port(id).map(|(_, port)| &port.read) {
-        Some(Read::Ok(reading)) => Some(reading.at.wall),
-        Some(Read::Failed) => None,
-        _ => Some(carried.baselines.get(&id)?.reading.at.wall),
+    let unread = saved.unread();
+    let read_at = |id: PortId| {
+        let own = scan.port(id).and_then(|(_, port)| port.reading());
+        let reading = own.or_else(|| Some(&carried.baselines.get(&id)?.reading));
+        Some(reading.filter(|_| !unread.contains(&id))?.at.wall)
     };
     let present =
         own.iter().filter(|it| scan.node(it.guid).or(carried.cabling.node(it.guid)).is_some());

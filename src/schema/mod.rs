@@ -15,6 +15,7 @@ mod unknown;
 mod values;
 mod write;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -25,7 +26,7 @@ pub use read::{parse, stream};
 pub use write::{render, save};
 
 use crate::history::{Cabling, History};
-use crate::model::{Increases, Scan};
+use crate::model::{Increases, PortId, Scan};
 
 const FORMAT: &str = "ibsweep";
 const VERSION: u64 = 1;
@@ -50,14 +51,19 @@ impl SavedScan {
         self.scan.has_counters() || !self.carried.baselines.is_empty()
     }
 
-    /// When the scan started, unless it was narrowed and most of the file is from earlier ones.
-    pub fn mostly_read_at(&self) -> Timestamp {
-        let History { baselines, cabling, .. } = &*self.carried;
-        let carried = baselines.iter().filter(|(id, _)| cabling.port(**id).is_some());
-        let carried = carried.filter(|_| self.scan.is_partial()).map(|(_, it)| it.reading.at.wall);
-        let mut times = Vec::from_iter(self.scan.ports().map(|_| self.scan.started).chain(carried));
-        times.sort_unstable();
-        times.get(times.len() / 2).map_or(self.scan.started, |&time| time.min(self.scan.started))
+    /// The ports that the last run to try could not read, reach or see beyond.
+    pub fn unread(&self) -> BTreeSet<PortId> {
+        self.carried.unread_after(&self.scan, &self.carried.cabling)
+    }
+
+    /// When the scan started or, if it was narrowed, when the oldest of the other cables was read.
+    pub fn oldest_reading(&self) -> Timestamp {
+        let (History { baselines, cabling, .. }, scan) = (&*self.carried, &self.scan);
+        let unread = self.unread();
+        let is_linked = |id| scan.port(id).and_then(|it| it.1.peer).or(cabling.peer(id)).is_some();
+        let carried = (baselines.iter())
+            .filter(|(id, _)| scan.is_partial() && is_linked(**id) && !unread.contains(id));
+        carried.map(|(_, it)| it.reading.at.wall).fold(scan.started, Timestamp::min)
     }
 
     /// Refuses to mix the readings of `--demo` with real ones. `path` is where it was loaded from.

@@ -159,6 +159,7 @@ fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
         scan.problems = failed.map(|(node, port)| problem(node.port_id(port))).collect();
     }
     history.discovered = scan.discovered;
+    history.unread = document.carried_unread.into_iter().flatten().map(PortId::from).collect();
     let is_whole = document.all_links_known == Some(true);
     history.cabling = cabling(Reference::Baseline, document.carried_links, is_whole)?;
     let changed_links = cabling(Reference::Recorded, document.changed_links, false)?;

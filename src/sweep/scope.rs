@@ -208,6 +208,15 @@ impl Scope {
                         format!("'{selector}' is not on the fabric\n{remedy}"),
                     ));
                 }
+                [] if self.in_open_findings.contains(selector)
+                    && scan.coverage == Coverage::Partial =>
+                {
+                    let gap = "so only its open findings are known";
+                    unchecked(
+                        scan,
+                        format!("'{selector}' was not in the scope of that scan, {gap}"),
+                    );
+                }
                 [] => return Err(unknown(scan, why_unmatched(selector, scan))),
                 [id] => scan.warn(format!("{} has no link", scan.port_label(id))),
                 _ => {
@@ -332,7 +341,8 @@ fn why_unmatched(selector: &Selector, scan: &Scan) -> String {
     let likeness = |name: &str| strsim::jaro_winkler(&typed, &name.to_lowercase());
     let names = scan.nodes.iter().map(Node::name).filter(|_| typed.len() <= 128);
     let nearest = names.map(|name| (likeness(&name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
-    match nearest.filter(|(likeness, _)| *likeness > 0.8 && !selector.is_address()) {
+    let may_be_misspelt = !selector.is_address() && scan.coverage != Coverage::Partial;
+    match nearest.filter(|(likeness, _)| *likeness > 0.8 && may_be_misspelt) {
         Some((_, name)) => {
             format!("no node matches '{selector}'; the nearest name is '{}'", printable(&name))
         }

@@ -10,8 +10,8 @@ use crate::model::Counter::{BufferOverruns, ExcessiveOverruns, LinkDowned, Symbo
 use crate::model::text::count;
 use crate::model::units::span;
 use crate::model::{
-    Abilities, CounterSet, DownReason, Link, Manager, Node, PhysicalState, PortState, RecentFalls,
-    Speed, Width,
+    Abilities, CounterSet, DownReason, Link, Manager, Node, PhysicalState, PortState, Read,
+    RecentFalls, Speed, Width,
 };
 
 const DOWNED: CounterSet = CounterSet::of(&[LinkDowned]);
@@ -147,7 +147,15 @@ pub fn is_burst(cable: &Cable, end: &End, context: &Context) -> bool {
         && end.count(SymbolErrors) <= allowed
         && !end.is_saturated(SymbolErrors)
         && (LINE_ERRORS.filter(|it| it != SymbolErrors && end.count(it) > 0)).is_empty()
-        && !matches!(reason(cable, end, context), Reason::Flapping | Reason::Unknown)
+        && match reason(cable, end, context) {
+            Reason::Flapping => false,
+            // A host that is still booting cannot be read, and the next run judges its own count.
+            Reason::Unknown => {
+                end.is_fresh()
+                    && cable.opposite(end).is_some_and(|far| far.port.read == Read::Failed)
+            }
+            _ => true,
+        }
 }
 
 /// Tells a flapping link from a reboot, and takes in what a link-down leaves behind.

@@ -3,7 +3,7 @@
 use std::os::unix::fs::symlink;
 
 use super::{Site, assert_has};
-use crate::support::{ibsweep, sysfs};
+use crate::support::{ibsweep, sysfs, words};
 
 #[test]
 fn a_host_is_judged_by_its_own_infiniband_ports() {
@@ -95,4 +95,43 @@ fn a_saved_scan_vouches_only_for_what_it_has_read_lately() {
 
     site.pass_hours(30 * 24);
     assert_has(&check("--host node02").exits(3).stdout, &["30.0 d old"]);
+}
+
+#[test]
+fn what_could_not_be_read_stays_unchecked_until_a_run_reads_it() {
+    let site = Site::new();
+    let check =
+        |host: &str| site.ibsweep(&format!("check --sysfs sys --scan last.json --host {host}"));
+    let cron = |flags: &str| {
+        site.0.ibsweep(&words(&format!("--since last.json --save last.json {flags}")))
+    };
+    let show = || site.ibsweep("show last.json --alert open");
+    let silent = site.0.lid("node03 mlx5_1", 1).to_string();
+    for fault in [("MUTE", &*silent), ("DEAF_EVERY", "2")] {
+        cron("-t 200").run().exits(0);
+        cron("-t 100 --rediscover 0").wire(fault.0, fault.1).run().exits(3);
+        let statuses = || Vec::from_iter((0..5).map(|it| check(&format!("node0{it}")).status));
+        let after_failure = statuses();
+        assert!(after_failure.contains(&3) && after_failure.contains(&0), "{after_failure:?}");
+        for _ in 0..2 {
+            cron("--only leaf0:7").run().exits(0);
+            assert_eq!(statuses(), after_failure);
+            assert_has(&show().exits(3).stderr, &["an earlier run could not read"]);
+        }
+        cron("--only node*").run().exits(0);
+        assert_eq!(statuses(), [0; 5]);
+        show().exits(0);
+    }
+}
+
+#[test]
+fn no_narrowed_run_makes_the_rest_of_its_file_young() {
+    let site = Site::new();
+    for flags in ["--switch", "--ca", "--only leaf0"] {
+        site.cron();
+        site.pass_hours(4);
+        site.ibsweep(&format!("--since last.json --save last.json {flags}")).exits(0);
+        site.ibsweep("show last.json --max-age 5h").exits(0);
+        assert_has(&site.ibsweep("show last.json --max-age 2h").exits(3).stderr, &["4.0 h old"]);
+    }
 }
