@@ -151,7 +151,7 @@ impl<'a> Output<'a> {
 
     /// Writes to stderr the totals that `-k` is about to clear, for a report that lacks them.
     pub fn list_errors_to_clear(&self, checked: &Checked) -> io::Result<()> {
-        let errors = checked.policy.errors() - checked.policy.suppressed;
+        let errors = checked.policy.errors();
         let totals = |port: CheckedPort| {
             let totals = errors.iter().filter_map(|it| Some((it, port.total(it)?)));
             clearing::error_lines(checked, port.id(), totals.filter(|it| it.1 > 0), "")

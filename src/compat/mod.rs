@@ -158,8 +158,10 @@ impl Dialect for Ibqueryerrors {
             return output.render(checked, out);
         }
         report::render(checked, &self.options, out)?;
-        // `--counters` prints no errors.
-        if self.options.counters { output.list_errors_to_clear(checked) } else { Ok(()) }
+        // The original leaves out only what is within a limit or suppressed, and says no more either.
+        let lacks_totals =
+            self.options.counters || checked.span.is_some() || !checked.policy.ignore.is_empty();
+        if lacks_totals { output.list_errors_to_clear(checked) } else { Ok(()) }
     }
 
     fn tell_problems(&self, output: &Output, checked: &Checked) {

@@ -165,7 +165,13 @@ fn accounted_metrics(
     let in_incidents: FxHashSet<_> =
         recent.flat_map(|it| it.members(checked)).flat_map(|it| &it.ends).collect();
     let accounted = ports.iter().filter_map(|Labelled { labels, port, .. }| {
-        let is_known = !checked.ignored_counters(*port).is_empty();
+        // The alerts on falls and on stuck counters pass over such a port.
+        let stuck = port.reading().map(|it| it.counters.saturated()).unwrap_or_default();
+        let alerting = CounterSet::ERROR_EVENTS.filter(|it| {
+            stuck.contains(it) || it == Counter::LinkDowned && port.total(it) > Some(0)
+        });
+        let known = checked.ignored_counters(*port);
+        let is_known = !known.is_empty() && (alerting - known).is_empty();
         let by = if is_known {
             Some("ignore")
         } else {

@@ -114,3 +114,19 @@ fn a_stopped_scan_leaves_the_saved_one_alone() {
         assert_says(&run.exits(3), "s.json is left as it was");
     }
 }
+
+#[test]
+fn a_total_that_the_report_leaves_out_is_written_before_it_is_cleared() {
+    let lab = small_lab();
+    lab.write("known", "leaf001:3");
+    for flags in [
+        "legacy --interval 0.01",
+        "legacy --ignore known",
+        "hosts -s SymbolErrorCounter",
+        "plan -s SymbolErrorCounter",
+    ] {
+        lab.inject("leaf001", 3, SYMBOLS, 7101);
+        let run = live(&lab, &format!("-k --format {flags}")).run().exits(0);
+        assert!(run.stderr.contains("leaf001 port 3: SymbolErrorCounter 7,101"), "{run}");
+    }
+}

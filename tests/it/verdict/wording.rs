@@ -69,3 +69,17 @@ fn the_legacy_footer_counts_unread_ports_as_checked() {
     assert!(run.stdout.contains(" 80 ports checked,"), "{run}");
     assert!(run.stdout.contains("## Summary: 38 nodes checked,"), "{run}");
 }
+
+#[test]
+fn a_rule_for_other_counters_does_not_account_for_a_ports_falls() {
+    let lab = small_lab();
+    lab.inject("leaf001", 3, "LinkDownedCounter", 2);
+    for (counter, is_known) in [("PortXmitDiscards", false), ("LinkDownedCounter", true)] {
+        lab.write("known", format!("leaf001:3 {counter}"));
+        let run = live(&lab, "--ignore known --format prometheus").run().exits(0);
+        let is_accounted = |line: &str| {
+            line.starts_with("ibsweep_port_accounted") && line.contains(r#"node="leaf001""#)
+        };
+        assert_eq!(run.stdout.lines().any(is_accounted), is_known, "{counter}");
+    }
+}
