@@ -94,6 +94,6 @@ impl Report {
         let Checked { scan, increases, link_changes, history: carried, .. } = self.0;
         let (scan, changed_links) =
             (Arc::unwrap_or_clone(scan), Cabling::recorded(&link_changes).into());
-        Scan(SavedScan { scan, increases, changed_links, carried, passed_over: None })
+        Scan(SavedScan { scan, increases, changed_links, carried, ..SavedScan::default() })
     }
 }

@@ -132,7 +132,7 @@ pub fn check(
     checked.span = checked.usual_span();
     unchecked::add(&mut checked);
 
-    let (scan, context) = (&checked.scan, rules::Context::new(&checked));
+    let (scan, context) = (&checked.scan, rules::Context::new(&checked, earlier.findings));
     let mut findings: Vec<_> = (scan.nodes.par_iter())
         .flat_map_iter(|node| node.ports_in_scope().map(move |port| (node, port)))
         .filter(|(node, port)| scan.is_first_end(node, port))

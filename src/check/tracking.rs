@@ -29,6 +29,8 @@ struct Tracker<'a> {
     now: &'a Cabling,
     reported: Reported,
     time: Timestamp,
+    /// What the run that made the scan accepted, if the scan is only being looked at again.
+    accepted: FxHashSet<FindingKey>,
 }
 
 /// Dates the findings of `checked`, fills in the open and the resolved ones, and returns what is
@@ -41,7 +43,9 @@ pub fn track(
 ) -> FindingLog {
     let (mut findings, mut ignored) = (take(&mut checked.findings), take(&mut checked.ignored));
     let time = checked.scan.started;
-    let tracker = Tracker { checked, earlier, now, reported, time };
+    let past = earlier.findings.past.iter();
+    let accepted = past.filter(|it| it.closed == Some((Closure::Accepted, time))).map(Finding::key);
+    let tracker = Tracker { checked, earlier, now, reported, time, accepted: accepted.collect() };
     let (mut open, mut carried, mut closed) = (Vec::new(), Vec::new(), Vec::new());
     for old in tracker.match_up(findings.iter_mut().chain(&mut ignored)) {
         match tracker.outcome(old) {
@@ -181,15 +185,16 @@ impl Tracker<'_> {
         self.checked.policy.accept.iter().any(|selector| self.checked.picks(selector, finding))
     }
 
-    /// Whoever accepts a whole node cannot know of a cable of it that has only now gone wrong.
+    /// Whoever accepts a whole node cannot know of what has only now gone wrong on its cables.
     fn accepts_present(&self, finding: &Finding) -> bool {
-        let mut earlier = self.earlier.findings.open.iter();
-        let mut selectors = self.checked.policy.accept.iter();
-        selectors.any(|selector| {
+        let open = &self.earlier.findings.open;
+        let is_same = |it: &Finding| it.key() == finding.key() && it.severity > Severity::Info;
+        if self.earlier.is_own() {
+            return self.accepted.contains(&finding.key());
+        }
+        self.checked.policy.accept.iter().any(|selector| {
             self.checked.picks(selector, finding)
-                && (selector.port.is_some()
-                    || earlier
-                        .any(|it| it.severity > Severity::Info && it.cable() == finding.cable()))
+                && (selector.port.is_some() || open.iter().any(is_same))
         })
     }
 }

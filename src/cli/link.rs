@@ -15,7 +15,7 @@ use crate::files::paths;
 use crate::import;
 use crate::model::text::first_few;
 use crate::model::{CounterSet, PortId, Problem, ProblemKind, Scan, Selector};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, left_out};
 use crate::report::table;
 use crate::sweep::Scope;
 
@@ -84,7 +84,8 @@ impl Args {
         let saved = match &self.scan {
             Some(path) => {
                 let mut saved = pipeline.narrow(import::load(path)?, scope)?;
-                saved.scan.problems.extend(self.unread_in(&saved.scan));
+                let gaps = self.unread_in(&saved.scan).into_iter().chain(left_out::unread(&saved));
+                saved.scan.problems.extend(gaps);
                 saved
             }
             None => {

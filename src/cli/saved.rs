@@ -15,9 +15,7 @@ use super::settings;
 use crate::check::Alert;
 use crate::files::paths;
 use crate::import;
-use crate::model::text::count;
-use crate::model::{PortId, Problem, ProblemKind, Scan};
-use crate::pipeline::{Delivery, Reporter};
+use crate::pipeline::{Delivery, Reporter, left_out};
 
 const SHOW_EXAMPLES: &str = "\
 Examples:
@@ -101,26 +99,12 @@ fn report(
         }
         pipeline.resume(earlier);
     }
-    let scope = dialect.scope(&view.scope);
-    let taken = if scope.has_targets() { saved.scan.started } else { saved.oldest_reading() };
-    let stale = max_age.and_then(|it| Scan::staleness(taken, it, Timestamp::now()));
-    let part = if taken < saved.scan.started { "but for its last, narrowed run, " } else { "" };
+    let mut saved = pipeline.narrow(saved, dialect.scope(&view.scope))?;
+    let stale = max_age.and_then(|it| left_out::stale(&saved, it, Timestamp::now()));
+    let unread = left_out::unread(&saved).filter(|_| needs_none || max_age.is_some());
     let mut output = Output::new(&view.report, dialect);
     output.is_stale = stale.is_some();
-    // Whoever asks what is open, or how old it is, asks about the whole file and not its last run.
-    let wants_all = (needs_none || max_age.is_some()) && !scope.is_narrowed();
-    let is_left_out = |id: &&PortId| saved.scan.port(**id).is_none_or(|it| !it.1.is_judged());
-    let unread = saved.carried.unread.iter().filter(is_left_out).count();
-    let gaps = [
-        stale.map(|why| format!("{part}{why}")),
-        (wants_all && unread > 0).then(|| {
-            let ports = count(unread, "port");
-            format!("an earlier run could not read {ports} that the last, narrowed one left out")
-        }),
-    ];
-    let mut saved = pipeline.narrow(saved, scope)?;
-    let gaps = gaps.into_iter().flatten().map(|gap| Problem::of_scan(ProblemKind::Details, gap));
-    saved.scan.problems.extend(gaps);
+    saved.scan.problems.extend(stale.into_iter().chain(unread));
     let mut checked = pipeline.check(saved);
     (pipeline.require_span(checked.span.is_some())).map_err(|error| {
         anyhow!("{error}\nCompare two saved scans, with 'ibsweep diff OLD NEW'.")

@@ -15,7 +15,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use baseline::{Baseline, Notes};
 pub use cabling::{Cabling, Reference};
@@ -23,8 +23,7 @@ pub use changes::{ChangeKind, LinkChange, compare_links, is_wanted};
 pub use findings::{FindingLog, RETENTION};
 
 use crate::model::{
-    BitErrors, Counter, CounterSet, Guid, Increases, Physical, Port, PortId, PortNumber, Read,
-    Scan, Source,
+    BitErrors, Counter, CounterSet, Guid, Increases, Physical, Port, PortId, Read, Scan, Source,
 };
 
 /// What a run's report can tell of. The rest stays new until a run that does tell of it.
@@ -51,7 +50,7 @@ pub struct History {
     /// What those had risen by when they were read, for the rounds that do not read them again.
     pub bit_error_rises: FxHashMap<PortId, Option<Box<BitErrors>>>,
     pub findings: Arc<FindingLog>,
-    /// The ports that the last scan to try could not read, reach or see beyond.
+    /// The ports that the last scan to try had a problem with, or did not reach.
     pub unread: BTreeSet<PortId>,
 }
 
@@ -81,9 +80,13 @@ impl History {
     /// The ports that are unread once it has taken in `scan`. `cabling` has the links that are
     /// still thought to be there.
     pub fn unread_after(&self, scan: &Scan, cabling: &Cabling) -> BTreeSet<PortId> {
-        let failed = scan.all_ports().filter(|(_, port)| {
-            let is_dead_end = !port.has_known_peer() && port.number != PortNumber::MANAGEMENT;
-            port.is_judged() && (port.read == Read::Failed || is_dead_end)
+        let places: FxHashSet<_> = scan.problems.iter().map(|it| (it.node, it.port)).collect();
+        let failed = scan.all_ports().filter(|(node, port)| {
+            let has_problem = |number| places.contains(&(Some(node.guid), number));
+            port.is_judged()
+                && (port.read == Read::Failed
+                    || has_problem(None)
+                    || has_problem(Some(port.number)))
         });
         let failed = failed.map(|(node, port)| node.port_id(port));
         let is_left_out = |id: &PortId| scan.port(*id).is_none_or(|(_, port)| !port.is_judged());

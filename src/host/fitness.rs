@@ -134,7 +134,7 @@ impl Identity {
 /// The findings are taken as they were saved, since only the run that made them had the site's
 /// limits and known problems.
 pub fn of_cables(saved: &SavedScan, host: &Identity, max_age: Duration, now: Timestamp) -> Fitness {
-    let SavedScan { scan, carried, .. } = saved;
+    let SavedScan { scan, carried, unreported, .. } = saved;
     if let Some(why) = Scan::staleness(scan.started, max_age, now) {
         return Fitness::Unknown(why);
     }
@@ -146,7 +146,8 @@ pub fn of_cables(saved: &SavedScan, host: &Identity, max_age: Duration, now: Tim
     let matters = |it: &&Finding| {
         it.severity > Severity::Info && !it.is_lifetime && it.ignored_because.is_none()
     };
-    let open = carried.findings.open.iter().filter(matters).filter(|it| it.ends.iter().any(is_own));
+    let open = carried.findings.open.iter().chain(unreported);
+    let open = open.filter(matters).filter(|it| it.ends.iter().any(is_own));
     if let Some(worst) = open.clone().min_by_key(|it| (std::cmp::Reverse(it.severity), it.kind)) {
         let name =
             |node: &Node| managed_host_name(&node.label()).map_or(node.label(), str::to_owned);
@@ -161,7 +162,7 @@ pub fn of_cables(saved: &SavedScan, host: &Identity, max_age: Duration, now: Tim
     }
 
     // A scan that left this host out carries its last readings, which may be recent enough.
-    let unread = saved.unread();
+    let unread = carried.unread_after(scan, &carried.cabling);
     let read_at = |id: PortId| {
         let own = scan.port(id).and_then(|(_, port)| port.reading());
         let reading = own.or_else(|| Some(&carried.baselines.get(&id)?.reading));

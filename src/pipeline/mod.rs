@@ -4,6 +4,7 @@
 //! [`Run`] adds the files and the clearing of a single run, and [`monitor`] the loop of rounds.
 
 mod commit;
+pub mod left_out;
 pub mod monitor;
 mod reporter;
 mod run;
@@ -136,7 +137,7 @@ impl Pipeline {
 
     /// Judges a scan by what changed since the history. Without one, it is judged as it was saved.
     pub fn check(&self, saved: SavedScan) -> Checked {
-        let SavedScan { scan, increases, changed_links, carried, passed_over } = saved;
+        let SavedScan { scan, increases, changed_links, carried, passed_over, .. } = saved;
         let scan = Arc::new(scan);
         let history = self.history.as_ref().map(|history| history.matched_to(&scan));
         let (increases, earlier) = match &history {
@@ -198,6 +199,7 @@ impl Pipeline {
             _ => Vec::new(),
         };
         scope.may_be_gone = scope.targets_among(cablings.flat_map(|it| it.nodes()).chain(&planned));
+        scope.outlives_targets = counts_open;
         scope.in_open_findings = scope.targets_among(findings.ends.nodes());
     }
 }

@@ -15,18 +15,15 @@ mod unknown;
 mod values;
 mod write;
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
-
-use jiff::Timestamp;
 
 pub use layout::Layout;
 pub use read::{parse, stream};
 pub use write::{render, save};
 
 use crate::history::{Cabling, History};
-use crate::model::{Increases, PortId, Scan};
+use crate::model::{Finding, Increases, Scan};
 
 const FORMAT: &str = "ibsweep";
 const VERSION: u64 = 1;
@@ -41,6 +38,8 @@ pub struct SavedScan {
     pub changed_links: Arc<Cabling>,
     /// What the history knew beyond the scan itself.
     pub carried: Arc<History>,
+    /// Its findings that its report had no place for, which the history therefore lacks.
+    pub unreported: Vec<Finding>,
     /// A warning about what the file holds and this release does not know.
     pub passed_over: Option<String>,
 }
@@ -49,21 +48,6 @@ impl SavedScan {
     /// Whether there are readings for a later scan to be compared with.
     pub fn has_baselines(&self) -> bool {
         self.scan.has_counters() || !self.carried.baselines.is_empty()
-    }
-
-    /// The ports that the last run to try could not read, reach or see beyond.
-    pub fn unread(&self) -> BTreeSet<PortId> {
-        self.carried.unread_after(&self.scan, &self.carried.cabling)
-    }
-
-    /// When the scan started or, if it was narrowed, when the oldest of the other cables was read.
-    pub fn oldest_reading(&self) -> Timestamp {
-        let (History { baselines, cabling, .. }, scan) = (&*self.carried, &self.scan);
-        let unread = self.unread();
-        let is_linked = |id| scan.port(id).and_then(|it| it.1.peer).or(cabling.peer(id)).is_some();
-        let carried = (baselines.iter())
-            .filter(|(id, _)| scan.is_partial() && is_linked(**id) && !unread.contains(id));
-        carried.map(|(_, it)| it.reading.at.wall).fold(scan.started, Timestamp::min)
     }
 
     /// Refuses to mix the readings of `--demo` with real ones. `path` is where it was loaded from.

@@ -159,7 +159,7 @@ fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
         scan.problems = failed.map(|(node, port)| problem(node.port_id(port))).collect();
     }
     history.discovered = scan.discovered;
-    history.unread = document.carried_unread.into_iter().flatten().map(PortId::from).collect();
+    history.unread = document.unread.into_iter().flatten().map(PortId::from).collect();
     let is_whole = document.all_links_known == Some(true);
     history.cabling = cabling(Reference::Baseline, document.carried_links, is_whole)?;
     let changed_links = cabling(Reference::Recorded, document.changed_links, false)?;
@@ -168,16 +168,20 @@ fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
         Vec::from_iter(records.filter_map(|it| finding(it, scan.started, &increases)))
     };
     let of_run = [document.findings, document.ignored].map(read).into_iter().flatten();
+    let (unreported, of_run): (Vec<_>, Vec<_>) = of_run.partition(|it| it.is_unreported);
     let others =
         [document.open, document.carried_findings, document.past_findings, document.resolved];
-    let findings =
-        of_run.filter(Finding::is_remembered).chain(others.map(read).into_iter().flatten());
+    let findings = of_run
+        .into_iter()
+        .filter(Finding::is_remembered)
+        .chain(others.map(read).into_iter().flatten());
     let (mut past, open): (Vec<_>, Vec<_>) = findings.partition(|it| it.closed.is_some());
     past.sort_by_key(|finding| finding.closed.map(|(_, at)| at));
     let mut ends = cabling(Reference::Baseline, document.former_ports, false)?;
     Arc::make_mut(&mut ends).add_ports(changed_links.ports());
     history.findings = FindingLog { open, past, ends }.into();
-    Ok(SavedScan { scan, increases, changed_links, carried: history.into(), passed_over: None })
+    let carried = history.into();
+    Ok(SavedScan { scan, increases, changed_links, carried, unreported, passed_over: None })
 }
 
 fn cabling(

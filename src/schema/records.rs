@@ -58,7 +58,7 @@ pub struct Document<'a, P> {
     pub carried_links: Option<Vec<NodeRecord<P>>>,
     pub changed_links: Option<Vec<NodeRecord<P>>>,
     pub carried_findings: Option<Stream<'a, FindingRecord>>,
-    pub carried_unread: Option<Vec<EndRecord>>,
+    pub unread: Option<Vec<EndRecord>>,
     pub past_findings: Option<Stream<'a, FindingRecord>>,
     pub former_ports: Option<Vec<NodeRecord<P>>>,
     #[serde(flatten, skip_serializing)]

@@ -103,7 +103,7 @@ fn version_1_scan() -> SavedScan {
         changed_links: Cabling::new(Reference::Recorded, &[], false).into(),
         carried: History { baselines: baselines.into_iter().collect(), ..History::default() }
             .into(),
-        passed_over: None,
+        ..SavedScan::default()
     }
 }
 

@@ -93,7 +93,7 @@ fn document(checked: &Checked) -> Document<'_, PortRecord> {
         carried_links: link_ends(&history.cabling, is_carried),
         changed_links: link_ends(&changed, |_, _| true),
         carried_findings: unshown(checked, &history.findings.open),
-        carried_unread: (scan.is_partial() && !history.unread.is_empty())
+        unread: (!history.unread.is_empty())
             .then(|| history.unread.iter().copied().map(EndRecord::from).collect()),
         past_findings: unshown(checked, &history.findings.past),
         former_ports: link_ends(&history.findings.ends, |id, _| {

@@ -26,6 +26,8 @@ pub struct Scope {
     pub hosts: Vec<Selector>,
     /// The targets that may match nothing, since the verdict will take in their missing links.
     pub may_be_gone: Vec<Selector>,
+    /// Whether one of those that lies behind a gap in discovery is a problem rather than an error.
+    pub outlives_targets: bool,
     /// The targets that name a node of an open finding.
     pub in_open_findings: Vec<Selector>,
     /// Whether the far ends of the cables of a node in `only` are read and judged too.
@@ -200,6 +202,12 @@ impl Scope {
                 [] if is_found => {}
                 [] if self.may_be_gone.contains(selector) && scan.found_all_nodes() => {
                     scan.warn(format!("'{selector}' is not on the fabric"));
+                }
+                [] if self.outlives_targets
+                    && self.may_be_gone.contains(selector)
+                    && scan.coverage == Coverage::Whole =>
+                {
+                    unchecked(scan, format!("'{selector}' was not reached"));
                 }
                 [] if self.in_open_findings.contains(selector) && scan.found_all_nodes() => {
                     let remedy = "Add --alert open to see its open findings.";

@@ -188,6 +188,9 @@ impl Incident {
         let (worst, status) = (self.worst(checked), self.status(checked));
         let began = utc(self.members(checked).map(|finding| finding.first_seen).min()?);
         Some(match status {
+            _ if self.members(checked).all(|it| it.closed.is_some()) => {
+                format!("accepted, first seen {began}")
+            }
             Status::New if checked.has_only_news => return None,
             Status::New => status.to_string(),
             Status::Ongoing if self.is_open(checked) && worst.is_on_errors() => {

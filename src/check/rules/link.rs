@@ -43,11 +43,9 @@ enum Reason {
 /// `end` saw the link fall.
 fn reason(cable: &Cable, end: &End, context: &Context) -> Reason {
     let is_missing = context.checked.lost_peer(end.id()).is_some();
-    // A port that no scan has seen with a link gets one finding, which says that it is down.
-    let has_cable = is_missing || end.port.peer.is_some();
     let is_proven_restart =
         cable.ends().any(|end| end.restarted()) && end.count(LinkDowned) <= FALLS_IN_A_RESTART;
-    if too_many_falls(end).is_some() && has_cable && !is_proven_restart {
+    if too_many_falls(end).is_some() && !is_proven_restart {
         return Reason::Flapping;
     }
     if end.is_fresh() && cable.ends().any(|end| context.recabled.contains(&end.id())) {

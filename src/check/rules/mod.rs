@@ -17,7 +17,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::cable::{Cable, End};
 use super::evidence::counter_line;
 use super::{Checked, Finding, Kind, Severity};
-use crate::history::{ChangeKind, Reference};
+use crate::history::{ChangeKind, FindingLog, Reference};
 use crate::model::units::{grouped, span};
 use crate::model::{Counter, CounterSet, Manager, Node, PortId, Scan};
 
@@ -98,11 +98,17 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(checked: &'a Checked) -> Self {
+    pub fn new(checked: &'a Checked, earlier: &FindingLog) -> Self {
+        // A saved scan knows the links that came only by its findings.
+        let came = earlier.open.iter().filter(|it| {
+            matches!(it.kind, Kind::LinkUnexpected | Kind::AdapterReplaced)
+                && it.first_seen == checked.scan.started
+        });
         let recabled = (checked.link_changes.iter())
             .filter(|change| change.before.reference != Reference::Expected)
             .filter(|change| matches!(change.kind, ChangeKind::Gone | ChangeKind::New))
             .flat_map(|change| change.ends)
+            .chain(came.flat_map(|finding| finding.ends.iter().copied()))
             .collect();
         Self {
             checked,
