@@ -93,6 +93,11 @@ impl Port {
         self.peer.is_some() || self.link.state == PortState::Down
     }
 
+    /// True if its link is up, and whatever is at the far end has not said who it is.
+    pub fn is_dead_end(&self) -> bool {
+        self.link.is_up() && self.peer.is_none() && self.number != PortNumber::MANAGEMENT
+    }
+
     pub fn reading(&self) -> Option<&Arc<Reading>> {
         match &self.read {
             Read::Ok(reading) => Some(reading),

@@ -203,9 +203,9 @@ impl Scan {
     /// next scan will try again.
     pub fn has_only_dead_ends(&self) -> bool {
         self.problems.iter().all(|it| match (it.kind, it.node.zip(it.port)) {
-            (ProblemKind::Discovery, Some((node, port))) => self
-                .port(PortId { node, port })
-                .is_some_and(|(_, it)| it.link.is_up() && it.peer.is_none()),
+            (ProblemKind::Discovery, Some((node, port))) => {
+                self.port(PortId { node, port }).is_some_and(|(_, it)| it.is_dead_end())
+            }
             (kind, _) => !matches!(kind, ProblemKind::Discovery | ProblemKind::Stopped),
         })
     }

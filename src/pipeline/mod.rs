@@ -198,7 +198,9 @@ impl Pipeline {
             Some(Expected::Plan(plan)) if scope.is_narrowed() => planned_nodes(plan),
             _ => Vec::new(),
         };
-        scope.may_be_gone = scope.targets_among(cablings.flat_map(|it| it.nodes()).chain(&planned));
+        let known = cablings.flat_map(|it| it.nodes());
+        scope.known_far_ends = scope.far_ends_among(known.clone());
+        scope.may_be_gone = scope.targets_among(known.chain(&planned));
         scope.outlives_targets = counts_open;
         scope.in_open_findings = scope.targets_among(findings.ends.nodes());
     }

@@ -28,6 +28,8 @@ pub struct Scope {
     pub may_be_gone: Vec<Selector>,
     /// Whether one of those that lies behind a gap in discovery is a problem rather than an error.
     pub outlives_targets: bool,
+    /// The ports that are known to lead to a target, so that silence there is a problem in scope.
+    pub known_far_ends: Vec<PortId>,
     /// The targets that name a node of an open finding.
     pub in_open_findings: Vec<Selector>,
     /// Whether the far ends of the cables of a node in `only` are read and judged too.
@@ -61,6 +63,19 @@ impl Scope {
         let hosts =
             self.hosts.iter().filter(|it| adapters.clone().any(|node| was_linked(it, node)));
         only.chain(hosts).cloned().collect()
+    }
+
+    /// The far ends of the named targets' cables among these nodes.
+    pub fn far_ends_among<'a>(&self, nodes: impl Iterator<Item = &'a Node>) -> Vec<PortId> {
+        let mut ends = Vec::new();
+        for node in nodes.filter(|node| self.allows(node)) {
+            for selector in self.only.iter().filter(|it| it.matches_node(node)) {
+                let ports =
+                    node.ports.iter().filter(|port| selector.allows_port(node, port.number));
+                ends.extend(ports.filter_map(|port| port.peer));
+            }
+        }
+        ends
     }
 
     pub fn is_narrowed(&self) -> bool {
@@ -104,8 +119,15 @@ impl Scope {
         let guid = self.port_guid.or(routed);
         // Discovery ends as soon as it has found a lone target.
         let ended_early = cut_short || guid.is_some() && !self.has_names();
-        let found_all_nodes = !ended_early && scan.found_all_nodes();
+        // A scan that builds on a narrowed one has its dead ends, but not the problems that told of them.
+        let has_dead_end = scan.all_ports().any(|(_, port)| port.is_dead_end());
+        let found_all_nodes = !ended_early && !has_dead_end && scan.found_all_nodes();
         let mut targets = self.targets(scan, routed, cut_short)?;
+        for &id in &self.known_far_ends {
+            if scan.port(id).is_some_and(|(_, port)| port.is_dead_end()) {
+                targets.entry(id).or_insert(PortScope::FarEnd);
+            }
+        }
         let on_paths = self.ports_on_paths(scan, cut_short)?;
         targets.extend(on_paths.iter().map(|&id| (id, PortScope::In)));
         let path_switches = switches_on_paths(scan, &on_paths);

@@ -3,6 +3,7 @@
 mod check;
 mod link;
 mod slurm;
+mod unread;
 mod week;
 
 use std::fs;
