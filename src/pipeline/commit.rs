@@ -60,10 +60,9 @@ impl Run<'_> {
     /// A scan that was stopped must not replace a better one, unless it carries that one's readings on.
     fn save_path(&self, scan: &Scan) -> Option<&Path> {
         let path = self.files.save?;
-        if scan.was_stopped()
-            && path.is_file()
-            && !(self.files.move_baseline() && scan.has_counters())
-        {
+        // A far end's reading counts too: it may be the only one that shows a restart.
+        let has_readings = scan.all_ports().any(|(_, port)| port.reading().is_some());
+        if scan.was_stopped() && path.is_file() && !(self.files.move_baseline() && has_readings) {
             self.reporter.warn(&format!(
                 "{} is left as it was, since the scan stopped early",
                 path.display()

@@ -223,12 +223,6 @@ impl Site {
         }
 
         let mut ledger = self.ledger();
-        // A scan that read only far ends before it was stopped is reported, but not saved.
-        for port in checked.judged_ports().filter(|_| !checked.scan.has_counters()) {
-            for counter in ERRORS {
-                ledger.accounts.entry((port.id(), counter)).or_default().is_in_doubt = true;
-            }
-        }
         for port in checked.ports().filter(|port| clearing.any() && port.reading().is_some()) {
             let was_set = lab.count(|seen| seen.clears() == Some(self.ports[&port.id()])) > 0;
             let left = &mut ledger.left.get_mut(&port.id()).unwrap().values;
@@ -329,16 +323,23 @@ impl Reporter for Site {
     fn remark(&self, _: &str) {}
 }
 
+fn play_weeks(seed: u64) {
+    let directory = tempfile::tempdir().unwrap();
+    let (site, mut unplugged) = (Site::new(seed, directory.path().join("scan.json")), None);
+    for _ in 0..RUNS {
+        site.let_things_happen(&mut unplugged);
+        site.run();
+    }
+    let [exact, doubtful] = site.ledger().checks;
+    assert!(exact > 100 && doubtful > 20, "seed {seed} tried too little: {exact}, {doubtful}");
+}
+
 #[test]
 fn no_error_that_a_run_has_read_goes_unreported() {
-    for_each_seed(4, |seed| {
-        let directory = tempfile::tempdir().unwrap();
-        let (site, mut unplugged) = (Site::new(seed, directory.path().join("scan.json")), None);
-        for _ in 0..RUNS {
-            site.let_things_happen(&mut unplugged);
-            site.run();
-        }
-        let [exact, doubtful] = site.ledger().checks;
-        assert!(exact > 100 && doubtful > 20, "seed {seed} tried too little: {exact}, {doubtful}");
-    });
+    for_each_seed(4, play_weeks);
+}
+
+#[test]
+fn a_restart_that_only_a_stopped_run_saw_at_a_far_end_is_remembered() {
+    play_weeks(25_759);
 }
