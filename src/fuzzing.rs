@@ -4,15 +4,15 @@
 
 use std::io::sink;
 
-use crate::check::{Checked, Expected, Policy, Verdict};
+use crate::check::{Expected, Policy};
 use crate::compat::{self, report as legacy};
 use crate::files::{Fault, input};
-use crate::history::Reported;
 use crate::model::text::is_unsafe;
 use crate::model::{CounterSet, Plan, PortNumber, Read, Scan};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, Show};
 use crate::report::{csv, html, plan, prometheus, table};
 use crate::schema::{self, Layout, SavedScan};
+use crate::view::{Verdict, View};
 use crate::{config, import};
 
 /// What the strict and the lenient parser of one kind of file accept.
@@ -111,9 +111,15 @@ pub fn plan(bytes: &[u8]) {
     render_all(&checked);
 }
 
-fn held_against(plan: Plan, saved: SavedScan) -> Checked {
+fn held_against(plan: Plan, saved: SavedScan) -> View {
     let policy = Policy { expected: Some(Expected::Plan(plan.into())), ..Policy::default() };
-    Pipeline::new(policy, Default::default(), Reported::ALL).check(saved)
+    show(policy, saved)
+}
+
+fn show(policy: Policy, saved: SavedScan) -> View {
+    let mut pipeline = Pipeline::new(policy, Default::default());
+    pipeline.resume(saved);
+    pipeline.show(Show { lists_last_scan: true, ..Show::default() }).expect("no scope can fail")
 }
 
 /// Both ends of every link in another program's file agree.
@@ -134,36 +140,35 @@ pub fn saved(bytes: &[u8]) {
 
 /// A scan that loads is in order, can be judged and reported, and survives being saved.
 fn use_scan(saved: SavedScan) {
-    let scan = &saved.scan;
+    let scan = &saved.state.scan;
     assert!(scan.nodes.is_sorted_by(|a, b| a.guid < b.guid));
     for node in &scan.nodes {
         assert!(node.ports.is_sorted_by(|a, b| a.number < b.number));
         assert!(node.ports.iter().all(|port| port.number <= PortNumber::MAX));
     }
-    let pipeline = || Pipeline::new(Policy::default(), Default::default(), Reported::ALL);
-    let (alone, mut since_itself) = (pipeline(), pipeline());
-    since_itself.resume(&saved);
-    render_all(&since_itself.check(saved.clone()));
-    let checked = alone.check(saved);
+    let mut since_itself = Pipeline::default();
+    since_itself.resume(saved.clone());
+    since_itself.compare(saved.clone(), Show::default()).iter().for_each(render_all);
+    let checked = show(Policy::default(), saved);
     if checked.scan.ports().any(|(_, port)| port.read == Read::Failed) {
         assert_eq!(checked.verdict, Verdict::Incomplete);
     }
     render_all(&checked);
 
-    let reload = |checked: &Checked| {
+    let reload = |checked: &View| {
         let mut text = Vec::new();
         schema::render(checked, Layout::OneLine, &mut text).expect("a vector takes any write");
         assert!(!String::from_utf8_lossy(text.trim_ascii_end()).contains(is_unsafe));
-        alone.check(import::parse(&text).expect("our own document loads"))
+        show(Policy::default(), import::parse(&text).expect("our own document loads"))
     };
     // The first save rounds times, and drops what is out of scope.
     let saved = reload(&checked);
     assert_eq!(saved.scan.ports().count(), checked.scan.ports().count());
     let again = reload(&saved);
-    assert_eq!((again.scan, again.increases), (saved.scan, saved.increases));
+    assert_eq!((&again.scan, &again.increases), (&saved.scan, &saved.increases));
 }
 
-fn render_all(checked: &Checked) {
+fn render_all(checked: &View) {
     let out = &mut sink();
     let ports = table::Options { ports: true, data: true, report_port: true, ..Default::default() };
     let lines =

@@ -43,7 +43,7 @@ mod files;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod graph;
-mod history;
+
 mod host;
 mod import;
 mod model;
@@ -51,17 +51,20 @@ mod pipeline;
 mod report;
 mod schema;
 mod serve;
+mod state;
 mod sweep;
 mod transport;
 mod tui;
+mod view;
 mod wire;
 
 pub use api::{
     Error, ErrorKind, Finding, Incident, Limits, Module, NodeNames, Port, Report, Scan, Scanner,
     Settings,
 };
-pub use check::{Severity, Verdict};
+pub use check::Severity;
 pub use model::{
     Counter, Gauge, Guid, Kind, Lid, NodeKind, PortId, PortNumber, PortState, Speed, Status, Width,
 };
 pub use sweep::Progress;
+pub use view::Verdict;

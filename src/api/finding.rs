@@ -3,15 +3,17 @@
 use std::fmt;
 
 use super::{Port, Report};
-use crate::check::{self, Severity};
+use crate::check::Severity;
 use crate::model::text::printable;
 use crate::model::{Kind, Status};
+use crate::state::Case;
+use crate::view;
 
 /// One thing that is wrong with one cable, or worth knowing about it. It prints as one line.
 #[derive(Clone, Copy)]
 pub struct Finding<'a> {
     pub(super) report: &'a Report,
-    pub(super) finding: &'a check::Finding,
+    pub(super) finding: &'a Case,
 }
 
 impl<'a> Finding<'a> {
@@ -32,7 +34,7 @@ impl<'a> Finding<'a> {
 
     /// How it compares with the findings of the earlier scan.
     pub fn status(&self) -> Status {
-        self.finding.status
+        self.finding.status()
     }
 
     /// The values behind it, a line for each end.
@@ -81,7 +83,7 @@ impl fmt::Debug for Finding<'_> {
 #[derive(Clone, Copy)]
 pub struct Incident<'a> {
     pub(super) report: &'a Report,
-    pub(super) incident: &'a check::Incident,
+    pub(super) incident: &'a view::Incident,
 }
 
 impl<'a> Incident<'a> {

@@ -59,7 +59,7 @@ impl Limits {
     /// If the scan has no links, every report is incomplete. If it has gaps, they have a warning.
     #[must_use]
     pub fn expect(mut self, topology: &Scan) -> Self {
-        self.0.expected = Some(Expected::of_scan(&topology.0.scan));
+        self.0.expected = Some(Expected::of_scan(&topology.0.state.fabric));
         self
     }
 
@@ -71,7 +71,7 @@ impl Limits {
     pub fn expect_file(mut self, path: impl AsRef<Path>) -> Result<Self, Error> {
         self.0.expected =
             Some(match import::load_expectation(path.as_ref()).map_err(Error::filing)? {
-                Expectation::Scan(saved) => Expected::of_scan(&saved.scan),
+                Expectation::Scan(saved) => Expected::of_scan(&saved.state.fabric),
                 Expectation::Plan(plan) => Expected::Plan(plan.into()),
             });
         Ok(self)

@@ -2,18 +2,17 @@
 
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::Arc;
 
 use super::{Error, Finding, Incident, Port, Scan};
-use crate::check::{Checked, Verdict};
-use crate::history::Cabling;
+use crate::view::{Verdict, View};
+
 use crate::model::text::printable;
 use crate::model::{Manager, PortId};
-use crate::schema::{self, Layout, SavedScan};
+use crate::schema::{self, Layout};
 
 /// A judged scan. All its texts are safe to print on a terminal. They are not escaped for HTML.
 #[derive(Clone, Debug)]
-pub struct Report(pub(super) Checked);
+pub struct Report(pub(super) View);
 
 impl Report {
     /// Clean, findings or incomplete. A report without findings can still be incomplete.
@@ -91,9 +90,6 @@ impl Report {
 
     /// Gives the scan back, as the baseline for the next one.
     pub fn into_scan(self) -> Scan {
-        let Checked { scan, increases, link_changes, history: carried, .. } = self.0;
-        let (scan, changed_links) =
-            (Arc::unwrap_or_clone(scan), Cabling::recorded(&link_changes).into());
-        Scan(SavedScan { scan, increases, changed_links, carried, ..SavedScan::default() })
+        Scan(self.0.state.into())
     }
 }

@@ -7,13 +7,12 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use super::{Error, ErrorKind, Limits, NodeNames, Report};
-use crate::check::Policy;
-use crate::history::Reported;
-use crate::import;
-use crate::pipeline::Pipeline;
+
+use crate::pipeline::{Pipeline, Show};
 use crate::schema::SavedScan;
-use crate::sweep::{Options, Progress, Sweeper, Topology};
+use crate::sweep::{self, Options, Progress, Sweeper, Topology};
 use crate::transport::{Transport, simulated, umad};
+use crate::{import, model};
 
 /// Which local port to use, and what to read. No configuration file is consulted.
 #[derive(Clone, Debug, Default)]
@@ -124,7 +123,7 @@ impl Scanner {
 
     /// Opens the simulated fabric of `ibsweep --demo`, which has a few typical faults.
     pub fn demo(settings: Settings) -> Self {
-        Self::over(vec![Box::new(simulated::live_demo())], settings)
+        Self::over(vec![Box::new(simulated::live_demo(Duration::ZERO))], settings)
     }
 
     /// Has `report` called about twenty times a second while a scan runs, and at its end.
@@ -149,7 +148,7 @@ impl Scanner {
     ///
     /// As for [`Scanner::scan`].
     pub fn reread(&mut self, earlier: &Scan) -> Result<Scan, Error> {
-        self.sweep(Topology::reusing(&earlier.0.scan))
+        self.sweep(Topology::reusing(&earlier.0.state.scan))
     }
 
     /// Gives the links and counters that [`Scanner::scan`] would, in less time, by confirming those
@@ -159,31 +158,34 @@ impl Scanner {
     ///
     /// As for [`Scanner::scan`].
     pub fn confirm(&mut self, earlier: &Scan) -> Result<Scan, Error> {
-        let Pipeline { policy, names, .. } = &self.pipeline;
-        let mut pipeline = Pipeline::new(policy.clone(), names.clone(), Reported::ALL);
+        let mut pipeline = self.pipeline.clone();
         pipeline.rediscovery = Duration::MAX;
-        pipeline.resume(&earlier.0);
-        Ok(Scan(pipeline.scan(&mut self.sweeper, None).map_err(Error::scanning)?.into()))
+        pipeline.resume(earlier.0.clone());
+        let scan = Scan::new(pipeline.scan(&mut self.sweeper, None))?;
+        match &scan.0.state.scan.coverage {
+            model::Coverage::Selected(it) if let Some((_, why)) = it.unmatched.first() => {
+                Scan::new(Err(sweep::Error::UnknownTarget(why.clone())))
+            }
+            _ => Ok(scan),
+        }
     }
 
     fn over(transports: Vec<Box<dyn Transport>>, settings: Settings) -> Self {
         // Any scan may come to be compared with another.
         let options = Options { ticks: true, ..settings.options };
         let sweeper = Sweeper::new(transports, options, settings.stop.unwrap_or_default());
-        Self {
-            sweeper,
-            pipeline: Pipeline::new(settings.limits.0, settings.names.0, Reported::ALL),
-        }
+        Self { sweeper, pipeline: Pipeline::new(settings.limits.0, settings.names.0) }
     }
 
     fn sweep(&mut self, topology: Topology) -> Result<Scan, Error> {
-        let scan = self.pipeline.scan_on(&mut self.sweeper, topology);
-        Ok(Scan(scan.map_err(Error::scanning)?.into()))
+        Scan::new(self.pipeline.scan_on(&mut self.sweeper, topology))
     }
 }
 
-fn pipeline(policy: &Policy) -> Pipeline {
-    Pipeline::new(policy.clone(), Default::default(), Reported::ALL)
+fn pipeline(limits: &Limits, memory: SavedScan) -> Pipeline {
+    let mut pipeline = Pipeline::new(limits.0.clone(), Default::default());
+    pipeline.resume(memory);
+    pipeline
 }
 
 impl fmt::Debug for Scanner {
@@ -197,6 +199,10 @@ impl fmt::Debug for Scanner {
 pub struct Scan(pub(super) SavedScan);
 
 impl Scan {
+    fn new(scan: Result<model::Scan, sweep::Error>) -> Result<Self, Error> {
+        Ok(Self(scan.map_err(Error::scanning)?.into()))
+    }
+
     /// Loads what [`Report::save`] or `ibsweep --save` wrote, or a file of `ibnetdiscover` or `ibdiagnet`.
     ///
     /// # Errors
@@ -209,7 +215,7 @@ impl Scan {
     /// Gives its nodes these names.
     #[must_use]
     pub fn renamed(mut self, names: &NodeNames) -> Self {
-        self.0.scan.rename(&names.0);
+        self.0.state.rename(&names.0);
         self
     }
 
@@ -219,8 +225,10 @@ impl Scan {
     ///
     /// If a limit is a rate and there is no time span. Use [`Scan::check_since`] for rates.
     pub fn check(self, limits: &Limits) -> Result<Report, Error> {
-        let pipeline = pipeline(&limits.0);
-        let checked = pipeline.check(self.0);
+        let mut pipeline = pipeline(limits, self.0);
+        let checked = pipeline
+            .show(Show { lists_last_scan: true, ..Show::default() })
+            .map_err(Error::scanning)?;
         match pipeline.require_span(checked.span.is_some()) {
             Ok(()) => Ok(Report(checked)),
             Err(error) => Err(Error::new(
@@ -231,9 +239,16 @@ impl Scan {
     }
 
     /// Judges what has changed since an earlier scan: counters, and links that came or went.
+    ///
+    /// If that scan is of another subnet, the report is incomplete and judges totals.
     pub fn check_since(self, earlier: &Self, limits: &Limits) -> Report {
-        let mut pipeline = pipeline(&limits.0);
-        pipeline.resume(&earlier.0);
-        Report(pipeline.check(self.0))
+        let mut pipeline = pipeline(limits, earlier.0.clone());
+        let scan = Arc::clone(&self.0.state.scan);
+        Report(pipeline.compare(self.0, Show::default()).unwrap_or_else(|error| {
+            let mut scan = Arc::unwrap_or_clone(scan);
+            let why = error.to_string().lines().take(1).collect::<String>();
+            scan.problems.push(model::Problem::of_scan(model::ProblemKind::Details, why));
+            pipeline.check_alone(scan)
+        }))
     }
 }

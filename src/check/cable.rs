@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use super::counted::Counted;
 use super::limits::LinkLimits;
 use super::{Checked, CheckedPort};
 use crate::model::{Counter, CounterSet, Node, PortId, PortNumber};
+use crate::state::Tally;
 
 /// Have no limit by default, but rules may still have something to say about them.
 const NOTEWORTHY: CounterSet =
@@ -19,19 +21,37 @@ pub struct End<'a> {
     pub watched: CounterSet,
     /// The watched counters that stand out and that no finding has accounted for yet.
     pub open: CounterSet,
+    /// What it counted in the period that is being judged. `None` if its last reading is.
+    pub tally: Option<&'a Tally>,
+    /// Whether it has been read since what is being judged happened.
+    pub is_read: bool,
 }
 
 impl<'a> End<'a> {
     /// An end whose counters serve only as evidence for findings at other ends.
     pub fn unwatched(port: CheckedPort<'a>) -> Self {
-        Self { node: port.node, port, watched: CounterSet::EMPTY, open: CounterSet::EMPTY }
+        let (none, is_read) = (CounterSet::EMPTY, port.reading().is_some());
+        Self { node: port.node, port, watched: none, open: none, tally: None, is_read }
     }
 
-    fn new(port: CheckedPort<'a>) -> Self {
-        let (end, limits) = (Self::unwatched(port), port.limits);
+    /// An end as its last reading shows it. Its increases are judged with their periods, except for
+    /// those that rise on every busy port.
+    fn of_reading(port: CheckedPort<'a>) -> Self {
+        let end = Self::unwatched(port).watching();
+        let is_total = |counter| port.rise(counter).is_none();
+        Self { open: end.open.filter(|it| is_total(it) || CounterSet::ROUTINE.contains(it)), ..end }
+    }
+
+    pub fn of_period(port: CheckedPort<'a>, tally: &'a Tally, is_read: bool) -> Self {
+        let end = Self { tally: Some(tally), is_read, ..Self::unwatched(port) }.watching();
+        Self { open: end.open - (CounterSet::ROUTINE - port.limits.own), ..end }
+    }
+
+    fn watching(self) -> Self {
+        let (port, limits) = (self.port, self.port.limits);
         let watched = CounterSet::ALL - limits.suppressed;
         let candidates = (port.exceeded() | (NOTEWORTHY - limits.own)) & watched;
-        Self { watched, open: candidates.filter(|counter| end.count(counter) > 0), ..end }
+        Self { watched, open: candidates.filter(|counter| self.count(counter) > 0), ..self }
     }
 
     pub fn id(&self) -> PortId {
@@ -45,14 +65,13 @@ impl<'a> End<'a> {
 
     /// The increase, else the total, whatever the limits. 0 if it is absent or cannot be believed.
     pub fn count(&self, counter: Counter) -> u64 {
-        let Some(reading) = self.port.reading() else { return 0 };
-        if !reading.counters.is_impossible(counter) {
-            return self.port.judged(counter).unwrap_or(0);
+        match self.port.reading().map(|reading| &reading.counters) {
+            Some(counters) if !counters.is_believable(counter) => 0,
+            Some(counters) if counters.is_impossible(counter) => {
+                self.port.rise(counter).or(counters.narrow(counter)).unwrap_or(0)
+            }
+            _ => self.port.judged(counter).unwrap_or(0),
         }
-        // A narrow copy at its maximum is only the same nonsense cut short.
-        let maximum = counter.spec().narrow.map(|field| field.maximum());
-        let narrow = reading.counters.narrow(counter).filter(|&value| Some(value) != maximum);
-        narrow.map_or(0, |total| self.port.rise(counter).unwrap_or(total))
     }
 
     /// The count of a counter that is open, else 0.
@@ -62,15 +81,14 @@ impl<'a> End<'a> {
 
     /// How much of `whole`'s count is proven to be of the kind that `detail` counts.
     pub fn share(&self, whole: Counter, detail: Counter) -> u64 {
-        let (count, total) = (self.count(whole), self.port.total(whole).unwrap_or(0));
-        let proven = self.port.rise(detail).unwrap_or_else(|| {
-            // With no baseline for the detail, all that came before may be of its kind. That is
-            // more than `total` tells of if the whole was cleared and its details were not.
-            let siblings = CounterSet::DETAILS.filter(|it| it.parent() == Some(whole)).iter();
-            let ever = siblings.filter_map(|it| self.port.total(it)).sum::<u64>().max(total);
-            self.count(detail).saturating_sub(ever.saturating_sub(count))
-        });
-        proven.min(count)
+        let count = self.count(whole);
+        let of_totals = || Some(self.port.reading()?.counters.proven_share(whole, detail, count));
+        self.port.rise(detail).or_else(of_totals).unwrap_or(0).min(count)
+    }
+
+    /// The count of the whole last day.
+    pub fn count_today(&self, counter: Counter) -> u64 {
+        self.port.recent.map_or(0, |it| it.day.counts.get(counter)).max(self.count(counter))
     }
 
     /// Whether its counts are increases rather than lifetime totals.
@@ -83,13 +101,15 @@ impl<'a> End<'a> {
     }
 
     pub fn is_saturated(&self, counter: Counter) -> bool {
-        self.port.reading().is_some_and(|reading| {
-            reading.counters.is_saturated(counter) && !reading.counters.is_impossible(counter)
-        })
+        self.tally.is_some_and(|tally| tally.saturated.contains(counter))
+            || self.port.reading().is_some_and(|reading| {
+                reading.counters.is_saturated(counter) && !reading.counters.is_impossible(counter)
+            })
     }
 
     pub fn restarted(&self) -> bool {
-        self.port.increase.is_some_and(|increase| increase.restarted())
+        self.tally.is_some_and(|tally| tally.restarts > 0)
+            || self.port.increase.is_some_and(|increase| increase.restarted())
     }
 }
 
@@ -98,18 +118,24 @@ impl<'a> End<'a> {
 pub struct Cable<'a> {
     near: End<'a>,
     far: Option<End<'a>>,
+    /// The period that is being judged. `None` if the last readings are.
+    pub counted: Option<&'a Counted<'a>>,
 }
 
 impl<'a> Cable<'a> {
-    pub fn new(checked: &'a Checked, port: CheckedPort<'a>) -> Self {
-        let near = End::new(port);
+    pub fn of_period(near: End<'a>, far: Option<End<'a>>, counted: &'a Counted<'a>) -> Self {
+        Self { near, far, counted: Some(counted) }
+    }
+
+    pub fn of_readings(checked: &'a Checked, port: CheckedPort<'a>) -> Self {
+        let near = End::of_reading(port);
         // A loopback plug makes a port its own peer.
         let far = port.peer.filter(|&far| far != near.id()).and_then(|far| checked.port(far));
         let far = far.map(|far| match far.is_judged() && far.peer == Some(near.id()) {
-            true => End::new(far),
+            true => End::of_reading(far),
             false => End::unwatched(far),
         });
-        Self { near, far }
+        Self { near, far, counted: None }
     }
 
     /// The same cable, with only these counters able to raise a finding.
@@ -123,7 +149,7 @@ impl<'a> Cable<'a> {
     }
 
     fn map(self, change: impl Fn(End<'a>) -> End<'a>) -> Self {
-        Self { near: change(self.near), far: self.far.map(change) }
+        Self { near: change(self.near), far: self.far.map(change), ..self }
     }
 
     /// They are the same at both ends.

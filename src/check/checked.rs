@@ -1,4 +1,4 @@
-//! A scan with its increases, link changes and findings: what every report is made from.
+//! A scan held against a policy: its ports with their increases, limits and names.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -6,65 +6,104 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
+use super::counted::Recent;
 use super::ignore::KnownProblems;
 use super::limits::LimitsByClass;
-use super::mending::Mending;
 use super::names::Nodes;
-use super::plan::BoundPlan;
-use super::{CheckedPort, Finding, Incident, Policy, Severity, Verdict};
-use crate::history::{History, LinkChange};
+use super::plan::{self, BoundPlan};
+use super::{CheckedPort, Expected, Finding, LinkClass, Policy, restarts};
 use crate::model::text::port_list;
-use crate::model::{Guid, Increases, Node, Port, PortId, Problem, Scan, Selector};
+use crate::model::{Guid, Increases, Node, Port, PortId, Scan, Selector};
+use crate::state::{self, Comparison, State};
 
-/// A scan that has been judged.
+/// What the rules look at, and what reports take their ports from.
 #[derive(Clone, Debug)]
 pub struct Checked {
     pub scan: Arc<Scan>,
-    pub increases: Increases,
-    /// How its links differ from the expected ones, and then from the earlier ones.
-    pub link_changes: Vec<LinkChange>,
-    /// The cabling plan that it was held against, if any.
-    pub plan: Option<BoundPlan>,
-    /// Worst first.
-    pub findings: Vec<Finding>,
-    /// Findings that the policy lists as known problems, worst first.
-    pub ignored: Vec<Finding>,
-    /// Findings of earlier runs that are in scope and still stand, and are not in `findings`.
-    pub open: Vec<Finding>,
-    /// Findings of earlier runs that this one closed.
-    pub resolved: Vec<Finding>,
-    /// `findings` and `open`, grouped by cause. Worst first.
-    pub incidents: Vec<Incident>,
-    /// The scan's problems, and then what the policy asks for and the scan cannot show.
-    pub problems: Vec<Problem>,
-    /// The scan's warnings, and then those of the check.
-    pub warnings: Vec<String>,
-    pub verdict: Verdict,
-    /// What it was judged by.
-    pub policy: Policy,
-    /// The time since the baseline, for most ports. `None` if totals were judged.
-    pub span: Option<Duration>,
-    /// What is remembered after this scan, and saved with it. The pipeline fills it in.
-    pub history: Arc<History>,
-    /// Whether every finding that matters is new, so that saying so of each would be noise.
-    pub(super) has_only_news: bool,
+    pub increases: Arc<Increases>,
+    pub policy: Arc<Policy>,
+    /// The links of `--expect`, if any.
+    pub expected: Option<Arc<ExpectedLinks>>,
+    /// The cabling plan that they come from, if any.
+    pub plan: Option<Arc<BoundPlan>>,
     /// The switches whose totals are younger than their neighbours', each with the number of
     /// link-downs that those neighbours usually show.
-    pub(super) restarted: FxHashMap<Guid, u64>,
+    pub restarted: Arc<FxHashMap<Guid, u64>>,
+    pub nodes: Arc<Nodes>,
+    /// The least time over which a rate is taken.
+    pub(super) window: Duration,
+    /// Whether the last increases are a measurement, whose rates are taken over its own span.
+    pub(super) measures: bool,
+    pub(super) recent: Arc<FxHashMap<PortId, Recent>>,
     /// For each end of a link that is missing, the other end.
-    pub(super) lost_peers: FxHashMap<PortId, PortId>,
-    pub(super) mending: Mending,
-    pub(super) limits: LimitsByClass,
-    pub(super) nodes: Nodes,
-    pub(super) known_problems: KnownProblems,
+    lost_peers: Arc<FxHashMap<PortId, PortId>>,
+    pub(super) limits: Arc<LimitsByClass>,
+    pub(super) known_problems: Arc<KnownProblems>,
+}
+
+/// The links that a fabric should have, and how it differs from them.
+#[derive(Debug)]
+pub struct ExpectedLinks {
+    pub links: Arc<Scan>,
+    pub comparison: Comparison,
 }
 
 impl Checked {
+    /// The whole fabric of a state.
+    pub fn new(state: &State, policy: Arc<Policy>, measures: bool) -> Self {
+        let fabric = &state.fabric;
+        let (plan, links) = match &policy.expected {
+            None => (None, None),
+            Some(Expected::Topology(links)) => (None, Some(state::matched_to(links, fabric))),
+            Some(Expected::Plan(plan)) => {
+                let (plan, links) = plan::bind(plan, fabric, state.former_ports.nodes.iter());
+                (Some(plan.into()), Some(Arc::new(links)))
+            }
+        };
+        let expected = links.map(|links| {
+            let comparison = state::compare(&links, fabric, false, |_| true);
+            Arc::new(ExpectedLinks { links, comparison })
+        });
+        let changes = expected.iter().flat_map(|it| &it.comparison.changes);
+        let gone = changes.filter(|it| it.kind == state::ChangeKind::Gone).map(|it| it.ends);
+        let mut lost_peers: FxHashMap<_, _> = gone.flat_map(|[a, b]| [(a, b), (b, a)]).collect();
+        lost_peers.extend(state.lost_peers());
+        let others = [&state.scan, &state.former_ports].into_iter();
+        let others = others.chain(expected.as_ref().map(|it| &it.links)).cloned().collect();
+        Self {
+            scan: Arc::clone(fabric),
+            increases: Arc::clone(&state.increases),
+            restarted: restarts::switches(fabric).into(),
+            nodes: Nodes::new(Arc::clone(fabric), others).into(),
+            window: state.window(),
+            measures,
+            recent: Recent::of_ports(state).into(),
+            lost_peers: lost_peers.into(),
+            limits: LimitsByClass::new(&policy).into(),
+            known_problems: KnownProblems::new(&policy.ignore, fabric.started).into(),
+            expected,
+            plan,
+            policy,
+        }
+    }
+
+    /// The same limits and names, for the ports of another scan of that fabric.
+    pub fn with_ports(&self, scan: Arc<Scan>, increases: Arc<Increases>) -> Self {
+        Self { scan, increases, ..self.clone() }
+    }
+
     /// A port of the scan, with its increase.
     pub fn view<'a>(&'a self, (node, port): (&'a Node, &'a Port)) -> CheckedPort<'a> {
-        let increase = self.increases.get(&node.port_id(port)).map(Box::as_ref);
-        let limits = self.limits.of(&self.scan, node, port);
-        CheckedPort { node, observed: port, increase, limits, nodes: &self.nodes }
+        let id = node.port_id(port);
+        CheckedPort {
+            node,
+            observed: port,
+            increase: self.increases.get(&id).map(Box::as_ref),
+            recent: self.recent.get(&id),
+            window: if self.measures { Duration::ZERO } else { self.window },
+            limits: self.limits.of(|| LinkClass::of((node, port), self.scan.peer(port))),
+            nodes: &self.nodes,
+        }
     }
 
     pub fn port(&self, id: PortId) -> Option<CheckedPort<'_>> {
@@ -79,11 +118,6 @@ impl Checked {
     /// Every port in scope, and the far ends that were read with them.
     pub fn judged_ports(&self) -> impl Iterator<Item = CheckedPort<'_>> + Clone {
         self.scan.all_ports().filter(|(_, port)| port.is_judged()).map(|place| self.view(place))
-    }
-
-    /// The findings of this run, and then the open ones.
-    pub fn standing(&self) -> impl Iterator<Item = &Finding> + Clone {
-        self.findings.iter().chain(&self.open)
     }
 
     /// The nodes of the scan, and those that are gone.
@@ -101,24 +135,37 @@ impl Checked {
         self.lost_peers.get(&id).copied()
     }
 
-    /// Whether a selector picks either end of a finding's cable.
+    /// Whether a cable is in the scope of the scan, or would be if it were there.
+    pub fn covers(&self, ends: &[PortId]) -> bool {
+        self.scan.covers(ends, |guid| self.node(guid))
+    }
+
+    /// Whether a selector picks either end of a finding's cable. A finding about the whole subnet
+    /// is picked by the name of its kind.
     pub fn picks(&self, selector: &Selector, finding: &Finding) -> bool {
         let picks = |end: &PortId| Some(selector.matches_port(self.node(end.node)?, end.port));
-        finding.ends.iter().any(|end| picks(end) == Some(true))
+        let names_kind = finding.ends.is_empty() && selector.text() == finding.kind.name();
+        names_kind || finding.ends.iter().any(|end| picks(end) == Some(true))
     }
 
     /// The hosts on the cables of these findings, each once and in order.
-    pub fn hosts<'a>(&self, findings: impl IntoIterator<Item = &'a Finding>) -> Vec<String> {
-        let ends = findings.into_iter().flat_map(|finding| &finding.ends);
+    pub fn hosts<'a>(
+        &self,
+        findings: impl IntoIterator<Item = &'a (impl AsRef<Finding> + 'a)>,
+    ) -> Vec<String> {
+        let ends = findings.into_iter().flat_map(|finding| &finding.as_ref().ends);
         let hosts = ends.filter_map(|end| self.node(end.node)?.host_name());
         BTreeSet::from_iter(hosts).into_iter().collect()
     }
 
     /// The other ends of those cables, node by node, such as `leaf1 ports 1-16`.
-    pub fn ports_by_node<'a>(&self, findings: impl Iterator<Item = &'a Finding>) -> Vec<String> {
+    pub fn ports_by_node<'a>(
+        &self,
+        findings: impl Iterator<Item = &'a (impl AsRef<Finding> + 'a)>,
+    ) -> Vec<String> {
         let mut ports = BTreeMap::<_, BTreeSet<_>>::new();
         let is_implied = |node: &Node| node.host_name().is_some() || node.is_aggregation_node();
-        for end in findings.flat_map(|finding| &finding.ends) {
+        for end in findings.flat_map(|finding| &finding.as_ref().ends) {
             if !self.node(end.node).is_some_and(is_implied) {
                 ports.entry(self.node_name(end.node)).or_default().insert(end.port.0);
             }
@@ -166,20 +213,20 @@ impl Checked {
     }
 
     /// Either pair of plugs will undo a swap of two cables. Two on one switch are the easier to reach.
-    pub(super) fn plugs_to_swap(&self, mut pairs: [[PortId; 2]; 2]) -> [PortId; 2] {
+    pub fn plugs_to_swap(&self, mut pairs: [[PortId; 2]; 2]) -> [PortId; 2] {
         pairs.sort_by_key(|[one, other]| (one.node != other.node, !self.is_switch(*one)));
         pairs[0].sort();
         pairs[0]
     }
 
-    /// How many findings have this severity, known problems left out.
-    pub fn count(&self, severity: Severity) -> usize {
-        self.findings.iter().filter(|finding| finding.severity == severity).count()
-    }
-
-    /// The median over the ports, since those with a carried baseline have a longer span.
-    pub(super) fn usual_span(&self) -> Option<Duration> {
+    /// The time since the baseline, for most ports. `None` if totals were judged. It is the median,
+    /// since a port that earlier scans left out has a longer one.
+    pub fn usual_span(&self) -> Option<Duration> {
         let mut spans: Vec<_> = self.ports().filter_map(|port| Some(port.increase?.span)).collect();
+        // A port that the last scan left out has a span of zero, which says nothing.
+        if spans.iter().any(|span| !span.is_zero()) {
+            spans.retain(|span| !span.is_zero());
+        }
         let middle = spans.len().checked_sub(1)? / 2;
         Some(*spans.select_nth_unstable(middle).1)
     }

@@ -6,29 +6,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use aho_corasick::AhoCorasick;
 use jiff::Timestamp;
-use jiff::civil::Date;
+
 use jiff::tz::TimeZone;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::{Checked, CheckedPort};
 use crate::model::text::{count, first_few};
-use crate::model::{CounterSet, Finding, Node, PortNumber, Selector};
-
-/// One known problem.
-#[derive(Clone, Debug, PartialEq)]
-pub struct IgnoreRule {
-    /// Either end of the cable.
-    pub port: Selector,
-    /// The other end, if the rule holds only while the cable leads there.
-    pub peer: Option<Selector>,
-    /// `None` for everything about the cable, its state and its absence included.
-    pub counters: Option<CounterSet>,
-    /// The last day, in UTC, on which it holds.
-    pub until: Option<Date>,
-    /// Why, or whose ticket it is.
-    pub comment: String,
-}
+use crate::model::{CounterSet, Finding, IgnoreRule, Node, PortNumber, Selector};
 
 /// One end of a cable. `None` if there is no such end, or its node is unknown.
 pub(super) type Place<'a> = Option<(&'a Node, PortNumber)>;
@@ -173,7 +158,7 @@ impl Checked {
     }
 
     /// Warnings about the rules that do nothing, which their author would not notice otherwise.
-    pub(super) fn idle_rules(&self) -> impl Iterator<Item = String> {
+    pub fn idle_rules(&self) -> impl Iterator<Item = String> {
         let known = &self.known_problems;
         let may_tell = !known.rules.is_empty() && self.scan.found_all_nodes();
         let unmatched = may_tell.then(|| known.unmatched(&Vec::from_iter(self.nodes.iter())));

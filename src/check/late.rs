@@ -43,7 +43,7 @@ mod tests {
             ("limit SymbolErrorCounter=5", SymbolErrors, false),
             ("limit SymbolErrorCounter=5\nleaf1:1 SymbolErrorCounter=1", SymbolErrors, true),
             ("limit SymbolErrorCounter=1/s\nlater 5", SymbolErrors, false),
-            ("limit SymbolErrorCounter=1/s\nlater 4", SymbolErrors, true),
+            ("measure\nlimit SymbolErrorCounter=1/s\nlater 4", SymbolErrors, true),
             ("suppress SymbolErrorCounter", SymbolErrors, false),
             ("ignore node1:1", SymbolErrors, false),
             ("ignore node2:1", SymbolErrors, true),

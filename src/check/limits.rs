@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::{Limit, Limited, LinkClass, Policy};
-use crate::model::{Counter, CounterSet, Gauge, Node, Port, Scan};
+use crate::model::{Counter, CounterSet, Gauge, Speed};
 
-/// The limits of each class of link in a scan.
+/// The limits of each class of link.
 #[derive(Clone, Debug)]
 pub(super) struct LimitsByClass {
     general: LinkLimits,
@@ -14,18 +14,21 @@ pub(super) struct LimitsByClass {
 }
 
 impl LimitsByClass {
-    pub fn new(policy: &Policy, scan: &Scan) -> Self {
-        let mut classes = FxHashMap::default();
-        if policy.limits.iter().any(|threshold| threshold.links.conditions() > 0) {
-            for class in scan.all_ports().map(|(node, port)| LinkClass::of(scan, node, port)) {
-                classes.entry(class).or_insert_with(|| LinkLimits::new(policy, &class));
-            }
+    pub fn new(policy: &Policy) -> Self {
+        let has_classes = policy.limits.iter().any(|threshold| threshold.links.conditions() > 0);
+        let classes = LinkClass::all().filter(|_| has_classes);
+        Self {
+            general: LinkLimits::new(policy, &LinkClass::default()),
+            classes: classes.map(|class| (class, LinkLimits::new(policy, &class))).collect(),
         }
-        Self { general: LinkLimits::new(policy, &LinkClass::default()), classes }
     }
 
-    pub fn of(&self, scan: &Scan, node: &Node, port: &Port) -> &LinkLimits {
-        let class = (!self.classes.is_empty()).then(|| LinkClass::of(scan, node, port));
+    pub fn of(&self, class: impl FnOnce() -> LinkClass) -> &LinkLimits {
+        let known = |it: LinkClass| LinkClass {
+            speed: it.speed.filter(|it| Speed::KNOWN.contains(it)),
+            ..it
+        };
+        let class = (!self.classes.is_empty()).then(|| known(class()));
         class.and_then(|class| self.classes.get(&class)).unwrap_or(&self.general)
     }
 }

@@ -4,18 +4,15 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::history::{Cabling, Reference};
 use crate::model::text::printable;
 use crate::model::{Guid, Node, Port, PortId, PortNumber, Scan, managed_host_name};
 
-/// The nodes of a scan, and those that are gone.
+/// The nodes of a fabric, and those that are gone.
 #[derive(Clone, Debug)]
 pub struct Nodes {
-    scan: Arc<Scan>,
-    /// What the scan's links are compared with, and the ends of the remembered findings.
-    pub references: Vec<Arc<Cabling>>,
-    /// What a saved scan carries of the subnet beyond its own scope.
-    carried: Arc<Cabling>,
+    fabric: Arc<Scan>,
+    /// Where the others are looked up: the last scan, the former ports, and the expected links.
+    others: Vec<Arc<Scan>>,
     /// Names that several nodes have, as those left at their factory description do.
     shared: OnceLock<FxHashSet<String>>,
     /// The adapters of each host that are not gone.
@@ -23,45 +20,34 @@ pub struct Nodes {
 }
 
 impl Nodes {
-    pub fn new(scan: Arc<Scan>, references: Vec<Arc<Cabling>>, carried: Arc<Cabling>) -> Self {
-        Self { scan, references, carried, shared: OnceLock::new(), hosts: OnceLock::new() }
+    pub fn new(fabric: Arc<Scan>, others: Vec<Arc<Scan>>) -> Self {
+        Self { fabric, others, shared: OnceLock::new(), hosts: OnceLock::new() }
     }
 
     pub fn get(&self, guid: Guid) -> Option<&Node> {
-        self.scan.node(guid).or_else(|| self.references.iter().find_map(|it| it.node(guid)))
+        self.fabric.node(guid).or_else(|| self.others.iter().find_map(|it| it.node(guid)))
     }
 
     pub fn place(&self, id: PortId) -> Option<(&Node, &Port)> {
-        self.scan.port(id).or_else(|| self.references.iter().find_map(|it| it.place(id)))
+        self.fabric.port(id).or_else(|| self.others.iter().find_map(|it| it.port(id)))
     }
 
-    /// Whether a node is neither in the scan, nor merely left out of its file.
     pub fn is_gone(&self, guid: Guid) -> bool {
-        self.scan.node(guid).is_none() && !self.is_left_out(guid)
-    }
-
-    fn is_left_out(&self, guid: Guid) -> bool {
-        // A node that a narrowed run found gone is still carried, for its links out of scope.
-        let has_lost =
-            |it: &Arc<Cabling>| it.reference == Reference::Recorded && it.node(guid).is_some();
-        self.scan.node(guid).is_none()
-            && self.carried.node(guid).is_some()
-            && !self.references.iter().any(has_lost)
+        self.fabric.node(guid).is_none()
     }
 
     /// Each node once.
     pub fn iter(&self) -> impl Iterator<Item = &Node> {
-        let earlier = self.references.iter().flat_map(|it| it.nodes());
+        let others = self.others.iter().filter(|it| !Arc::ptr_eq(it, &self.fabric));
         let is_first = |node: &&Node| self.get(node.guid).is_some_and(|it| std::ptr::eq(it, *node));
-        self.scan.nodes.iter().chain(earlier.filter(is_first))
+        self.fabric.nodes.iter().chain(others.flat_map(|it| &it.nodes).filter(is_first))
     }
 
     /// The adapters that are left of the same host as this one, which may itself be gone.
     pub fn adapters_beside(&self, adapter: Guid) -> &[Guid] {
         let hosts = self.hosts.get_or_init(|| {
             let mut hosts = FxHashMap::<_, Vec<_>>::default();
-            let left_out = self.carried.nodes().filter(|it| self.is_left_out(it.guid));
-            let present = self.scan.nodes.iter().chain(left_out);
+            let present = self.fabric.nodes.iter();
             for (host, guid) in present.filter_map(|it| Some((it.host_name()?, it.guid))) {
                 hosts.entry(host).or_default().push(guid);
             }

@@ -4,9 +4,11 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use super::Limit;
+use super::counted::Recent;
 use super::limits::LinkLimits;
 use super::names::Nodes;
 use crate::model::{Counter, CounterSet, Increase, Node, Port, PortId, Speed};
+use crate::state::DAY;
 
 /// A port of a checked scan. It dereferences to the port as it was observed.
 #[derive(Clone, Copy)]
@@ -15,6 +17,10 @@ pub struct CheckedPort<'a> {
     pub observed: &'a Port,
     /// The rise since the baseline, if there is one for this port.
     pub increase: Option<&'a Increase>,
+    /// What it has counted in the last hour and the last day, if anything.
+    pub(super) recent: Option<&'a Recent>,
+    /// The least time over which a rate is taken. It is zero in a measurement.
+    pub(super) window: Duration,
     pub(super) limits: &'a LinkLimits,
     pub(super) nodes: &'a Nodes,
 }
@@ -58,19 +64,38 @@ impl CheckedPort<'_> {
         self.limits.get(counter)
     }
 
+    /// The time over which rules take the rate of a counter. A few errors in a short span are not
+    /// stretched into a high rate, since the next span may have none.
+    pub(super) fn rate_span(&self, counter: Counter) -> Option<Duration> {
+        self.rise(counter)
+            .and(Some(self.increase?.span.max(self.window)))
+            .filter(|it| !it.is_zero())
+    }
+
     /// Whether this would be too much if it were the judged value of `counter`.
     pub fn is_above_limit(&self, counter: Counter, value: u64) -> bool {
-        value > 0
-            && self
-                .limits
-                .get(counter)
-                .is_some_and(|it| it.is_exceeded_by(value, self.span(counter)))
+        let Some(limit) = self.limits.get(counter).filter(|_| value > 0) else { return false };
+        let Some((rise, increase)) = self.rise(counter).zip(self.increase) else {
+            return limit.is_exceeded_by(value, None);
+        };
+        let (tally, least_span) = match limit {
+            Limit::Rate { .. } if self.window.is_zero() => {
+                return limit.is_exceeded_by(value, self.span(counter));
+            }
+            Limit::Rate { per, .. } if per < DAY.unsigned_abs() => {
+                (self.recent.and_then(|it| it.hour.as_ref()), per.max(self.window))
+            }
+            _ => (self.recent.map(|it| &it.day), DAY.unsigned_abs()),
+        };
+        let earlier = tally.map_or(0, |it| it.counts.get(counter)).saturating_sub(rise);
+        let span = tally.map_or(increase.span, |it| it.span).max(least_span);
+        limit.is_exceeded_by(value.saturating_add(earlier), Some(span))
     }
 
     /// The rate of any counter. `None` without a baseline, or if the counter is stuck at its maximum.
     pub fn per_second(&self, counter: Counter) -> Option<f64> {
         let rate = self.rise(counter)? as f64 / self.span(counter)?.as_secs_f64();
-        (!self.reading()?.counters.is_saturated(counter)).then_some(rate)
+        (!self.reading().is_some_and(|it| it.counters.is_saturated(counter))).then_some(rate)
     }
 
     /// The rate of a data counter, which counts words of 32 bits.
@@ -90,7 +115,7 @@ impl CheckedPort<'_> {
     pub fn waiting_share(&self) -> Option<f64> {
         let lanes = f64::from(self.link.width?.lanes()?);
         let usual = if self.link.speed? >= Speed::Hdr { 7 } else { 31 };
-        let bytes_per_tick = match self.reading()?.tick.unwrap_or(usual) {
+        let bytes_per_tick = match self.reading().and_then(|it| it.tick).unwrap_or(usual) {
             7 => 8.0,
             tick => (f64::from(tick) + 1.0) * lanes,
         };

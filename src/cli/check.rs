@@ -65,7 +65,8 @@ pub fn run(args: &Args) -> ExitCode {
         let max_age = args.max_age.unwrap_or(Duration::from_hours(24));
         fitness = fitness.and(match import::load(path) {
             Ok(saved) => {
-                let of_cables = fitness::of_cables(&saved, &identity, max_age, Timestamp::now());
+                let of_cables =
+                    fitness::of_cables(&saved.state, &identity, max_age, Timestamp::now());
                 // The process is about to end, and freeing a large scan piece by piece takes a while.
                 std::mem::forget(saved);
                 of_cables

@@ -4,11 +4,11 @@ use clap::{ArgGroup, Args};
 
 use super::console;
 use super::flags::CLEARING;
-use crate::check::Checked;
 use crate::model::text::{count, port_list};
 use crate::model::units::grouped;
 use crate::model::{Counter, PortId, Scan};
 use crate::sweep::Clearing;
+use crate::view::View;
 
 #[derive(Args)]
 #[command(about = None, long_about = None, next_help_heading = CLEARING)]
@@ -67,7 +67,7 @@ fn tell_plan(scan: &Scan, what: Clearing) {
 
 /// An indented line for each of a port's counts, such as `leaf001 port 3: SymbolErrorCounter +12`.
 pub fn error_lines(
-    checked: &Checked,
+    checked: &View,
     id: PortId,
     counts: impl Iterator<Item = (Counter, u64)>,
     sign: &str,

@@ -9,12 +9,12 @@ use anyhow::Result;
 use super::flags::{PolicyFlags, ScopeFlags};
 use super::output::Output;
 use super::{console, settings};
-use crate::check::{Checked, Policy, Verdict};
+use crate::check::Policy;
 use crate::config::{ibdiag, names, thresholds};
-use crate::history::Reported;
 use crate::model::text::count;
 use crate::model::{Guid, PortId, Scan};
 use crate::sweep::{Details, Scope};
+use crate::view::{Verdict, View};
 
 /// The provided methods are ibsweep's own behaviour. [`crate::compat`] overrides them.
 pub trait Dialect: Sync {
@@ -57,19 +57,20 @@ pub trait Dialect: Sync {
         Details::WhenDeciding
     }
 
-    fn reported(&self) -> Reported {
-        Reported::ALL
+    /// Whether its report lists ports and their counters, and has no line for a link.
+    fn lists_only_ports(&self) -> bool {
+        false
     }
 
-    fn verdict(&self, checked: &Checked) -> Verdict {
-        checked.verdict
+    fn verdict(&self, checked: &View) -> Verdict {
+        checked.status
     }
 
-    fn render(&self, output: &Output, checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
+    fn render(&self, output: &Output, checked: &View, out: &mut dyn Write) -> io::Result<()> {
         output.render(checked, out)
     }
 
-    fn tell_problems(&self, output: &Output, checked: &Checked) {
+    fn tell_problems(&self, output: &Output, checked: &View) {
         output.tell_problems(checked);
     }
 

@@ -6,18 +6,18 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
 
-use super::dialect::{Dialect, Native};
+use super::dialect::Native;
 use super::flags::{FabricFlags, HISTORY, PolicyFlags, READING};
-use super::settings::Fabric;
+use super::settings::{self, Fabric};
 use super::{console, output, signals};
-use crate::check::{Alert, Checked};
 use crate::files::paths;
 use crate::import;
 use crate::model::text::first_few;
 use crate::model::{CounterSet, PortId, Problem, ProblemKind, Scan, Selector};
-use crate::pipeline::{Pipeline, left_out};
+use crate::pipeline::Show;
 use crate::report::table;
 use crate::sweep::Scope;
+use crate::view::View;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -60,7 +60,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 impl Args {
-    fn check(&self) -> Result<Checked> {
+    fn check(&self) -> Result<View> {
         let named = [
             ("--scan", &self.scan),
             ("--since", &self.since),
@@ -69,33 +69,40 @@ impl Args {
         let inputs = named.into_iter().map(|(flag, path)| (flag, path.as_deref()));
         let inputs = inputs.chain(self.policy.files()).chain(self.fabric.files());
         paths::check_target(self.fabric.local.trace(), &Vec::from_iter(inputs))?;
-        let (policy, names) =
-            (Native.policy(&self.policy)?, Native.names(self.node_name_map.as_deref())?);
-        let mut pipeline = Pipeline::new(policy, names, Native.reported());
-        pipeline.policy.alert = Alert::Open;
+        let mut pipeline =
+            settings::pipeline(&self.policy, self.node_name_map.as_deref(), &Native)?;
+        let scope = Scope { only: vec![self.cable.clone()], ..Scope::default() };
+        let without_span = pipeline.require_span(false);
+        let saved = self.scan.as_deref().map(import::load).transpose()?;
         if let Some(path) = &self.since {
             let earlier = import::load(path)?;
-            if self.scan.is_none() {
+            if saved.is_none() {
                 earlier.require_same_fabric(path, self.fabric.demo)?;
             }
-            pipeline.resume(&earlier);
+            pipeline.resume(earlier);
+            pipeline.inherit_policy();
         }
-        let scope = Scope { only: vec![self.cable.clone()], ..Scope::default() };
-        let saved = match &self.scan {
-            Some(path) => {
-                let mut saved = pipeline.narrow(import::load(path)?, scope)?;
-                let gaps = self.unread_in(&saved.scan).into_iter().chain(left_out::unread(&saved));
-                saved.scan.problems.extend(gaps);
-                saved
+        let checked = match saved {
+            Some(saved) => {
+                let show =
+                    Show { scope, problems: self.unread_in(&saved.state.scan), ..Show::default() };
+                if self.since.is_some() {
+                    pipeline.compare(saved, show)?
+                } else {
+                    pipeline.resume(saved);
+                    pipeline.inherit_policy();
+                    pipeline.show(show)?
+                }
             }
             None => {
                 let fabric = Fabric::resolve(&self.fabric, scope, &Native)?;
-                let mut sweeper = fabric.open(false, signals::stop_flag())?;
-                pipeline.scan(&mut sweeper, fabric.cache.as_ref())?.into()
+                let mut sweeper = fabric.open(false, pipeline.state(), signals::stop_flag())?;
+                let scan = pipeline.scan(&mut sweeper, fabric.cache.as_ref())?;
+                pipeline.check(scan, false)?
             }
         };
-        let checked = pipeline.check(saved);
-        (pipeline.require_span(checked.span.is_some()))
+        checked.require_targets()?;
+        (if checked.span.is_some() { Ok(()) } else { without_span })
             .map_err(|error| anyhow!("{error}\nAdd --since FILE."))?;
         Ok(checked)
     }
@@ -116,7 +123,7 @@ impl Args {
 }
 
 /// The one port that the selector picks, and where it leads or led.
-fn ends(checked: &Checked, selector: &Selector) -> Result<Vec<PortId>> {
+fn ends(checked: &View, selector: &Selector) -> Result<Vec<PortId>> {
     // A cable that is gone, or that a narrowed run left out, is known from its findings.
     let found = checked.standing().chain(&checked.ignored);
     let ports = checked.scan.all_ports().map(|(node, port)| node.port_id(port));

@@ -10,14 +10,15 @@ use anyhow::{Context, Result};
 use super::dialect::Dialect;
 use super::flags::{Format, ReportFlags};
 use super::{clearing, console};
-use crate::check::{Checked, CheckedPort, Verdict};
+use crate::check::CheckedPort;
 use crate::files;
 use crate::model::text::count;
-use crate::model::{Counter, PortId, Scan};
+use crate::model::{Counter, PortId, ProblemKind, Scan};
 use crate::pipeline::{Delivery, Reporter};
 use crate::report::{csv, hosts, html, plan, prometheus, table};
 use crate::schema::{self, Layout};
 use crate::sweep::{Clearing, PortCleared};
+use crate::view::{Verdict, View};
 
 const BUFFER_BYTES: usize = 256 * 1024;
 
@@ -29,18 +30,17 @@ pub struct Output<'a> {
     pub clearing: Clearing,
     /// Whether the run moves its baseline on, so that no later report will repeat this one.
     pub moves_baseline: bool,
-    /// Whether the scan is too old to act on.
-    pub is_stale: bool,
+
     has_told_late: AtomicBool,
 }
 
 impl Reporter for Output<'_> {
-    fn verdict(&self, checked: &Checked) -> Verdict {
+    fn verdict(&self, checked: &View) -> Verdict {
         self.dialect.verdict(checked)
     }
 
     /// Writes the report and flushes it. The problems follow, even if that failed.
-    fn report(&self, checked: &Checked) -> Result<Delivery> {
+    fn report(&self, checked: &View) -> Result<Delivery> {
         let written = match &self.flags.output {
             Some(path) => {
                 files::write_atomically(path, |out| self.dialect.render(self, checked, out))
@@ -62,12 +62,7 @@ impl Reporter for Output<'_> {
         }
     }
 
-    fn late_errors(
-        &self,
-        checked: &Checked,
-        id: PortId,
-        rises: &[(Counter, u64)],
-    ) -> io::Result<()> {
+    fn late_errors(&self, checked: &View, id: PortId, rises: &[(Counter, u64)]) -> io::Result<()> {
         let errors = checked.policy.errors() - checked.policy.suppressed;
         let rises = rises.iter().copied().filter(|&(counter, _)| errors.contains(counter));
         let lines = clearing::error_lines(checked, id, rises, "+");
@@ -100,8 +95,8 @@ impl Reporter for Output<'_> {
 
 impl<'a> Output<'a> {
     pub fn new(flags: &'a ReportFlags, dialect: &'a dyn Dialect) -> Self {
-        let (clearing, moves_baseline, is_stale, has_told_late) = Default::default();
-        Self { flags, dialect, clearing, moves_baseline, is_stale, has_told_late }
+        let (clearing, moves_baseline, has_told_late) = Default::default();
+        Self { flags, dialect, clearing, moves_baseline, has_told_late }
     }
 
     /// Whether `-v` or `-d` asks for more on stderr.
@@ -109,7 +104,7 @@ impl<'a> Output<'a> {
         self.flags.debug > 0 || (self.flags.verbose > 0 && !self.dialect.is_quiet())
     }
 
-    fn write_to_stdout(&self, checked: &Checked) -> io::Result<()> {
+    fn write_to_stdout(&self, checked: &View) -> io::Result<()> {
         // `Stdout` itself looks for line breaks in every write, and hides a bad descriptor.
         let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         let mut out = BufWriter::with_capacity(BUFFER_BYTES, &stdout);
@@ -123,7 +118,7 @@ impl<'a> Output<'a> {
     }
 
     /// Writes one of ibsweep's own formats.
-    pub fn render(&self, checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
+    pub fn render(&self, checked: &View, out: &mut dyn Write) -> io::Result<()> {
         let lacks_totals = match self.flags.format {
             Some(Format::Plan | Format::Hosts) => true,
             // These leave out the ports that have no link.
@@ -140,7 +135,11 @@ impl<'a> Output<'a> {
             Some(Format::Html) => html::render(checked, out),
             Some(Format::Plan) => plan::render(checked, out),
             // Whatever reads that list drains the hosts on it.
-            Some(Format::Hosts) if self.is_stale => writeln!(out),
+            Some(Format::Hosts)
+                if checked.problems.iter().any(|it| it.kind == ProblemKind::Stale) =>
+            {
+                writeln!(out)
+            }
             Some(Format::Hosts) => {
                 hosts::unnamed(checked).iter().for_each(|warning| self.warn(warning));
                 hosts::render(checked, out)
@@ -150,7 +149,7 @@ impl<'a> Output<'a> {
     }
 
     /// Writes to stderr the totals that `-k` is about to clear, for a report that lacks them.
-    pub fn list_errors_to_clear(&self, checked: &Checked) -> io::Result<()> {
+    pub fn list_errors_to_clear(&self, checked: &View) -> io::Result<()> {
         let errors = checked.policy.errors();
         let totals = |port: CheckedPort| {
             let totals = errors.iter().filter_map(|it| Some((it, port.total(it)?)));
@@ -179,7 +178,7 @@ impl<'a> Output<'a> {
         }
     }
 
-    pub fn tell_problems(&self, checked: &Checked) {
+    pub fn tell_problems(&self, checked: &View) {
         // A log keeps every line. On a terminal they would push the report off the screen.
         let whole = self.flags.errors || self.is_verbose() || !io::stderr().is_terminal();
         tell_problems(checked, self.dialect, whole);
@@ -187,8 +186,11 @@ impl<'a> Output<'a> {
 }
 
 /// Writes the warnings and the problems to stderr. Unless `whole`, a long list is cut short.
-pub fn tell_problems(checked: &Checked, dialect: &dyn Dialect, whole: bool) {
+pub fn tell_problems(checked: &View, dialect: &dyn Dialect, whole: bool) {
     checked.warnings.iter().for_each(|warning| dialect.warn(warning));
+    if !checked.read_again.is_empty() {
+        console::say_list("read again:", checked.read_again_lines().into_iter(), whole);
+    }
     if !checked.problems.is_empty() {
         let lines = checked.problem_lines();
         let heading = format!("incomplete, with {}:", count(lines.len(), "problem"));

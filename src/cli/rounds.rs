@@ -14,6 +14,7 @@ use super::settings::{self, Fabric};
 use super::{console, signals};
 use crate::files::paths;
 use crate::pipeline::monitor::{Monitor, Periods, Round, Store};
+use crate::state::State;
 
 pub const ROUNDS: &str = "Rounds";
 
@@ -31,7 +32,7 @@ pub struct RoundFlags {
     #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = parse_seconds)]
     #[arg(help_heading = ROUNDS)]
     phy_interval: Duration,
-    /// Keep the history in this file, across restarts
+    /// Keep the memory in this file, across restarts
     ///
     /// It is read at the start, and written when a finding changes, once a minute, and at the end.
     #[arg(long, value_name = "FILE", help_heading = ROUNDS)]
@@ -61,12 +62,13 @@ impl RoundFlags {
         others.push(save);
         paths::check_target(self.fabric.local.trace(), &others)?;
         console::start_logging(self.debug);
-        let pipeline = settings::pipeline(&self.policy, &self.scope, &Native)?;
+        let pipeline =
+            settings::pipeline(&self.policy, self.scope.node_name_map.as_deref(), &Native)?;
         let mut fabric = Fabric::resolve(&self.fabric, settings::scope(&self.scope), &Native)?;
         fabric.options.phy_period = self.phy_interval;
         let stop = signals::stop_flag();
         let flag = Arc::clone(&stop);
-        let open = move || fabric.open(true, Arc::clone(&flag));
+        let open = move |memory: &State| fabric.open(true, Some(memory), Arc::clone(&flag));
         let periods = Periods { interval, rediscovery: self.rediscover };
         let monitor = Monitor::new(Box::new(open), pipeline, periods, stop);
         match self.save.clone() {

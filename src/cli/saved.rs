@@ -6,16 +6,17 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use jiff::Timestamp;
 
 use super::dialect::Dialect;
-use super::flags::{AlertFlag, HISTORY, PolicyFlags, REPORT, ReportFlags, ScopeFlags, parse_age};
+use super::flags::{
+    AlertFlag, Format, HISTORY, PolicyFlags, REPORT, ReportFlags, ScopeFlags, parse_age,
+};
 use super::output::Output;
 use super::settings;
-use crate::check::Alert;
 use crate::files::paths;
 use crate::import;
-use crate::pipeline::{Delivery, Reporter, left_out};
+use crate::pipeline::{Delivery, Reporter, Show};
+use crate::view::Alert;
 
 const SHOW_EXAMPLES: &str = "\
 Examples:
@@ -86,33 +87,42 @@ fn report(
     inputs.extend(view.policy.files());
     inputs.push(view.scope.file());
     paths::check_target(view.report.file(), &inputs)?;
-    let mut pipeline = settings::pipeline(&view.policy, &view.scope, dialect)?;
+    let mut pipeline =
+        settings::pipeline(&view.policy, view.scope.node_name_map.as_deref(), dialect)?;
     let needs_none = view.alert.alert == Some(Alert::Open);
-    pipeline.policy.alert = settings::alert(&view.alert, old.is_some() || needs_none, dialect)?;
-
+    pipeline.alert = settings::alert(&view.alert, old.is_some() || needs_none, dialect)?;
     let (earlier, saved) = rayon::join(|| old.map(import::load).transpose(), || import::load(new));
-    let (earlier, saved) = (earlier?, saved?);
-    if let Some(earlier) = &earlier {
-        let (old, new) = (&earlier.scan, &saved.scan);
-        if old.has_counters() && new.has_counters() && old.started > new.started {
-            dialect.warn("the scan given as the earlier one is the later; are the two swapped?");
+    let (earlier, saved, scope) = (earlier?, saved?, dialect.scope(&view.scope));
+    // A rate that the memory brings along is no mistake of this command.
+    let without_span = pipeline.require_span(false);
+    let mut checked = match earlier {
+        Some(earlier) => {
+            let (old, new) = (&earlier.state.scan, &saved.state.scan);
+            if old.has_counters() && new.has_counters() && old.started > new.started {
+                dialect
+                    .warn("the scan given as the earlier one is the later; are the two swapped?");
+            }
+            pipeline.resume(earlier);
+            pipeline.compare(saved, Show { scope, max_age, ..Show::default() })?
         }
-        pipeline.resume(earlier);
-    }
-    let mut saved = pipeline.narrow(saved, dialect.scope(&view.scope))?;
-    let stale = max_age.and_then(|it| left_out::stale(&saved, it, Timestamp::now()));
-    let unread = left_out::unread(&saved).filter(|_| needs_none || max_age.is_some());
-    let mut output = Output::new(&view.report, dialect);
-    output.is_stale = stale.is_some();
-    saved.scan.problems.extend(stale.into_iter().chain(unread));
-    let mut checked = pipeline.check(saved);
-    (pipeline.require_span(checked.span.is_some())).map_err(|error| {
+        None => {
+            pipeline.resume(saved);
+            pipeline.inherit_policy();
+            // These formats stand for the scan that was saved.
+            let lists_last_scan =
+                pipeline.lists_only_ports || view.report.format == Some(Format::Json);
+            pipeline.show(Show { scope, lists_last_scan, max_age, problems: Vec::new() })?
+        }
+    };
+    checked.require_targets()?;
+    let output = Output::new(&view.report, dialect);
+    (if checked.span.is_some() { Ok(()) } else { without_span }).map_err(|error| {
         anyhow!("{error}\nCompare two saved scans, with 'ibsweep diff OLD NEW'.")
     })?;
-    checked.verdict = dialect.verdict(&checked);
+    checked.status = dialect.verdict(&checked);
     let (Delivery::Whole | Delivery::ReaderLeft) = output.report(&checked)?;
-    let status = dialect.status(Some(checked.verdict));
+    let status = dialect.status(Some(checked.status));
     // The process is about to end, and freeing a large scan piece by piece takes a while.
-    std::mem::forget((checked, earlier, pipeline));
+    std::mem::forget(checked);
     Ok(status.into())
 }

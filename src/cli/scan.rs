@@ -74,13 +74,16 @@ pub struct Args {
 pub fn run(args: &Args, dialect: &dyn Dialect) -> Result<ExitCode> {
     args.check_files()?;
     console::start_logging(args.report.debug);
-    // Saving without the history would close every open finding, not only those that were named.
-    let since = args.since.as_deref().or(args.save.as_deref().filter(|_| !args.accept.is_empty()));
-    let mut pipeline = settings::pipeline(&args.policy, &args.scope, dialect)?;
-    pipeline.policy.alert = settings::alert(&args.alert, since.is_some(), dialect)?;
-    pipeline.rediscovery = args.rediscover;
-    pipeline.policy.accept.clone_from(&args.accept);
-    (pipeline.require_span(since.is_some() || args.interval.is_some()))
+    let files = Files { since: args.since.as_deref(), save: args.save.as_deref() };
+    let has_memory = files.since.or(files.save).is_some();
+    let mut pipeline =
+        settings::pipeline(&args.policy, args.scope.node_name_map.as_deref(), dialect)?;
+    pipeline.alert = settings::alert(&args.alert, has_memory, dialect)?;
+    // Whoever only saves a scan wants it as the fabric is now.
+    let confirms = files.since.is_some() || args.interval.is_some() || !args.accept.is_empty();
+    pipeline.rediscovery = if confirms { args.rediscover } else { Duration::ZERO };
+    pipeline.accept.clone_from(&args.accept);
+    (pipeline.require_span(confirms))
         .map_err(|error| anyhow!("{error}\nAdd --interval SECONDS or --since FILE."))?;
     if args.deadline.zip(args.interval).is_some_and(|(deadline, interval)| deadline <= interval) {
         bail!("--deadline must be longer than --interval, or there is no second reading");
@@ -89,9 +92,10 @@ pub fn run(args: &Args, dialect: &dyn Dialect) -> Result<ExitCode> {
     if args.report.debug > 0 {
         console::say(format_args!("{}, names {}", fabric.describe(), pipeline.names.len()));
     }
-    let files = Files { since, save: args.save.as_deref() };
+
     let mut output = Output::new(&args.report, dialect);
-    (output.clearing, output.moves_baseline) = (args.clear.for_real(), files.move_baseline());
+    (output.clearing, output.moves_baseline) =
+        (args.clear.for_real(), files.keep_memory() && files.since.is_some());
 
     let (stop, deadline) = (signals::stop_flag(), args.deadline.map(|it| Instant::now() + it));
     let mut untold = files.save;
@@ -103,7 +107,7 @@ pub fn run(args: &Args, dialect: &dyn Dialect) -> Result<ExitCode> {
     };
     let mut run = Run::start(pipeline, files, args.fabric.demo, &output, keep_waiting)?;
     fabric.options.deadline = deadline.map(|end| end.saturating_duration_since(Instant::now()));
-    let mut sweeper = fabric.open(false, stop)?;
+    let mut sweeper = fabric.open(false, run.state(), stop)?;
 
     let progress = ScanBar::follow(&mut sweeper, !dialect.is_quiet());
     let on_pause = |length| progress.show_pause(length);

@@ -17,7 +17,7 @@ use anyhow::{Result, bail, ensure};
 
 pub use arguments::{parse_arguments, program_name};
 
-use crate::check::{Checked, Policy, Threshold, Verdict};
+use crate::check::{Policy, Threshold};
 use crate::cli::command::Command;
 use crate::cli::dialect::Dialect;
 use crate::cli::flags::{Format, PolicyFlags, ScopeFlags};
@@ -26,9 +26,9 @@ use crate::cli::{console, settings};
 use crate::config::{ibdiag, names, thresholds};
 use crate::files::input::SystemFile;
 use crate::files::{Error, Fault};
-use crate::history::Reported;
 use crate::model::{Counter, CounterSet, Guid, PortId, Scan};
 use crate::sweep::{Details, Scope};
+use crate::view::{Verdict, View};
 
 /// The errors that the original prints and takes limits for. Each has the limit 0 by default.
 pub const ERRORS: CounterSet = CounterSet::ERRORS.without(CounterSet::of(&[Counter::Qp1Dropped]));
@@ -143,17 +143,15 @@ impl Dialect for Ibqueryerrors {
         Details::Never
     }
 
-    fn reported(&self) -> Reported {
-        let errors =
-            if self.options.counters { CounterSet::EMPTY } else { ERRORS | CounterSet::DETAILS };
-        Reported { counters: errors | CounterSet::TRAFFIC, cables: false }
+    fn lists_only_ports(&self) -> bool {
+        true
     }
 
-    fn verdict(&self, checked: &Checked) -> Verdict {
+    fn verdict(&self, checked: &View) -> Verdict {
         report::verdict(checked, &self.options)
     }
 
-    fn render(&self, output: &Output, checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
+    fn render(&self, output: &Output, checked: &View, out: &mut dyn Write) -> io::Result<()> {
         if !self.is_legacy_format {
             return output.render(checked, out);
         }
@@ -164,7 +162,7 @@ impl Dialect for Ibqueryerrors {
         if lacks_totals { output.list_errors_to_clear(checked) } else { Ok(()) }
     }
 
-    fn tell_problems(&self, output: &Output, checked: &Checked) {
+    fn tell_problems(&self, output: &Output, checked: &View) {
         match self.is_legacy_format {
             true => console::say_bare(report::warnings(checked, &self.options).join("\n")),
             false => output.tell_problems(checked),

@@ -97,19 +97,18 @@ pub struct SystemFile(pub &'static str, pub SizeLimit);
 impl SystemFile {
     /// Reads and parses the file that was asked for, or else the system's.
     ///
-    /// A system file that is absent, or is kept from this user, counts as empty, as it does for
-    /// the other InfiniBand tools.
+    /// A system file that is absent counts as empty. One that cannot be read is an error, since it
+    /// may choose another port or other limits.
     pub fn load<T>(
         &self,
         asked: Option<&Path>,
         parse: impl FnOnce(&str) -> Result<T, Fault>,
     ) -> Result<T, Error> {
-        use io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+        use io::ErrorKind::{NotADirectory, NotFound};
         let path = self.path(asked);
         let bytes = match read(&path, self.1) {
             Err(Error::Read { cause, .. })
-                if asked.is_none()
-                    && matches!(cause.kind(), NotFound | NotADirectory | PermissionDenied) =>
+                if asked.is_none() && matches!(cause.kind(), NotFound | NotADirectory) =>
             {
                 Vec::new()
             }

@@ -8,10 +8,12 @@ use jiff::Timestamp;
 use super::Error;
 use super::inventory::read_port;
 use super::sysfs::{Sysfs, SysfsPort, attribute};
+use crate::check::worst_first;
 use crate::model::text::count;
-use crate::model::{Finding, Guid, Node, PortId, PortState, Scan, Severity, managed_host_name};
-use crate::schema::SavedScan;
+use crate::model::{Guid, Node, PortState, Scan, Severity, managed_host_name};
+use crate::state::State;
 use crate::transport::umad::{LocalPort, mark_bridges};
+use crate::view::fitness::{self, Host};
 
 /// The answer of a check, with its reason in one line.
 #[derive(Debug, PartialEq)]
@@ -122,57 +124,48 @@ impl Identity {
         Self { name, guids: Sysfs::new(sysfs).ports().iter().filter_map(guid).collect() }
     }
 
-    fn has(&self, node: &Node) -> bool {
+    fn is(&self, host: &Host, state: &State) -> bool {
         let short = |name: &str| name.split('.').next().unwrap_or_default().to_lowercase();
-        let described = Node { alias: None, ..node.with_ports(Vec::new()) };
-        let mut names = [node, &described].into_iter().filter_map(Node::host_name);
-        !node.is_switch()
-            && (self.guids.contains(&node.guid) || names.any(|it| short(&it) == short(&self.name)))
+        let adapters = host.adapters.iter().filter_map(|&guid| state.node(guid));
+        let described =
+            adapters.filter_map(|it| Node { alias: None, ..it.with_ports(Vec::new()) }.host_name());
+        self.guids.iter().any(|guid| host.adapters.contains(guid))
+            || host
+                .name
+                .clone()
+                .into_iter()
+                .chain(described)
+                .any(|it| short(&it) == short(&self.name))
     }
 }
 
-/// The findings are taken as they were saved, since only the run that made them had the site's
-/// limits and known problems.
-pub fn of_cables(saved: &SavedScan, host: &Identity, max_age: Duration, now: Timestamp) -> Fitness {
-    let SavedScan { scan, carried, unreported, .. } = saved;
-    if let Some(why) = Scan::staleness(scan.started, max_age, now) {
+/// The cases are taken as they were saved, with the limits and known problems of the site.
+pub fn of_cables(state: &State, host: &Identity, max_age: Duration, now: Timestamp) -> Fitness {
+    if let Some(why) = Scan::staleness(state.scan.started, max_age, now) {
         return Fitness::Unknown(why);
     }
-    let others = [&*carried.cabling, &*carried.findings.ends];
-    let nodes = scan.nodes.iter().chain(others.iter().flat_map(|cabling| cabling.nodes()));
-    let node = |guid| scan.node(guid).or_else(|| others.iter().find_map(|it| it.node(guid)));
-    let own = Vec::from_iter(nodes.filter(|node| host.has(node)));
-    let is_own = |end: &PortId| own.iter().any(|node| node.guid == end.node);
-    let matters = |it: &&Finding| {
-        it.severity > Severity::Info && !it.is_lifetime && it.ignored_because.is_none()
-    };
-    let open = carried.findings.open.iter().chain(unreported);
-    let open = open.filter(matters).filter(|it| it.ends.iter().any(is_own));
-    if let Some(worst) = open.clone().min_by_key(|it| (std::cmp::Reverse(it.severity), it.kind)) {
+    let mut own = fitness::hosts(
+        state,
+        |guid| state.node(guid),
+        state.book.cases.values(),
+        Severity::Warning,
+        false,
+    );
+    own.retain(|it| host.is(it, state));
+    let faults = own.iter().flat_map(|it| &it.faults);
+    if let Some(worst) = faults.clone().min_by(|a, b| worst_first(a, b)) {
         let name =
             |node: &Node| managed_host_name(&node.label()).map_or(node.label(), str::to_owned);
         let place = worst.place(|end| {
-            format!("{} port {}", node(end.node).map_or(end.node.to_string(), name), end.port)
+            format!("{} port {}", state.node(end.node).map_or(end.node.to_string(), name), end.port)
         });
-        let more = match open.count() - 1 {
+        let more = match faults.count() - 1 {
             0 => String::new(),
             more => format!(" (and {more} more)"),
         };
         return Fitness::Unfit(format!("{} on {place}{more}: {}", worst.kind, worst.summary));
     }
-
-    // A scan that left this host out carries its last readings, which may be recent enough.
-    let unread = carried.unread_after(scan, &carried.cabling);
-    let read_at = |id: PortId| {
-        let own = scan.port(id).and_then(|(_, port)| port.reading());
-        let reading = own.or_else(|| Some(&carried.baselines.get(&id)?.reading));
-        Some(reading.filter(|_| !unread.contains(&id))?.at.wall)
-    };
-    let present =
-        own.iter().filter(|it| scan.node(it.guid).or(carried.cabling.node(it.guid)).is_some());
-    let ports = present
-        .flat_map(|node| node.ports.iter().map(|port| [Some(node.port_id(port)), port.peer]));
-    match ports.flatten().flatten().map(read_at).min() {
+    match own.iter().map(|it| it.read_at).min() {
         None => Fitness::Unknown(format!("the scan has no adapter of {}", host.name)),
         Some(None) => {
             Fitness::Unknown(format!("the scan could not read every cable of {}", host.name))

@@ -20,7 +20,7 @@ const PORT_KEY: usize = 9;
 /// Loads a topology with no counters.
 pub fn load(path: &Path) -> Result<Scan, Error> {
     let scan = parse(&input::read_unpacked(path, input::CACHE)?);
-    Ok(dated(scan.map_err(|fault| fault.in_file(path))?, path))
+    Ok(dated(scan.map_err(|fault| fault.in_file(path))?, Some(path)))
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Scan, Fault> {

@@ -38,9 +38,10 @@ pub fn load(path: &Path) -> Result<SavedScan, Error> {
     if let Some(saved) = stream_if_large(path) {
         return Ok(saved);
     }
-    let saved = parse(&input::read_unpacked(path, input::SCAN)?);
-    let saved = saved.map_err(|fault| fault.in_file(path))?;
-    Ok(SavedScan { scan: dated(saved.scan, path), ..saved })
+    let bytes = input::read_unpacked(path, input::SCAN)?;
+    let text = input::decode(&bytes);
+    parse_as(Format::of(&bytes, &text), &bytes, &text, Some(path))
+        .map_err(|fault| fault.in_file(path))
 }
 
 /// Loads a cabling plan, or anything that [`load`] does and that has links.
@@ -56,7 +57,7 @@ pub fn load_expectation(path: &Path) -> Result<Expectation, Error> {
             input::PLAN.check(bytes.len() as u64, path)?;
             config::plan::parse(&text).map(Expectation::Plan)
         }
-        format => parse_as(format, &bytes, &text).and_then(with_links),
+        format => parse_as(format, &bytes, &text, None).and_then(with_links),
     };
     parsed.map_err(|fault| fault.in_file(path))
 }
@@ -66,19 +67,25 @@ fn stream_if_large(path: &Path) -> Option<SavedScan> {
 }
 
 fn with_links(saved: SavedScan) -> Result<Expectation, Fault> {
-    if saved.scan.links().next().is_none() {
+    if saved.state.fabric.all_links().next().is_none() {
         return Err(Fault::whole("it has no links to compare with; use a whole scan"));
     }
     Ok(Expectation::Scan(saved.into()))
 }
 
 /// Tells the kinds of scan file apart by their content.
+#[cfg(any(test, fuzzing))]
 pub fn parse(bytes: &[u8]) -> Result<SavedScan, Fault> {
     let text = input::decode(bytes);
-    parse_as(Format::of(bytes, &text), bytes, &text)
+    parse_as(Format::of(bytes, &text), bytes, &text, None)
 }
 
-fn parse_as(format: Format, bytes: &[u8], text: &str) -> Result<SavedScan, Fault> {
+fn parse_as(
+    format: Format,
+    bytes: &[u8],
+    text: &str,
+    path: Option<&Path>,
+) -> Result<SavedScan, Fault> {
     let scan = match format {
         Format::Json => return schema::parse(text),
         Format::Cache => cache::parse(bytes),
@@ -88,7 +95,7 @@ fn parse_as(format: Format, bytes: &[u8], text: &str) -> Result<SavedScan, Fault
         Format::Plan => Err(Fault::whole("this is a cabling plan, which only --expect takes")),
         Format::Refused(why) => Err(Fault::whole(why)),
     };
-    scan.map(SavedScan::from)
+    Ok(dated(scan?, path).into())
 }
 
 fn file_of(path: &Path) -> PathBuf {
@@ -96,8 +103,10 @@ fn file_of(path: &Path) -> PathBuf {
 }
 
 /// Gives another program's file that does not say when it was made the time of its last change.
-fn dated(mut scan: Scan, path: &Path) -> Scan {
-    if scan.started == Timestamp::default() && scan.source.is_foreign() {
+fn dated(mut scan: Scan, path: Option<&Path>) -> Scan {
+    if let Some(path) =
+        path.filter(|_| scan.started == Timestamp::default() && scan.source.is_foreign())
+    {
         let modified = path.metadata().and_then(|metadata| metadata.modified()).ok();
         scan.started = modified.and_then(|time| time.try_into().ok()).unwrap_or_default();
         scan.is_undated = true;

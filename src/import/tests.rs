@@ -12,7 +12,7 @@ const HEADER: usize = 28;
 const PORT_RECORD: usize = 95;
 
 fn parse_scan(bytes: &[u8]) -> Result<Scan, Fault> {
-    super::parse(bytes).map(|saved| saved.scan)
+    super::parse(bytes).map(|saved| Scan::clone(&saved.state.scan))
 }
 
 /// A line for each port.

@@ -247,6 +247,12 @@ impl CounterSet {
     pub const FEC: Self = Group::Fec.counters();
     /// The counters that a scan reads only when it has a reason to.
     pub const OPTIONAL: Self = Self(Self::DETAILS.0 | Self::FEC.0);
+    /// The counters that rise on any busy link, and so are no errors unless they are given a limit.
+    pub const ROUTINE: Self = Self::of(&[
+        Counter::TransmitWait,
+        Counter::FecCorrectedBlocks,
+        Counter::FecCorrectedSymbols,
+    ]);
     /// The counters that can be given a limit: all but traffic.
     pub const JUDGED: Self = Self::ALL.without(Self::TRAFFIC);
 

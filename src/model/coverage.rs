@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Guid, Node, NodeKind, PortNumber, Selector};
+use super::{Guid, Node, NodeKind, PortId, PortNumber, Selector};
 
 /// Which ports a scan was asked for.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,20 +27,26 @@ pub struct Selection {
     pub hosts: Vec<Selector>,
     /// The switches on the paths between `hosts`. A link that one of them has lost may have been on a path.
     pub path_switches: BTreeSet<Guid>,
+    /// The ports on those paths, as far as the scan or the memory knows them.
+    pub path_ports: BTreeSet<PortId>,
+    /// The targets that match nothing in the scan, each with the error to give if nothing else
+    /// knows them either.
+    pub unmatched: Vec<(Selector, String)>,
     /// Whether every node was discovered before the scan was narrowed.
     pub found_all_nodes: bool,
 }
 
 impl Selection {
-    /// Whether a cable with these ends would have one in scope.
-    pub fn includes(&self, [a, b]: [(&Node, PortNumber); 2]) -> bool {
+    /// Whether a cable with these ends has one in scope, or would have if it were there.
+    pub fn includes(&self, [a, b]: [(&Node, PortNumber); 2], is_there: bool) -> bool {
         [(a, b), (b, a)].into_iter().any(|((node, port), far)| {
             let has_guid = |guid| guid == node.guid || node.ports.iter().any(|it| it.guid == guid);
             let picks = |it: &Selector| {
                 it.matches_port(node, port) || it.port.is_some() && it.matches_port(far.0, far.1)
             };
             let is_on_path = match node.is_switch() {
-                true => far.0.is_switch() && self.path_switches.contains(&node.guid),
+                true if self.path_ports.contains(&PortId { node: node.guid, port }) => true,
+                true => !is_there && far.0.is_switch() && self.path_switches.contains(&node.guid),
                 false => self.hosts.iter().any(|host| host.matches_node(node)),
             };
             let is_untargeted = self.only.is_empty() && self.hosts.is_empty();

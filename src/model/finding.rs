@@ -1,11 +1,10 @@
-//! Findings: what is wrong with a cable, how badly, and since when.
+//! Findings: what is wrong with a cable, and how badly.
 
 use std::fmt;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Counter, CounterSet, PortId};
+use super::{CableId, CounterSet, PortId};
 
 /// How soon someone should act.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -75,8 +74,8 @@ kinds! {
     Saturated "saturated" "A counter is stuck at its maximum.";
     FirmwareMix "firmware-mix" "A device has other firmware than most of its kind.";
     Asymmetry "asymmetry" "A switch, a host or a link differs from the others of its kind.";
-    LinkDowned "link-downed" "A link went down for a harmless reason, such as a reboot.";
-    CountersReset "counters-reset" "Counters fell since the baseline.";
+    LinkDowned "link-downed" "A link went down for a known reason, such as a reboot.";
+    CountersReset "counters-reset" "Counters were reset after the baseline.";
 }
 
 /// One thing that is wrong with one cable, or worth knowing about it.
@@ -104,35 +103,45 @@ pub struct Finding {
     pub counters: CounterSet,
     /// The comment of the rule that lists it as a known problem, if one does.
     pub ignored_because: Option<String>,
+    pub basis: Basis,
     /// Whether it rests on lifetime totals, whose age nobody knows.
     pub is_lifetime: bool,
-    /// For a missing link, whether `--expect` asked for it and no scan has seen it.
-    pub is_only_expected: bool,
     /// Ranks it among findings of its severity and kind. Larger is worse.
     pub weight: f64,
     /// For a link that slowed down, the data rate at which the finding ends.
     pub former_bits_per_second: Option<f64>,
-    pub status: Status,
-    /// When the first and the latest scan that showed it started.
-    pub first_seen: Timestamp,
-    pub last_seen: Timestamp,
-    /// Why and when it stopped being open.
-    pub closed: Option<(Closure, Timestamp)>,
-    /// Whether the run's report had no place for it, so that it is still new for the next run.
-    pub is_unreported: bool,
 }
 
-/// How a finding compares with those of earlier runs.
+/// The facts that a finding rests on. They decide what a scan must show for the finding to end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Basis {
+    /// The last reading of its ports.
+    #[default]
+    Reading,
+    /// The increases that its cable counted in the last day.
+    Increases,
+    /// Errors of which only the finding itself is remembered, such as a bit error rate.
+    Sample,
+    /// A link that is gone or slower, compared with how it was last seen.
+    FormerLink,
+    /// A difference from the links of `--expect` alone.
+    Expected,
+    /// Something that happened between the last two scans, and is over.
+    Event,
+}
+
+/// How a finding compares with what was last told of it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Status {
-    /// No earlier run had it.
+    /// Nothing was told of it yet.
     #[default]
     New,
-    /// It was less severe.
+    /// It was less severe, or its errors came far more slowly.
     Worse,
-    /// It was at least as severe.
+    /// It is no worse than it was.
     Ongoing,
 }
 
@@ -146,17 +155,15 @@ pub enum Closure {
     Accepted,
     /// Its hardware has not been seen for as long as anything is remembered.
     Expired,
-    /// Its link went missing, or it rested on lifetime totals and now their increase is judged.
+    /// It no longer applies, which is no good news: its link went missing, the limits changed, or
+    /// it rested on lifetime totals and their increase is judged now.
     Superseded,
 }
-
-/// What makes the findings of two runs the same finding: the cable, from either end, and the cause.
-pub type FindingKey = ([Option<PortId>; 2], Kind, Option<Counter>);
 
 impl Finding {
     /// A finding that has no words yet.
     pub fn new(severity: Severity, kind: Kind, ends: Vec<PortId>) -> Self {
-        let (summary, evidence, cause, action, status) = Default::default();
+        let (summary, evidence, cause, action, basis) = Default::default();
         Self {
             severity,
             kind,
@@ -167,33 +174,21 @@ impl Finding {
             action,
             counters: CounterSet::EMPTY,
             ignored_because: None,
+            basis,
             is_lifetime: false,
-            is_only_expected: false,
             weight: 0.0,
             former_bits_per_second: None,
-            status,
-            first_seen: Timestamp::UNIX_EPOCH,
-            last_seen: Timestamp::UNIX_EPOCH,
-            closed: None,
-            is_unreported: false,
         }
     }
 
-    /// Its ends in an order that does not depend on which of them shows it best.
-    pub fn cable(&self) -> [Option<PortId>; 2] {
-        [self.ends.iter().min().copied(), self.ends.iter().max().copied()]
+    /// `None` for a finding about the whole subnet.
+    pub fn cable(&self) -> Option<CableId> {
+        CableId::of(&self.ends)
     }
 
-    pub fn key(&self) -> FindingKey {
-        // A cable can have several findings of these kinds, each for another counter.
-        let has_many_causes = matches!(self.kind, Kind::Discards | Kind::Configuration);
-        (self.cable(), self.kind, self.counters.iter().next().filter(|_| has_many_causes))
-    }
-
-    /// Whether the next run is to know of this finding of the present one. Known errors are found
-    /// anew if they go on, but a known missing link would not be.
-    pub fn is_remembered(&self) -> bool {
-        !self.is_unreported && (self.ignored_because.is_none() || !self.is_on_errors())
+    /// Whether it tells of errors of unknown age, which are reported once and never stay open.
+    pub fn is_on_totals(&self) -> bool {
+        self.is_lifetime && self.is_on_errors()
     }
 
     /// Whether it blames the cable or its modules. Such findings on one cable share their advice.

@@ -94,6 +94,30 @@ pub struct PortId {
     pub port: PortNumber,
 }
 
+/// Names a cable by its ends, in an order that does not depend on which end it was seen from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CableId([PortId; 2]);
+
+impl CableId {
+    pub fn new([a, b]: [PortId; 2]) -> Self {
+        Self([a.min(b), a.max(b)])
+    }
+
+    pub fn of(ends: &[PortId]) -> Option<Self> {
+        Some(Self::new([*ends.first()?, *ends.last()?]))
+    }
+
+    /// Its two ends, or the only one that is known.
+    pub fn ends(&self) -> &[PortId] {
+        &self.0[..if self.0[0] == self.0[1] { 1 } else { 2 }]
+    }
+
+    /// Its two ends. If only one is known, that one stands for both.
+    pub fn pair(self) -> [PortId; 2] {
+        self.0
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::values::Values;
-use super::{BitErrors, Counter, CounterSet, PortId, RecentFalls};
+use super::{BitErrors, Counter, CounterSet, PortId};
 
 /// The increase of every port that has a baseline.
 pub type Increases = FxHashMap<PortId, Box<Increase>>;
@@ -21,7 +21,7 @@ pub struct Increase {
     pub uncertain: CounterSet,
     /// What the physical layer has counted since it was last read, if it was read both times.
     pub bit_errors: Option<Box<BitErrors>>,
-    pub recent_falls: RecentFalls,
+
     values: Values<u64>,
     known: CounterSet,
 }
@@ -34,10 +34,15 @@ impl Increase {
             reset: none,
             uncertain: none,
             bit_errors: None,
-            recent_falls: RecentFalls::NONE,
+
             values: Values::default(),
             known: none,
         }
+    }
+
+    /// No rise in any of these counters.
+    pub fn zero(span: Duration, counters: CounterSet) -> Self {
+        Self { known: counters, ..Self::new(span) }
     }
 
     pub fn set(&mut self, counter: Counter, value: u64) {
@@ -62,5 +67,58 @@ impl Increase {
     /// Those of `counters` that rose, each with its rise.
     pub fn risen(&self, counters: CounterSet) -> impl Iterator<Item = (Counter, u64)> {
         self.iter().filter(move |&(counter, rise)| rise > 0 && counters.contains(counter))
+    }
+}
+
+/// A count for each of a few counters, in table order.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Counts(Vec<(Counter, u64)>);
+
+impl Counts {
+    pub fn get(&self, counter: Counter) -> u64 {
+        self.iter().find(|it| it.0 == counter).map_or(0, |it| it.1)
+    }
+
+    /// The counts above zero.
+    pub fn iter(&self) -> impl Iterator<Item = (Counter, u64)> + Clone {
+        self.0.iter().copied()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The counts of these counters alone.
+    pub fn only(&self, counters: CounterSet) -> Self {
+        self.iter().filter(|it| counters.contains(it.0)).collect()
+    }
+
+    /// What is left of each count once that of `other` is taken away.
+    pub fn without(&self, other: &Self) -> Self {
+        self.iter().map(|(it, count)| (it, count.saturating_sub(other.get(it)))).collect()
+    }
+
+    pub fn sum(&self) -> u64 {
+        self.iter().fold(0, |sum, (_, count)| sum.saturating_add(count))
+    }
+}
+
+/// Adds to the counts that are there.
+impl Extend<(Counter, u64)> for Counts {
+    fn extend<I: IntoIterator<Item = (Counter, u64)>>(&mut self, counts: I) {
+        for (counter, count) in counts.into_iter().filter(|it| it.1 > 0) {
+            match self.0.binary_search_by_key(&counter, |it| it.0) {
+                Ok(index) => self.0[index].1 = self.0[index].1.saturating_add(count),
+                Err(index) => self.0.insert(index, (counter, count)),
+            }
+        }
+    }
+}
+
+impl FromIterator<(Counter, u64)> for Counts {
+    fn from_iter<I: IntoIterator<Item = (Counter, u64)>>(counts: I) -> Self {
+        let mut all = Self::default();
+        all.extend(counts);
+        all
     }
 }

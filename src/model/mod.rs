@@ -3,7 +3,7 @@
 mod codes;
 mod counter;
 mod coverage;
-mod falls;
+
 mod finding;
 mod gauge;
 pub mod hostlist;
@@ -15,23 +15,24 @@ mod origin;
 mod panel;
 mod physical;
 mod plan;
+mod policy;
 mod port;
 mod problem;
 mod reading;
 mod scan;
 mod selector;
 pub mod text;
+mod threshold;
 pub mod units;
 mod values;
 
 pub use codes::{DownReason, Fec, LinkStatus};
 pub use counter::{Counter, CounterSet, Field, Group, Unit};
 pub use coverage::{Coverage, Selection};
-pub use falls::RecentFalls;
-pub use finding::{Closure, Finding, FindingKey, Kind, Severity, Status};
+pub use finding::{Basis, Closure, Finding, Kind, Severity, Status};
 pub use gauge::{Bound, Gauge, GaugeSource};
-pub use ids::{Guid, Lid, PortId, PortNumber};
-pub use increase::{Increase, Increases};
+pub use ids::{CableId, Guid, Lid, PortId, PortNumber};
+pub use increase::{Counts, Increase, Increases};
 pub use link::{Abilities, Link, PhysicalState, PortState, Speed, Width};
 pub use node::{Description, Node, NodeKind};
 pub use origin::{PortName, ScanOrigin};
@@ -40,8 +41,10 @@ pub use physical::{
     BitErrors, ErrorStage, Firmware, Medium, Module, ModuleMonitor, Phy, Physical, Sensor,
 };
 pub use plan::{Plan, PlannedCable, PlannedEnd, PlannedRate};
+pub use policy::{Expected, IgnoreRule, Policy};
 pub use port::{Port, PortScope, Read};
 pub use problem::{Problem, ProblemKind};
 pub use reading::{Capabilities, Counters, ReadTime, Reading};
 pub use scan::{Manager, Scan, Source};
 pub use selector::{PortSelector, Selector, words_of};
+pub use threshold::{Limit, Limited, LinkClass, Threshold};

@@ -43,8 +43,7 @@ impl PlannedEnd {
     pub fn text(&self) -> String {
         match &self.port {
             None => format!("'{}'", self.node),
-            Some(PortSelector::Number(number)) => format!("'{}' port {number}", self.node),
-            Some(PortSelector::Label(label)) => format!("'{}' port {label}", self.node),
+            Some(port) => format!("'{}' port {port}", self.node),
         }
     }
 }

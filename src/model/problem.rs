@@ -22,6 +22,8 @@ pub enum ProblemKind {
     ExtendedCounters,
     /// An optional attribute got no answer at all. A refusal is no problem.
     Details,
+    /// The memory is too old to go by.
+    Stale,
 }
 
 /// Something in scope that could not be discovered or read. Any problem makes a scan incomplete.

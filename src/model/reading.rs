@@ -132,6 +132,23 @@ impl Counters {
         self.wide(counter) >= Some(if is_event { 1 << 63 } else { u64::MAX - u64::from(u32::MAX) })
     }
 
+    /// Whether some copy holds a count. Beside an impossible 64-bit value, a narrow one at its
+    /// maximum is only the same nonsense cut short.
+    pub fn is_believable(&self, counter: Counter) -> bool {
+        let maximum = counter.spec().narrow.map(|field| field.maximum());
+        !self.is_impossible(counter) || self.narrow(counter).is_some_and(|it| Some(it) != maximum)
+    }
+
+    /// How many of the last `count` of `whole` are proven to be of the kind that `detail` counts,
+    /// if the detail has no baseline. All that came before may be of its kind. That is more than
+    /// the total of `whole` tells of, if that was cleared and its details were not.
+    pub fn proven_share(&self, whole: Counter, detail: Counter, count: u64) -> u64 {
+        let siblings = CounterSet::DETAILS.filter(|it| it.parent() == Some(whole)).iter();
+        let ever =
+            siblings.filter_map(|it| self.get(it)).sum::<u64>().max(self.get(whole).unwrap_or(0));
+        self.get(detail).unwrap_or(0).saturating_sub(ever.saturating_sub(count)).min(count)
+    }
+
     pub fn present(&self) -> CounterSet {
         self.has_narrow | self.has_wide
     }

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::text::printable;
 use super::units::span;
 use super::{
-    CounterSet, Coverage, Guid, Node, Port, PortId, PortName, Problem, ProblemKind, ScanOrigin,
+    CounterSet, Coverage, Guid, Link, Node, Port, PortId, PortName, Problem, ProblemKind,
+    ScanOrigin,
 };
 
 /// Where a scan's nodes and links come from.
@@ -89,6 +90,19 @@ impl Scan {
         self.problems.sort();
     }
 
+    /// A copy of all that it says of itself.
+    pub fn without_nodes(&self) -> Self {
+        Self {
+            coverage: self.coverage.clone(),
+            origins: self.origins.clone(),
+            unscanned: self.unscanned.clone(),
+            nodes: Vec::new(),
+            problems: self.problems.clone(),
+            warnings: self.warnings.clone(),
+            ..*self
+        }
+    }
+
     pub fn node_index(&self, guid: Guid) -> Option<usize> {
         self.nodes.binary_search_by_key(&guid, |node| node.guid).ok()
     }
@@ -110,6 +124,44 @@ impl Scan {
     /// The far end of a port's cable, in scope or not.
     pub fn peer(&self, port: &Port) -> Option<(&Node, &Port)> {
         self.port(port.peer?)
+    }
+
+    /// Where a port leads.
+    pub fn peer_of(&self, id: PortId) -> Option<PortId> {
+        self.port(id)?.1.peer
+    }
+
+    /// The link between these ends, if it is there.
+    pub fn link(&self, [a, b]: [PortId; 2]) -> Option<Link> {
+        let leads = |(near, far)| self.port(near).filter(|(_, port)| port.peer == Some(far));
+        [(a, b), (b, a)].into_iter().find_map(leads).map(|(_, port)| port.link)
+    }
+
+    /// Every link once, in scope or not, as its two ends.
+    pub fn all_links(&self) -> impl Iterator<Item = [PortId; 2]> {
+        let links =
+            self.all_ports().filter_map(|(node, port)| Some([node.port_id(port), port.peer?]));
+        links.filter(|&[near, far]| near <= far || self.peer_of(far) != Some(near))
+    }
+
+    /// Whether a cable is in its scope, or would be if it were there. `node` knows the cable's nodes.
+    /// A file that holds only a part of a subnet covers the cables of the ports that it has.
+    pub fn covers<'a>(&self, ends: &[PortId], node: impl Fn(Guid) -> Option<&'a Node>) -> bool {
+        let is_near = |&end: &PortId| {
+            let far = |port| self.peer(port).is_some_and(|(_, far)| far.in_scope());
+            self.port(end).is_some_and(|(_, port)| port.in_scope() || far(port))
+        };
+        let place = |end: Option<&PortId>| end.and_then(|end| Some((node(end.node)?, end.port)));
+        match &self.coverage {
+            Coverage::Whole => true,
+            _ if ends.is_empty() || ends.iter().any(is_near) => true,
+            Coverage::Selected(selection) => {
+                let is_there = matches!(*ends, [a, b] if self.link([a, b]).is_some());
+                let places = place(ends.first()).zip(place(ends.last()));
+                places.is_some_and(|(a, b)| selection.includes([a, b], is_there))
+            }
+            Coverage::Partial => false,
+        }
     }
 
     pub fn nodes_in_scope(&self) -> impl Iterator<Item = &Node> + Clone {

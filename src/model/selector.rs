@@ -83,6 +83,11 @@ impl Selector {
         }
     }
 
+    /// As it was written, which parses to the same selector. It is untrusted.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     /// Whether it picks by GUID or LID, and so a similar name is of no interest.
     pub fn is_address(&self) -> bool {
         matches!(self.other_meaning, Some(Meaning::Guid(_) | Meaning::Lid(_)))
@@ -170,12 +175,21 @@ impl PortSelector {
         is_label(text) || !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
     }
 
-    fn parse(text: &str) -> Result<Self, SelectorError> {
+    pub fn parse(text: &str) -> Result<Self, SelectorError> {
         if is_label(text) {
             return Ok(Self::Label(text.to_owned()));
         }
         let number = text.parse().ok().map(PortNumber).filter(|&port| port <= PortNumber::MAX);
         number.map(Self::Number).ok_or(SelectorError::PortTooHigh)
+    }
+}
+
+impl fmt::Display for PortSelector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(f),
+            Self::Label(label) => f.write_str(label),
+        }
     }
 }
 

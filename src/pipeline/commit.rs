@@ -1,6 +1,6 @@
 //! The end of a run: report, save and clear, in the order that loses nothing.
 //!
-//! The report comes first, since saving moves the baseline on. The saved scan notes which counters
+//! The report comes first, since saving notes its news as told. The saved scan notes which counters
 //! are about to be cleared, so that a kill in mid-clear makes the next run report twice, not never.
 
 use std::collections::BTreeMap;
@@ -11,18 +11,18 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 
 use super::{Delivery, Run};
-use crate::check::{Checked, Verdict};
 use crate::model::{CounterSet, Scan};
 use crate::schema;
 use crate::sweep::{Clearing, PortCleared, Sweeper};
+use crate::view::{Alert, Verdict, View};
 
 const STOPPED_EARLY: &str = "nothing was cleared, since the run was stopped early";
 
 impl Run<'_> {
     /// Reports, saves and clears. Returns the verdict on the whole run, clearing included.
     pub fn commit(
-        self,
-        checked: &mut Checked,
+        mut self,
+        checked: &mut View,
         sweeper: &mut Sweeper,
         what: Clearing,
     ) -> Result<Verdict> {
@@ -31,29 +31,41 @@ impl Run<'_> {
         if self.reporter.report(checked).map_err(uncleared)? == Delivery::ReaderLeft {
             if what.any() {
                 bail!("nothing was cleared, since the report was not read to its end");
-            } else if self.files.move_baseline() {
+            } else if self.files.keep_memory()
+                && (self.files.since.is_some() || self.pipeline.alert == Alert::Changes)
+            {
                 bail!("the saved scan is unchanged, since the report was not read to its end");
             }
         }
         let scan = Arc::clone(&checked.scan);
         let clears = what.any() && !scan.was_stopped() && sweeper.pause(Duration::ZERO);
+        let mut to_save = self.to_save.take();
         let (save, counters) = (self.save_path(&scan), what.counters(&sweeper.options));
+        if self.pipeline.alert == Alert::Changes {
+            checked.acknowledge();
+        }
         if let Some(path) = save {
-            let history = Arc::make_mut(&mut checked.history);
+            let kept = to_save.as_mut().unwrap_or(checked);
             for (node, port) in what.ports(&scan).filter(|_| clears) {
                 let intended = counters.filter(|counter| port.total(counter).is_some());
-                history.note_clearing(&scan, node.port_id(port), [CounterSet::EMPTY, intended]);
+                kept.state.note_clearing(node.port_id(port), [CounterSet::EMPTY, intended]);
             }
-            schema::save(checked, path).map_err(|error| uncleared(error.into()))?;
+            schema::save(kept, path).map_err(|error| uncleared(error.into()))?;
         }
         if clears {
             // A pipe has had its one document already.
-            Ok(self.clear(checked, sweeper, what, save.filter(|path| path.is_file())))
+            Ok(self.clear(
+                checked,
+                to_save.as_mut(),
+                sweeper,
+                what,
+                save.filter(|path| path.is_file()),
+            ))
         } else if what.any() {
             self.reporter.warn(STOPPED_EARLY);
             Ok(Verdict::Incomplete)
         } else {
-            Ok(checked.verdict)
+            Ok(checked.status)
         }
     }
 
@@ -62,7 +74,7 @@ impl Run<'_> {
         let path = self.files.save?;
         // A far end's reading counts too: it may be the only one that shows a restart.
         let has_readings = scan.all_ports().any(|(_, port)| port.reading().is_some());
-        if scan.was_stopped() && path.is_file() && !(self.files.move_baseline() && has_readings) {
+        if scan.was_stopped() && path.is_file() && !(self.files.keep_memory() && has_readings) {
             self.reporter.warn(&format!(
                 "{} is left as it was, since the scan stopped early",
                 path.display()
@@ -74,7 +86,8 @@ impl Run<'_> {
 
     fn clear(
         &self,
-        checked: &mut Checked,
+        checked: &mut View,
+        to_save: Option<&mut View>,
         sweeper: &mut Sweeper,
         what: Clearing,
         save: Option<&Path>,
@@ -99,22 +112,18 @@ impl Run<'_> {
         }
         let mut is_complete = results.iter().all(|result| result.failure.is_none());
         if let Some(path) = save {
-            let history = Arc::make_mut(&mut checked.history);
+            let kept = to_save.unwrap_or(checked);
             for result in &results {
-                history.note_clearing(
-                    &checked.scan,
-                    result.id,
-                    [result.cleared, result.maybe_cleared],
-                );
+                kept.state.note_clearing(result.id, [result.cleared, result.maybe_cleared]);
             }
-            if let Err(error) = schema::save(checked, path) {
+            if let Err(error) = schema::save(kept, path) {
                 self.reporter
                     .warn(&format!("the saved scan does not record the clearing: {error}"));
                 is_complete = false;
             }
         }
         let mut late = late.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter();
-        match checked.verdict {
+        match checked.status {
             _ if !is_complete => Verdict::Incomplete,
             Verdict::Clean
                 if late.any(|((id, counter), rise)| checked.fails_late(id, counter, rise)) =>

@@ -1,13 +1,14 @@
 //! The only way through a run, for the command line, `watch`, `serve` and the library alike.
 //!
-//! [`Pipeline`] derives from the policy what must be read, scans, checks, and carries the history on.
-//! [`Run`] adds the files and the clearing of a single run, and [`monitor`] the loop of rounds.
+//! [`Pipeline`] derives from the policy what must be read, scans, has the state take the scan in,
+//! and moves the cases on. [`Run`] adds the memory's file and the clearing of a single run, and
+//! [`monitor`] the loop of rounds.
 
 mod commit;
-pub mod left_out;
 pub mod monitor;
 mod reporter;
 mod run;
+mod show;
 #[cfg(test)]
 mod tests;
 
@@ -19,93 +20,135 @@ use jiff::Timestamp;
 
 pub use reporter::{Delivery, Reporter};
 pub use run::{Files, Run};
+pub use show::Show;
 
-use crate::check::{Alert, Checked, Earlier, Expected, Policy, check, planned_nodes};
-use crate::history::{History, Reported};
-use crate::model::{Counter, Guid, Kind, PortId, Scan};
+use crate::check::Judgement;
+use crate::model::{Counter, Expected, Guid, Policy, Scan, Selector};
 use crate::schema::SavedScan;
+use crate::state::{Book, Case, Mail, PolicySource, State};
 use crate::sweep::{self, Scope, Sweeper, Topology};
+use crate::view::{Alert, Query, View};
 
 /// A limit is a rate, and there are only totals to judge.
 #[derive(Debug, thiserror::Error)]
 #[error("the limit of {0} is a rate, which needs a time span")]
 pub struct NoSpan(Counter);
 
+/// The scan shares no port with the memory.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the earlier scan is of another subnet: it has no port in common with this one\nKeep one memory for each subnet, and choose the local port with -C and -P."
+)]
+pub struct OtherSubnet;
+
+/// The parts of a policy that no flag gave, and that the memory's own may therefore replace.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Unstated {
+    /// Unless a threshold file was named: how many limits, at the end, were given one by one.
+    pub limits: Option<usize>,
+    pub suppressed: bool,
+    pub ignore: bool,
+    pub expected: bool,
+}
+
 /// How scans are read and judged, and what is remembered of the earlier ones.
+#[derive(Clone, Default)]
 pub struct Pipeline {
-    pub policy: Policy,
+    pub policy: Arc<Policy>,
+    pub unstated: Unstated,
     pub names: HashMap<Guid, String>,
-    /// The longest that the topology of the history is confirmed rather than discovered.
+    /// The longest that the remembered links are confirmed rather than discovered.
     pub rediscovery: Duration,
-    /// Whether a target that has died is no error, since the run must go on for the others.
-    outlives_targets: bool,
-    reported: Reported,
+    pub alert: Alert,
+    /// The cables whose open findings are closed.
+    pub accept: Vec<Selector>,
+    /// Whether the report is that of `ibqueryerrors`, which tells of single ports and their last
+    /// increase, and of no link.
+    pub lists_only_ports: bool,
     /// `None` if scans are judged on their own.
-    history: Option<Arc<History>>,
-    /// The warning about the file that the history came from, which the next check gives.
+    state: Option<State>,
+    /// The warning about the file that the state came from, which the next report gives.
     passed_over: Option<String>,
 }
 
 impl Pipeline {
     /// `names` is the node-name map, which applies to every scan and topology that is used.
-    pub fn new(mut policy: Policy, names: HashMap<Guid, String>, reported: Reported) -> Self {
-        if let Some(Expected::Topology(cabling)) = &mut policy.expected {
-            Arc::make_mut(cabling).rename(&names);
+    pub fn new(mut policy: Policy, names: HashMap<Guid, String>) -> Self {
+        if let Some(Expected::Topology(links)) = &mut policy.expected {
+            Arc::make_mut(links).rename(&names);
         }
-        let (rediscovery, outlives_targets) = (Duration::from_hours(1), false);
         Self {
-            policy,
+            policy: policy.into(),
             names,
-            rediscovery,
-            outlives_targets,
-            reported,
-            history: None,
-            passed_over: None,
+            rediscovery: Duration::from_hours(1),
+            ..Self::default()
         }
     }
 
-    /// Has the next scan judged by what changed since `earlier`. An empty one only starts a history.
-    pub fn resume(&mut self, earlier: &SavedScan) {
-        self.history = Some(History::resume(&earlier.scan, &earlier.carried, &self.names).into());
-        self.passed_over.clone_from(&earlier.passed_over);
+    /// Has the next scan taken into this memory.
+    pub fn resume(&mut self, memory: impl Into<SavedScan>) {
+        let SavedScan { mut state, passed_over } = memory.into();
+        state.rename(&self.names);
+        (self.state, self.passed_over) = (Some(state), passed_over);
     }
 
-    /// Has the next scan judged by what changed since this one.
-    pub fn advance(&mut self, checked: &Checked) {
-        self.history = Some(Arc::clone(&checked.history));
-        self.passed_over = None;
+    fn without_memory(&self) -> Self {
+        let (policy, names) = (Arc::clone(&self.policy), self.names.clone());
+        Self { policy, names, accept: Vec::new(), state: None, passed_over: None, ..*self }
+    }
+
+    pub fn state(&self) -> Option<&State> {
+        self.state.as_ref()
+    }
+
+    /// Takes from the memory's policy whatever no flag has given.
+    pub fn inherit_policy(&mut self) {
+        let known = self.state.as_ref().filter(|it| it.policy_source != PolicySource::Unknown);
+        let Some(stored) = known.map(|state| &state.book.policy) else { return };
+        let (policy, unstated) = (Arc::make_mut(&mut self.policy), self.unstated);
+        if let Some(own) = unstated.limits {
+            policy.limits.splice(..policy.limits.len() - own, stored.limits.iter().copied());
+        }
+        if unstated.suppressed {
+            policy.suppressed = stored.suppressed;
+        }
+        if unstated.ignore {
+            policy.ignore.clone_from(&stored.ignore);
+        }
+        if unstated.expected {
+            policy.expected.clone_from(&stored.expected);
+        }
     }
 
     pub fn require_span(&self, has_span: bool) -> Result<(), NoSpan> {
         self.policy.needs_span().filter(|_| !has_span).map_or(Ok(()), |it| Err(NoSpan(it)))
     }
 
-    /// Reads all that the policy needs, on the topology of `cache`, else on that of the history if
-    /// it is recent and fits the scope, else on one that is discovered.
+    /// Reads all that the policy needs, on the topology of `cache`, else on the remembered one if
+    /// that is recent and fits the scope, else on one that is discovered.
     pub fn scan(&self, sweeper: &mut Sweeper, cache: Option<&Scan>) -> Result<Scan, sweep::Error> {
-        sweeper.options.scope.far_ends = self.reported.cables;
+        sweeper.options.scope = self.fitted(&sweeper.options.scope);
         let now = sweeper.time()?;
-        let history =
-            self.history.as_ref().filter(|it| self.may_confirm(it, &sweeper.options.scope, now));
-        match (cache, history) {
+        let known =
+            self.state.as_ref().filter(|it| self.may_confirm(it, &sweeper.options.scope, now));
+        match (cache, known) {
             (Some(cache), _) => self.scan_on(sweeper, Topology::Given(cache)),
-            (None, Some(history)) => self.scan_on(sweeper, Topology::Confirm(&history.as_scan())),
+            (None, Some(state)) => self.scan_on(sweeper, Topology::Confirm(&state.as_expected())),
             (None, None) => self.scan_on(sweeper, Topology::Discover),
         }
     }
 
-    fn may_confirm(&self, history: &History, scope: &Scope, now: Timestamp) -> bool {
+    fn may_confirm(&self, state: &State, scope: &Scope, now: Timestamp) -> bool {
         let age =
-            history.discovered.and_then(|then| Duration::try_from(now.duration_since(then)).ok());
-        // A cable that the history lacks may be anywhere, and may be one of those that were named.
-        let mut missing = history.findings.open.iter().filter(|it| it.kind == Kind::LinkMissing);
-        let is_named = |end: &PortId| {
-            let node = history.findings.ends.node(end.node);
-            node.is_none_or(|node| scope.only.iter().any(|it| it.matches_node(node)))
+            state.discovered.and_then(|then| Duration::try_from(now.duration_since(then)).ok());
+        // A cable that is missing may be anywhere, and may be one of those that were named.
+        let is_named = |guid| {
+            state.node(guid).is_none_or(|node| scope.only.iter().any(|it| it.matches_node(node)))
         };
-        let has_all_cables = history.cabling.is_whole
+        let mut missing = state.lost_links().flat_map(|(cable, _)| cable.pair());
+        let has_all_cables = state.is_whole()
             && self.policy.expected.is_none()
-            && !missing.any(|finding| finding.ends.iter().any(is_named));
+            && !missing.any(|end| is_named(end.node));
         age.is_some_and(|age| age < self.rediscovery)
             && (!scope.is_narrowed() || scope.names_cables() && has_all_cables)
     }
@@ -115,93 +158,132 @@ impl Pipeline {
         let options = &mut sweeper.options;
         options.limited = self.policy.limited();
         options.phy |= self.policy.needs_phy().is_some();
-        options.ticks |= self.history.is_some();
+        options.ticks |= self.state.is_some();
         options.names.clone_from(&self.names);
-        self.extend(&mut options.scope, &SavedScan::default());
-        sweeper.scan_on(topology)
+        options.scope = self.fitted(&options.scope);
+        let mut scan = sweeper.scan_on(topology)?;
+        self.add_known_paths(&mut scan, &sweeper.options.scope);
+        Ok(scan)
     }
 
-    /// Gives a saved scan the names and the scope that [`Pipeline::scan`] gives a new one.
-    pub fn narrow(
-        &self,
-        mut saved: SavedScan,
-        mut scope: Scope,
-    ) -> Result<SavedScan, sweep::Error> {
-        saved.scan.rename(&self.names);
-        Arc::make_mut(&mut saved.changed_links).rename(&self.names);
-        let findings = Arc::make_mut(&mut Arc::make_mut(&mut saved.carried).findings);
-        Arc::make_mut(&mut findings.ends).rename(&self.names);
-        self.extend(&mut scope, &saved);
-        scope.apply(&mut saved.scan).map(|()| saved)
-    }
-
-    /// Judges a scan by what changed since the history. Without one, it is judged as it was saved.
-    pub fn check(&self, saved: SavedScan) -> Checked {
-        let SavedScan { scan, increases, changed_links, carried, passed_over, .. } = saved;
-        let scan = Arc::new(scan);
-        let history = self.history.as_ref().map(|history| history.matched_to(&scan));
-        let (increases, earlier) = match &history {
-            None => {
-                let findings = &carried.findings;
-                (
-                    increases,
-                    Earlier { cabling: &changed_links, findings, carried: Some(&carried.cabling) },
-                )
-            }
-            Some(history) => {
-                let History { cabling, findings, .. } = &**history;
-                (history.increases(&scan), Earlier { cabling, findings, carried: None })
-            }
-        };
-        let (mut checked, findings) = check(scan, increases, &earlier, &self.policy, self.reported);
-        checked.warnings.extend(self.passed_over.iter().cloned().chain(passed_over));
-        checked.warnings.dedup();
-        let (Checked { scan, increases, link_changes, .. }, findings) = (&checked, findings.into());
-        checked.history = Arc::new(match &history {
-            None => History {
-                findings,
-                discovered: carried.discovered_by(scan),
-                ..Arc::unwrap_or_clone(carried)
-            },
-            Some(history) => {
-                let mut next =
-                    history.advance(scan, increases, link_changes, findings, self.reported);
-                let own = carried.baselines.iter().filter(|(id, it)| it.is_in(scan, **id));
-                for (&id, baseline) in own {
-                    let noted = baseline.notes();
-                    next.note_clearing(scan, id, [noted.cleared, noted.maybe_cleared]);
-                }
-                next
-            }
-        });
-        checked
-    }
-
-    /// Whether findings will rest on a comparison of links.
-    fn compares_links(&self) -> bool {
-        self.reported.cables && (self.policy.expected.is_some() || self.history.is_some())
+    /// Gives a scan from a file the names and the scope that [`Pipeline::scan`] gives a new one.
+    pub fn narrow(&self, scan: &mut Scan, scope: &Scope) -> Result<(), sweep::Error> {
+        scan.rename(&self.names);
+        self.fitted(scope).apply(scan)?;
+        self.add_known_paths(scan, scope);
+        Ok(())
     }
 
     /// Widens a scope to whole cables, those that are gone included, if the report can tell of them.
-    fn extend(&self, scope: &mut Scope, saved: &SavedScan) {
-        scope.far_ends = self.reported.cables;
-        let earlier = self.history.iter().map(|history| &history.cabling);
-        // In a single run, an open finding stands for a node that is gone only where it affects the status.
-        let counts_open = self.outlives_targets
-            || self.policy.alert != Alert::Found
-            || !self.policy.accept.is_empty();
-        let findings = &self.history.as_ref().unwrap_or(&saved.carried).findings;
-        let cablings = (self.policy.expected_topology().into_iter().chain(earlier))
-            .chain(counts_open.then_some(&findings.ends))
-            .filter(|_| self.reported.cables);
-        let planned = match &self.policy.expected {
-            Some(Expected::Plan(plan)) if scope.is_narrowed() => planned_nodes(plan),
-            _ => Vec::new(),
+    fn fitted(&self, scope: &Scope) -> Scope {
+        let knows_more =
+            self.policy.expected.is_some() || self.state.as_ref().is_some_and(|it| !it.is_empty());
+        let far_ends = !self.lists_only_ports;
+        Scope { far_ends, may_lack_names: far_ends && knows_more, ..scope.clone() }
+    }
+
+    fn add_known_paths(&self, scan: &mut Scan, scope: &Scope) {
+        if let Some(state) = &self.state {
+            scope.add_known_paths(scan, || state.with_lost_links());
+        }
+    }
+
+    /// Has the memory take in a scan. If it `measures`, it is the second of two that were made to
+    /// measure rates.
+    pub fn observe(&mut self, scan: Arc<Scan>, measures: bool) -> Result<(), OtherSubnet> {
+        let state = self.state.get_or_insert_default();
+        if !state.is_subnet_of(&scan) {
+            return Err(OtherSubnet);
+        }
+        let limited =
+            state.books().fold(self.policy.limited(), |all, it| all | it.policy.limited());
+        state.is_measurement = measures;
+        state.observe(scan, limited);
+        Ok(())
+    }
+
+    /// Takes in a scan, and reports on it. The view has the new state, and the pipeline none.
+    pub fn check(
+        &mut self,
+        scan: impl Into<Arc<Scan>>,
+        measures: bool,
+    ) -> Result<View, OtherSubnet> {
+        let is_excerpt = self.state.is_none();
+        self.observe(scan.into(), measures)?;
+        Ok(self.conclude(is_excerpt))
+    }
+
+    /// Reports on a scan by itself, whatever is remembered.
+    pub fn check_alone(&self, scan: Scan) -> View {
+        Self { state: Some(scan.into()), ..self.without_memory() }.conclude(true)
+    }
+
+    fn conclude(&mut self, is_excerpt: bool) -> View {
+        let mut state = self.state.take().unwrap_or_default();
+        let judgement = self.review(&mut state);
+        let book = state.mail.as_ref().filter(|_| self.alert == Alert::Changes).map(|it| &it.book);
+        let cases = judgement.review(&state, book.unwrap_or(&state.book));
+        let warnings = Vec::from_iter(self.passed_over.take());
+        let query =
+            Query { alert: self.alert, is_excerpt, warnings, ..Query::of_last_scan(&state) };
+        View::new(state, judgement, cases, query)
+    }
+
+    /// Moves the state's books on, each by its own policy, and returns the judgement by this run's.
+    fn review(&self, state: &mut State) -> Judgement {
+        let measures = state.is_measurement;
+        let judge = |state: &State| {
+            Judgement::new(state, Arc::clone(&self.policy), measures || self.lists_only_ports)
         };
-        let known = cablings.flat_map(|it| it.nodes());
-        scope.known_far_ends = scope.far_ends_among(known.clone());
-        scope.may_be_gone = scope.targets_among(known.chain(&planned));
-        scope.outlives_targets = counts_open;
-        scope.in_open_findings = scope.targets_among(findings.ends.nodes());
+        let mut own = judge(state);
+        let review = |state: &State, book: &Book, takes_own: bool, measures: bool| {
+            let policy = if takes_own { &self.policy } else { &book.policy };
+            match *policy == self.policy && own.measures() == measures {
+                true => own.review(state, book),
+                false => Judgement::new(state, Arc::clone(policy), measures).review(state, book),
+            }
+        };
+        let source = match state.scan.is_partial() {
+            _ if self.lists_only_ports || !self.accept.is_empty() => PolicySource::Unknown,
+            true => PolicySource::PartialScan,
+            false => PolicySource::WholeScan,
+        };
+        let sets_policy = source >= state.policy_source.max(PolicySource::PartialScan);
+        let book = review(state, &state.book, sets_policy, measures);
+        let earlier = std::mem::replace(&mut state.book, book);
+        state.policy_source = state.policy_source.max(source);
+
+        let is_mail = self.alert == Alert::Changes;
+        if let Some(mut mail) =
+            state.mail.take().or_else(|| is_mail.then(|| Mail::starting_with(&state.book)))
+        {
+            mail.book = review(state, &mail.book, is_mail, false);
+            mail.last_run = if is_mail { state.now() } else { mail.last_run };
+            state.mail = Some(mail);
+        }
+        if !self.accept.is_empty() {
+            self.accept(state, &own, &earlier);
+            own = judge(state);
+        }
+        state.forget_unneeded(|id| own.checked.last_known(id));
+        own
+    }
+
+    /// Whoever accepts a whole node cannot know of what has only now gone wrong on its cables.
+    fn accept(&self, state: &mut State, judgement: &Judgement, earlier: &Book) {
+        let cases = judgement.review(state, &state.book).cases;
+        let is_meant = |case: &&Case| {
+            let was_open = earlier.cases.get(&case.key()).is_some_and(|it| it.closed.is_none());
+            let picks = |it: &Selector| {
+                judgement.checked.picks(it, case) && (it.port.is_some() || was_open)
+            };
+            case.closed.is_none() && !case.is_harmless() && self.accept.iter().any(picks)
+        };
+        state.accept(&Vec::from_iter(cases.values().filter(is_meant)));
+        state.forget_unreached(|node| {
+            self.accept.iter().any(|it| it.port.is_none() && it.matches_node(node))
+        });
+        // A link that is no longer waited for is forgotten before the next judgement.
+        state.forget_unneeded(|id| judgement.checked.last_known(id));
     }
 }

@@ -4,9 +4,9 @@ use std::io;
 
 use anyhow::Result;
 
-use crate::check::{Checked, Verdict};
 use crate::model::{Counter, PortId, Scan};
 use crate::sweep::PortCleared;
+use crate::view::{Verdict, View};
 
 /// What became of a report that met no error.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,16 +20,11 @@ pub enum Delivery {
 /// Whoever a run reports to.
 pub trait Reporter: Sync {
     /// The verdict that goes with the report, which may be another than that of the findings.
-    fn verdict(&self, checked: &Checked) -> Verdict;
+    fn verdict(&self, checked: &View) -> Verdict;
     /// Returns only once the report is safely written.
-    fn report(&self, checked: &Checked) -> Result<Delivery>;
+    fn report(&self, checked: &View) -> Result<Delivery>;
     /// Reports what a port has counted since the scan. It is cleared only if this succeeds.
-    fn late_errors(
-        &self,
-        checked: &Checked,
-        id: PortId,
-        rises: &[(Counter, u64)],
-    ) -> io::Result<()>;
+    fn late_errors(&self, checked: &View, id: PortId, rises: &[(Counter, u64)]) -> io::Result<()>;
     fn cleared(&self, scan: &Scan, results: &[PortCleared]);
     /// Tells of something that the user should know, but that does not stop the run.
     fn warn(&self, message: &str);

@@ -2,17 +2,19 @@
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 
 use super::{Pipeline, Reporter};
-use crate::check::Checked;
 use crate::files::{self, paths};
 use crate::import;
-use crate::model::{Closure, Problem, ProblemKind, Scan};
+use crate::model::{Closure, Kind, Problem, ProblemKind, Scan};
 use crate::schema::SavedScan;
+use crate::state::{Case, State};
 use crate::sweep::Sweeper;
+use crate::view::View;
 
 /// `--since` and `--save`.
 #[derive(Clone, Copy)]
@@ -22,9 +24,9 @@ pub struct Files<'a> {
 }
 
 impl Files<'_> {
-    /// Whether saving replaces the baseline, so that what this run finds is never reported again.
-    pub fn move_baseline(self) -> bool {
-        self.since.zip(self.save).is_some_and(|(since, save)| paths::is_same_file(since, save))
+    /// Whether the run reads its memory from the file that it saves to.
+    pub fn keep_memory(self) -> bool {
+        self.save.is_some_and(|save| self.since.is_none_or(|it| paths::is_same_file(it, save)))
     }
 }
 
@@ -33,11 +35,25 @@ pub struct Run<'a> {
     pub(super) pipeline: Pipeline,
     pub(super) files: Files<'a>,
     pub(super) reporter: &'a dyn Reporter,
+    /// The view of the memory, if the report is not made from that.
+    pub(super) to_save: Option<View>,
     _lock: Option<File>,
 }
 
+/// The memory in a file that a run will replace. `None` if there is none yet, or it is no file.
+pub fn load_memory(path: &Path, is_simulated: bool) -> Result<Option<SavedScan>> {
+    if !path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0) {
+        return Ok(None);
+    }
+    let saved = import::load(path).map_err(|error| {
+        anyhow!("{error}\nIt is left as it is. To start a new memory, move it away.")
+    })?;
+    saved.require_same_fabric(path, is_simulated)?;
+    Ok(Some(saved))
+}
+
 impl<'a> Run<'a> {
-    /// Waits for any other run that saves to the same file, while `keep_waiting`, and loads the baseline.
+    /// Waits for any other run that saves to the same file, while `keep_waiting`, and loads the memory.
     pub fn start(
         mut pipeline: Pipeline,
         files: Files<'a>,
@@ -46,27 +62,39 @@ impl<'a> Run<'a> {
         keep_waiting: impl FnMut() -> bool,
     ) -> Result<Self> {
         let lock = files.save.map(|path| files::lock(path, keep_waiting)).transpose()?.flatten();
-        match files.since.map(|path| (path, import::load(path))) {
-            None => {}
-            Some((path, Ok(earlier))) => {
-                earlier.require_same_fabric(path, is_simulated)?;
-                let (has_counters, path) = (earlier.has_baselines(), path.display());
-                // A scan that read nothing must not stop every later run from cron.
-                (pipeline.require_span(has_counters || !earlier.scan.problems.is_empty()))
-                    .map_err(|error| anyhow!("{error}, but {path} has no counters"))?;
-                pipeline.resume(&earlier);
+        let replaced =
+            files.save.map(|path| load_memory(path, is_simulated)).transpose()?.flatten();
+        let memory = match files.since {
+            Some(path) if !files.keep_memory() => {
+                Some(load_baseline(path, files, replaced, is_simulated)?)
             }
-            Some((path, Err(error))) if error.is_not_found() => {
-                let path = path.display();
-                if !files.move_baseline() {
-                    bail!("{error}\nTo start it and keep it up to date, add --save {path}");
-                }
-                reporter.remark(&format!("{path} does not exist yet, so this run judges totals"));
-                pipeline.resume(&SavedScan::default());
+            Some(path) if replaced.is_none() => {
+                let why = if path.exists() { "holds no scan yet" } else { "does not exist yet" };
+                reporter.remark(&format!("{} {why}, so this run judges totals", path.display()));
+                Some(SavedScan::default())
             }
-            Some((_, Err(error))) => return Err(error.into()),
+            _ => files.save.map(|_| replaced.unwrap_or_default()),
+        };
+        if let Some(mut memory) = memory {
+            let State { baselines, scan, .. } = &memory.state;
+            // A scan that read nothing must not stop every later run from cron.
+            if let Some(path) =
+                files.since.filter(|_| !scan.nodes.is_empty() && scan.problems.is_empty())
+            {
+                (pipeline.require_span(!baselines.is_empty()))
+                    .map_err(|error| anyhow!("{error}, but {} has no counters", path.display()))?;
+            }
+            memory.state.is_kept = files.keep_memory();
+            pipeline.resume(memory);
         }
-        Ok(Self { pipeline, files, reporter, _lock: lock })
+        if !pipeline.accept.is_empty() {
+            pipeline.inherit_policy();
+        }
+        Ok(Self { pipeline, files, reporter, to_save: None, _lock: lock })
+    }
+
+    pub fn state(&self) -> Option<&State> {
+        self.pipeline.state()
     }
 
     /// Scans and checks. With an `interval` it scans twice, and calls `on_pause` in between.
@@ -76,46 +104,101 @@ impl<'a> Run<'a> {
         mut cache: Option<&Scan>,
         interval: Option<Duration>,
         on_pause: impl FnOnce(Duration),
-    ) -> Result<Checked> {
-        if cache.take_if(|_| self.pipeline.compares_links()).is_some() {
+    ) -> Result<View> {
+        let Pipeline { policy, lists_only_ports, .. } = &self.pipeline;
+        let compares_links = policy.expected.is_some() || self.files.since.is_some();
+        if cache.take_if(|_| compares_links && !lists_only_ports).is_some() {
             self.reporter.warn(
                 "--load-cache is not used, since links can be compared only by discovering them",
             );
         }
-        // A saved scan may come to be compared with another.
-        sweeper.options.ticks |= self.files.save.is_some();
-        let mut saved = SavedScan::from(self.pipeline.scan(sweeper, cache)?);
-        if let Some(interval) = interval.filter(|_| !saved.scan.was_stopped()) {
+        // `ibqueryerrors` prints totals, whatever is remembered, unless it is asked for increases.
+        let is_apart = *lists_only_ports && self.files.since.is_none() && self.state().is_some();
+        let mut alone = is_apart.then(|| self.pipeline.without_memory());
+        let scanner = alone.as_ref().unwrap_or(&self.pipeline);
+        let mut scan = scanner.scan(sweeper, cache)?;
+        let mut measures = false;
+        if let Some(interval) = interval.filter(|_| !scan.was_stopped()) {
             on_pause(interval);
-            self.pipeline.resume(&saved);
+            let mut ahead = scanner.clone();
+            let first = Arc::new(scan);
+            ahead.observe(Arc::clone(&first), false)?;
             let second = match sweeper.pause(interval) {
-                true => self
-                    .pipeline
-                    .scan(sweeper, cache)
-                    .map_err(|error| error.to_string().replace('\n', ". ")),
+                true => ahead.scan(sweeper, cache).map_err(|it| it.to_string().replace('\n', ". ")),
                 false => Err("stopped while waiting".to_owned()),
             };
-            match second {
-                Ok(second) => saved.scan = second,
-                Err(why) => {
-                    let message = format!("no second reading, so these are totals: {why}");
-                    saved.scan.problems.insert(0, Problem::of_scan(ProblemKind::Stopped, message));
-                    self.pipeline.history = None;
+            drop(ahead);
+            scan = match second {
+                Ok(second) => {
+                    for pipeline in alone.iter_mut().chain([&mut self.pipeline]) {
+                        pipeline.observe(Arc::clone(&first), false)?;
+                    }
+                    measures = true;
+                    second
                 }
-            }
+                Err(why) => {
+                    let mut scan = Arc::unwrap_or_clone(first);
+                    let message = format!("no second reading, so no rate was measured: {why}");
+                    scan.problems.insert(0, Problem::of_scan(ProblemKind::Stopped, message));
+                    scan
+                }
+            };
         }
-        let mut checked = self.pipeline.check(saved);
-        for selector in &checked.policy.accept {
-            let accepted = Some((Closure::Accepted, checked.scan.started));
-            let mut closed =
-                checked.history.findings.past.iter().filter(|it| it.closed == accepted);
-            if !checked.known_nodes().any(|node| selector.matches_node(node)) {
-                bail!("--accept: no node matches '{selector}', so nothing was saved");
-            } else if !closed.any(|it| checked.picks(selector, it)) {
-                self.reporter.warn(&format!("--accept: '{selector}' has no open finding"));
-            }
+        let scan = Arc::new(scan);
+        let mut view = self.pipeline.check(Arc::clone(&scan), measures)?;
+        if let Some(alone) = &mut alone {
+            self.to_save = Some(std::mem::replace(&mut view, alone.check(scan, measures)?));
         }
-        checked.verdict = self.reporter.verdict(&checked);
-        Ok(checked)
+        view.require_targets()?;
+        self.check_accepted(&view)?;
+        view.status = self.reporter.verdict(&view);
+        Ok(view)
     }
+
+    fn check_accepted(&self, view: &View) -> Result<()> {
+        let accepted = Some((Closure::Accepted, view.state.now()));
+        let closed = view.state.book.cases.values().filter(|case| case.closed == accepted);
+        for selector in &self.pipeline.accept {
+            if closed.clone().any(|case| view.picks(selector, case)) {
+                continue;
+            }
+            let is_kind = Kind::ALL.iter().any(|kind| kind.name() == selector.text());
+            if !is_kind && !view.known_nodes().any(|node| selector.matches_node(node)) {
+                bail!("--accept: no node matches '{selector}', so nothing was saved");
+            }
+            self.reporter.warn(&format!("--accept: '{selector}' has no open finding"));
+        }
+        Ok(())
+    }
+}
+
+/// Loads the file of `--since`, whose memory is about to take the place of the `replaced` one.
+fn load_baseline(
+    path: &Path,
+    files: Files,
+    replaced: Option<SavedScan>,
+    is_simulated: bool,
+) -> Result<SavedScan> {
+    let baseline = import::load(path).map_err(|error| match error.is_not_found() {
+        true => {
+            anyhow!("{error}\nTo start it and keep it up to date, add --save {}", path.display())
+        }
+        false => error.into(),
+    })?;
+    baseline.require_same_fabric(path, is_simulated)?;
+    let Some((target, SavedScan { state, .. })) = files.save.zip(replaced) else {
+        return Ok(baseline);
+    };
+    let (path, target) = (path.display(), target.display());
+    if !state.is_subnet_of(&baseline.state.fabric) {
+        bail!("{target} is of another subnet than {path}, and is left as it is");
+    }
+    let is_open = |case: &Case| case.closed.is_none() && !case.is_harmless() && !case.is_lifetime;
+    if state.is_kept && state.now() > baseline.state.now() && state.book.cases.values().any(is_open)
+    {
+        bail!(
+            "{target} has open findings that the older {path} would replace\nSave to another file, or drop --since."
+        );
+    }
+    Ok(baseline)
 }

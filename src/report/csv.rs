@@ -6,9 +6,11 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use crate::check::{Checked, CheckedPort, Finding, PHYSICAL_TEXTS};
+use crate::check::{CheckedPort, PHYSICAL_TEXTS};
 use crate::model::text::printable;
 use crate::model::{Counter, Gauge, PortId, Scan};
+use crate::state::Case;
+use crate::view::View;
 
 /// The counters follow, then their deltas, then [`LAST_COLUMNS`].
 const COLUMNS: &str = "guid,type,name,description,port,port_guid,lid,state,width,speed,\
@@ -19,9 +21,9 @@ const LAST_COLUMNS: [&str; 4] = ["origin_host", "origin_device", "origin_port", 
 /// What makes a spreadsheet take a cell for a formula, in ASCII and in full width.
 const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 
-pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
-    let mut findings: FxHashMap<PortId, Vec<&Finding>> = FxHashMap::default();
-    for finding in &checked.findings {
+pub fn render(checked: &View, out: &mut dyn Write) -> io::Result<()> {
+    let mut findings: FxHashMap<PortId, Vec<&Case>> = FxHashMap::default();
+    for finding in checked.standing() {
         finding.ends.iter().for_each(|&end| findings.entry(end).or_default().push(finding));
     }
     let mut writer = writer(out);
@@ -33,7 +35,7 @@ pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
     writer
         .write_record(header.chain(LAST_COLUMNS.into_iter().chain(physical).map(str::to_owned)))
         .map_err(io_error)?;
-    for port in checked.ports() {
+    for port in checked.judged_ports() {
         let findings = findings.get(&port.id()).map_or(&[][..], Vec::as_slice);
         writer.write_record(row(&checked.scan, port, findings)).map_err(io_error)?;
     }
@@ -52,7 +54,7 @@ pub(super) fn io_error(error: csv::Error) -> io::Error {
     }
 }
 
-fn row(scan: &Scan, port: CheckedPort, findings: &[&Finding]) -> Vec<String> {
+fn row(scan: &Scan, port: CheckedPort, findings: &[&Case]) -> Vec<String> {
     let kinds: Vec<_> = findings.iter().map(|finding| finding.kind.name()).collect();
     let (node, increase, peer) = (port.node, port.increase, port.peer);
     let mut row = vec![

@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 
 use super::csv::{inert, io_error, writer};
-use crate::check::{Checked, Lookup};
+use crate::check::Lookup;
 use crate::model::{Node, PortId, managed_host_name};
+use crate::view::View;
 
 /// Ports are numbers, since a spreadsheet would turn a bare label into a date.
 const COLUMNS: [&str; 10] = [
@@ -20,7 +21,7 @@ const COLUMNS: [&str; 10] = [
     "to_panel",
 ];
 
-pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
+pub fn render(checked: &View, out: &mut dyn Write) -> io::Result<()> {
     let (scan, lookup) = (&checked.scan, Lookup::new(checked.scan.nodes.iter()));
     let mut rows = Vec::new();
     for (node, port) in scan.links() {
@@ -71,7 +72,7 @@ fn name(node: &Node, lookup: &Lookup) -> String {
 }
 
 /// The label and the racks, if the run has a plan and the cable is where that says.
-fn planned(checked: &Checked, [a, b]: [PortId; 2]) -> Option<[String; 3]> {
+fn planned(checked: &View, [a, b]: [PortId; 2]) -> Option<[String; 3]> {
     let plan = checked.plan.as_ref()?;
     let (cable, _) = plan.cable_at(a).filter(|(_, far)| *far == b)?;
     Some([&*cable.label, plan.rack_of(a)?, plan.rack_of(b)?].map(inert))

@@ -6,10 +6,11 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::check::{Checked, CheckedPort, Incident, PHYSICAL_TEXTS, Severity};
-use crate::history::Cabling;
+use crate::check::{CheckedPort, PHYSICAL_TEXTS, Severity};
+use crate::view::{Incident, View};
+
 use crate::model::text::printable;
 use crate::model::{Counter, CounterSet, Gauge, Manager, NodeKind, PortId, Read, Unit};
 
@@ -29,21 +30,10 @@ pub enum MetricSet {
 }
 
 /// Writes the metrics of one scan.
-pub fn render(checked: &Checked, set: MetricSet, out: &mut dyn Write) -> io::Result<()> {
-    // A lean series must outlive its link, or nothing would say that the port is down.
-    let known = if set == MetricSet::Lean { &checked.history.cabling } else { &Cabling::default() };
-    render_with(checked, known, set, out)
-}
-
-/// As [`render`], but a port whose link fell keeps the labels of its last peer in `known`, and so
-/// its series carry on.
-pub fn render_with<'a>(
-    checked: &'a Checked,
-    known: &Cabling,
-    set: MetricSet,
-    out: &mut dyn Write,
-) -> io::Result<()> {
+pub fn render<'a>(checked: &'a View, set: MetricSet, out: &mut dyn Write) -> io::Result<()> {
     let mut metrics = Metrics(out);
+    // A port whose link is missing keeps the labels of its last peer, so that its series carry on.
+    let known = &checked.state.lost_peers();
     scan_metrics(checked, &mut metrics)?;
     finding_metrics(checked, known, &mut metrics)?;
     let is_lean = set == MetricSet::Lean;
@@ -58,7 +48,7 @@ pub fn render_with<'a>(
     let labelled = |port: CheckedPort<'a>| {
         // A counter keeps its lean series after it is cleared.
         let once = checked
-            .history
+            .state
             .baselines
             .get(&port.id())
             .map(|it| it.notes().once_counted)
@@ -83,7 +73,7 @@ struct Labelled<'a> {
     counters: CounterSet,
 }
 
-fn scan_metrics(checked: &Checked, metrics: &mut Metrics) -> io::Result<()> {
+fn scan_metrics(checked: &View, metrics: &mut Metrics) -> io::Result<()> {
     let scan = &checked.scan;
     let started = scan.started.as_millisecond() as f64 / 1000.0;
     let (seconds, problems) = (scan.duration.as_secs_f64(), checked.problems.len());
@@ -91,8 +81,10 @@ fn scan_metrics(checked: &Checked, metrics: &mut Metrics) -> io::Result<()> {
     metrics.single("scan_duration_seconds", "How long the scan took", seconds)?;
     metrics.single("scan_requests", "Datagrams that the scan sent", scan.requests)?;
     metrics.single("scan_problems", "Things that could not be discovered or read", problems)?;
-    let manager = u8::from(scan.manager != Manager::Missing);
-    metrics.single("subnet_manager_up", "Whether the subnet manager answered", manager)?;
+    if scan.manager != Manager::NotAsked && !scan.source.is_foreign() {
+        let manager = u8::from(scan.manager != Manager::Missing);
+        metrics.single("subnet_manager_up", "Whether the subnet manager answered", manager)?;
+    }
     let origins = scan.origins.iter().map(|it| {
         let labels = Labels::default().with("host", printable(&it.host));
         (labels.with("device", printable(&it.port.device)).with("port", it.port.number), 1)
@@ -105,7 +97,11 @@ fn scan_metrics(checked: &Checked, metrics: &mut Metrics) -> io::Result<()> {
     metrics.family("nodes", "Nodes in scope", nodes)
 }
 
-fn finding_metrics(checked: &Checked, known: &Cabling, metrics: &mut Metrics) -> io::Result<()> {
+fn finding_metrics(
+    checked: &View,
+    known: &FxHashMap<PortId, PortId>,
+    metrics: &mut Metrics,
+) -> io::Result<()> {
     let counts = Severity::ALL
         .map(|severity| (Labels::default().with("severity", severity), checked.count(severity)));
     metrics.family("findings", "Findings of each severity", counts)?;
@@ -138,7 +134,7 @@ fn finding_metrics(checked: &Checked, known: &Cabling, metrics: &mut Metrics) ->
 }
 
 /// Writes only the incidents. Unlike the rest, they stand until a later scan ends them.
-pub fn incident_metrics(checked: &Checked, metrics: &mut Metrics) -> io::Result<()> {
+pub fn incident_metrics(checked: &View, metrics: &mut Metrics) -> io::Result<()> {
     let mut sizes = BTreeMap::<Labels, usize>::new();
     for incident in notable_incidents(checked) {
         let labels = (Labels::default().with("severity", incident.severity))
@@ -152,15 +148,11 @@ pub fn incident_metrics(checked: &Checked, metrics: &mut Metrics) -> io::Result<
     metrics.family("incident", "Findings, open ones included, that have this one cause", sizes)
 }
 
-fn notable_incidents(checked: &Checked) -> impl Iterator<Item = &Incident> {
+fn notable_incidents(checked: &View) -> impl Iterator<Item = &Incident> {
     checked.incidents.iter().filter(|it| it.severity > Severity::Info)
 }
 
-fn accounted_metrics(
-    checked: &Checked,
-    ports: &[Labelled],
-    metrics: &mut Metrics,
-) -> io::Result<()> {
+fn accounted_metrics(checked: &View, ports: &[Labelled], metrics: &mut Metrics) -> io::Result<()> {
     let recent = notable_incidents(checked).filter(|incident| !incident.is_lifetime(checked));
     let in_incidents: FxHashSet<_> =
         recent.flat_map(|it| it.members(checked)).flat_map(|it| &it.ends).collect();
@@ -285,14 +277,12 @@ pub struct Labels(String);
 
 impl Labels {
     /// Both ends of a link. The far ones are empty on a port that has had no link.
-    fn of_link(checked: &Checked, known: &Cabling, near: PortId) -> Self {
-        let scan = &checked.scan;
-        let peer = scan.port(near).and_then(|(_, port)| port.peer);
-        let far = peer.map(|id| (id, scan.node_label(id.node)));
-        Self::of_ends(checked, near, far.or_else(|| known.last_peer(near)))
+    fn of_link(checked: &View, known: &FxHashMap<PortId, PortId>, near: PortId) -> Self {
+        let far = checked.state.fabric.peer_of(near).or_else(|| known.get(&near).copied());
+        Self::of_ends(checked, near, far.map(|id| (id, checked.node_label(id.node))))
     }
 
-    fn of_ends(checked: &Checked, near: PortId, far: Option<(PortId, String)>) -> Self {
+    fn of_ends(checked: &View, near: PortId, far: Option<(PortId, String)>) -> Self {
         let (guid, port, name) = far
             .map(|(id, name)| (id.node.to_string(), id.port.to_string(), name))
             .unwrap_or_default();

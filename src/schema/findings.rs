@@ -1,87 +1,132 @@
-//! Findings and incidents as records, and the remembered findings back from them.
+//! Cases and incidents as records, and cases back from them.
 
 use jiff::Timestamp;
-use rustc_hash::FxHashSet;
 
-use super::records::{EndRecord, FindingRecord, IncidentRecord};
+use super::records::{EndRecord, FindingRecord, IncidentRecord, LevelRecord, PeriodMark};
 use super::unknown::UnknownFields;
-use super::values::{Stream, Time};
-use crate::check::{Checked, Incident};
-use crate::model::{Closure, Finding, Increases};
+use super::values::{ByCounter, Name, Stream, Time};
+use crate::model::{Basis, Closure, Counts, Finding, Kind, Severity, Status};
+use crate::state::{Case, Level, State};
+use crate::view::{Incident, View};
 
-pub fn records<'a>(findings: impl Iterator<Item = &'a Finding> + 'a) -> Stream<'a, FindingRecord> {
-    Stream::new(findings.cloned().map(|it| FindingRecord {
+pub fn records<'a>(
+    state: &'a State,
+    cases: impl Iterator<Item = &'a Case> + 'a,
+) -> Stream<'a, FindingRecord> {
+    Stream::new(cases.map(|case| record(state, case)))
+}
+
+/// As reports give a case.
+pub fn record(state: &State, case: &Case) -> FindingRecord {
+    let is_only_expected = case.basis == Basis::Expected
+        && case.kind == Kind::LinkMissing
+        && case.cable().is_none_or(|cable| !state.former_links.contains_key(&cable));
+    let it = case.finding.clone();
+    FindingRecord {
         severity: Some(it.severity.into()),
         kind: Some(it.kind.into()),
         ends: it.ends.into_iter().map(EndRecord::from).collect(),
-        summary: it.summary,
-        evidence: it.evidence,
-        cause: it.cause,
-        action: it.action,
+        summary: Some(it.summary),
+        evidence: Some(it.evidence),
+        cause: Some(it.cause),
+        action: Some(it.action),
         counters: it.counters,
         comment: it.ignored_because,
-        status: Some(it.status.into()),
-        first_seen: Some(Time(it.first_seen)),
-        last_seen: Some(Time(it.last_seen)),
+        status: Some(case.status().into()),
+        first_seen: Some(Time(case.first_seen)),
+        last_seen: Some(Time(case.last_seen)),
         lifetime: Some(it.is_lifetime),
-        never_seen: it.is_only_expected.then_some(true),
+        never_seen: is_only_expected.then_some(true),
         former_gbps: it.former_bits_per_second.map(|rate| rate / 1e9),
-        closed: it.closed.map(|(why, _)| why.into()),
-        closed_at: it.closed.map(|(_, at)| Time(at)),
-        unreported: it.is_unreported.then_some(true),
-        _unknown: UnknownFields,
-    }))
+        closed: case.closed.map(|(why, _)| why.into()),
+        closed_at: case.closed.map(|(_, at)| Time(at)),
+        totals: (!case.totals.is_empty()).then(|| counts(&case.totals)),
+        errors_per_hour: Some(case.errors_per_hour).filter(|&rate| rate > 0),
+        peak: (case.peak != case.level() || !case.totals.is_empty()).then(|| level(case.peak)),
+        basis: Some(it.basis.into()),
+        ..FindingRecord::default()
+    }
 }
 
-/// Those of the `remembered` findings that none of the document's other lists has. `None` if there are none.
-pub fn unshown<'a>(
-    checked: &Checked,
-    remembered: &'a [Finding],
-) -> Option<Stream<'a, FindingRecord>> {
-    let identity = |it: &Finding| (it.key(), it.severity, it.last_seen, it.closed.map(|it| it.1));
-    let shown = checked.standing().chain(&checked.ignored).chain(&checked.resolved);
-    let shown: FxHashSet<_> = shown.filter(|it| !it.is_unreported).map(identity).collect();
-    let mut rest = remembered.iter().filter(move |it| !shown.contains(&identity(it))).peekable();
-    rest.peek()?;
-    Some(records(rest))
+/// As the memory keeps a case.
+pub fn kept_record(state: &State, case: &Case) -> FindingRecord {
+    let mark = |(seen, so_far): &(Timestamp, Counts)| PeriodMark {
+        first_seen: Time(*seen),
+        counts: counts(so_far),
+    };
+    FindingRecord {
+        status: None,
+        told: case.told.map(level),
+        last_period: case.last_period.as_ref().map(mark),
+        weight: Some(case.weight).filter(|&weight| weight != 0.0).map(|it| it.to_string()),
+        ..record(state, case)
+    }
 }
 
-pub fn incident(checked: &Checked, incident: &Incident) -> IncidentRecord {
-    let (findings, open) = incident.indices(checked);
+pub fn counts(counts: &Counts) -> ByCounter<u64> {
+    ByCounter(counts.iter().collect())
+}
+
+fn level(level: Level) -> LevelRecord {
+    LevelRecord { severity: level.severity.into(), errors_per_hour: level.errors_per_hour }
+}
+
+pub fn incident(view: &View, incident: &Incident) -> IncidentRecord {
+    let (findings, open) = incident.indices(view);
     IncidentRecord {
         severity: incident.severity.to_string(),
-        kind: incident.kind(checked).to_owned(),
-        summary: incident.summary(checked),
-        action: incident.advice(checked).action,
+        kind: incident.kind(view).to_owned(),
+        summary: incident.summary(view),
+        action: incident.advice(view).action,
         findings,
         open,
-        hosts: checked.hosts(incident.members(checked)),
+        hosts: view.hosts(incident.members(view)),
         _unknown: UnknownFields,
     }
 }
 
-/// `None` if its kind or severity is from a later release. A record without dates is of the scan
-/// that began at `started` and has these `increases`.
-pub fn finding(it: FindingRecord, started: Timestamp, increases: &Increases) -> Option<Finding> {
+/// `None` if its kind or severity is from a later release. A record without dates is of the state's
+/// last scan.
+pub fn case(it: FindingRecord, state: &State) -> Option<Case> {
     let ends = it.ends.into_iter().take(2).map(Into::into).collect();
     let bare = Finding::new(it.severity?.0?, it.kind?.0?, ends);
-    let has_increase = bare.ends.first().is_some_and(|end| increases.contains_key(end));
-    let time = |time: Option<Time<3>>| time.map_or(started, |time| time.0);
-    Some(Finding {
-        summary: it.summary,
-        evidence: it.evidence,
-        cause: it.cause,
-        action: it.action,
+    let has_increase = bare.ends.first().is_some_and(|end| state.increases.contains_key(end));
+    let mut finding = Finding {
+        summary: it.summary.unwrap_or_default(),
+        evidence: it.evidence.unwrap_or_default(),
+        cause: it.cause.unwrap_or_default(),
+        action: it.action.unwrap_or_default(),
         counters: it.counters,
         ignored_because: it.comment,
         is_lifetime: it.lifetime.unwrap_or(!it.counters.is_empty() && !has_increase),
-        is_only_expected: it.never_seen == Some(true),
         former_bits_per_second: it.former_gbps.map(|gbps| gbps * 1e9),
-        status: it.status.and_then(|name| name.0).unwrap_or_default(),
+        weight: it.weight.and_then(|text| text.parse().ok()).unwrap_or_default(),
+        ..bare
+    };
+    let stated = it.basis.and_then(|name| name.0);
+    finding.basis =
+        stated.unwrap_or_else(|| super::released::basis(&finding, it.never_seen == Some(true)));
+    let time = |time: Option<Time<3>>| time.map_or(state.now(), |time| time.0);
+    let level = |it: LevelRecord| {
+        Some(Level { severity: it.severity.0?, errors_per_hour: it.errors_per_hour })
+    };
+    let now =
+        Level { severity: finding.severity, errors_per_hour: it.errors_per_hour.unwrap_or(0) };
+    let told = match it.status {
+        _ if it.unreported == Some(true) => None,
+        Some(Name(Some(Status::Ongoing))) => Some(now),
+        Some(Name(Some(Status::Worse))) => Some(Level { severity: Severity::Info, ..now }),
+        _ => it.told.and_then(level),
+    };
+    Some(Case {
+        finding,
         first_seen: time(it.first_seen),
         last_seen: time(it.last_seen),
+        peak: it.peak.and_then(level).unwrap_or(now),
+        errors_per_hour: now.errors_per_hour,
+        totals: it.totals.into_iter().flat_map(|it| it.0).collect(),
+        last_period: it.last_period.map(|it| (it.first_seen.0, it.counts.0.into_iter().collect())),
         closed: it.closed.map(|why| (why.0.unwrap_or(Closure::Resolved), time(it.closed_at))),
-        is_unreported: it.unreported == Some(true),
-        ..bare
+        told,
     })
 }

@@ -1,27 +1,30 @@
-//! From the document to a scan. Its findings go into the history, since a check works them out anew.
+//! From the document to a state.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use super::findings::finding;
+use super::findings;
 use super::records::{
     AbilitiesRecord, Copies, Document, Masks, NodeRecord, OriginRecord, PortRecord, ProblemRecord,
     implied_copies,
 };
+use super::released::{self, EarlierCounts};
 use super::unknown::{pass_over, take_warning};
 use super::values::{ByCounter, Stream};
 use super::{FORMAT, SavedScan, VERSION};
 use crate::files::Fault;
-use crate::history::{Baseline, Cabling, FindingLog, History, Notes, Reference};
 use crate::model::{
-    Capabilities, CounterSet, Counters, Coverage, Description, Finding, Firmware, Increase,
-    Increases, Lid, Link, Manager, Node, NodeKind, Physical, PhysicalState, Port, PortId, PortName,
-    PortScope, PortState, Problem, ProblemKind, Read, Reading, RecentFalls, Scan, ScanOrigin,
+    Capabilities, CounterSet, Counters, Coverage, Description, Firmware, Increase, Increases, Lid,
+    Link, Manager, Node, NodeKind, Physical, PhysicalState, Port, PortId, PortName, PortScope,
+    PortState, Problem, ProblemKind, Read, Reading, Scan, ScanOrigin,
 };
+use crate::state::{self, Baseline, Case, Notes, State};
 
 /// Stands for a missing `read_at` until the scan's start is known.
 const UNSTATED: Timestamp = Timestamp::MIN;
@@ -87,30 +90,37 @@ fn explain(error: &serde_json::Error) -> Fault {
 }
 
 fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
-    let (mut history, mut increases) = (History::default(), Increases::default());
-    for LoadedPort { port, notes, earlier_phy, .. } in
+    let (mut baselines, mut bit_errors) = (FxHashMap::default(), FxHashMap::default());
+    let (mut increases, mut earlier) = (Increases::default(), Vec::new());
+    for LoadedPort { port, notes, earlier_phy, earlier_counts, .. } in
         document.carried.into_iter().flat_map(Stream::items)
     {
         let id = PortId { node: port.guid, port: port.number };
-        history.bit_errors.extend(earlier_phy.map(|it| (id, it)));
+        bit_errors.extend(earlier_phy.map(|it| (id, it)));
+        earlier.extend(earlier_counts.map(|it| (id, *it)));
         let reading =
             port.reading().filter(|it| it.at.wall != UNSTATED).ok_or("missing field `read_at`")?;
         let baseline =
             Baseline::with_notes(Arc::clone(reading), notes.map_or(Notes::NONE, |it| *it));
-        history.baselines.insert(id, baseline).map_or(Ok(()), |_| Err(listed_twice(id)))?;
+        baselines.insert(id, baseline).map_or(Ok(()), |_| Err(listed_twice(id)))?;
     }
     let mut take_port = |id, loaded: LoadedPort, is_far_end| {
-        let LoadedPort { mut port, increase, notes, earlier_phy, .. } = loaded;
-        history.bit_errors.extend(earlier_phy.map(|it| (id, it)));
+        let LoadedPort { mut port, increase, notes, earlier_phy, earlier_counts, .. } = loaded;
+        bit_errors.extend(earlier_phy.map(|it| (id, it)));
+        earlier.extend(earlier_counts.map(|it| (id, *it)));
         if is_far_end && port.scope == PortScope::In {
             port.scope = PortScope::Out;
+        }
+        if let Some(physical) = port.physical.as_ref().filter(|it| it.phy.is_some()) {
+            bit_errors.entry(id).or_insert_with(|| Arc::clone(physical));
         }
         if let Read::Ok(reading) = &mut port.read {
             if reading.at.wall == UNSTATED {
                 Arc::make_mut(reading).at = document.started.0.into();
             }
-            let baseline = notes.map(|it| (id, Baseline::with_notes(Arc::clone(reading), *it)));
-            history.baselines.extend(baseline);
+            let baseline =
+                || Baseline::with_notes(Arc::clone(reading), notes.map_or(Notes::NONE, |it| *it));
+            baselines.entry(id).or_insert_with(baseline);
             increases.extend(increase.map(|increase| (id, increase.into())));
         }
         port
@@ -158,39 +168,89 @@ fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
         let problem = |id| Problem::at_port(id, ProblemKind::Counters, "could not be read");
         scan.problems = failed.map(|(node, port)| problem(node.port_id(port))).collect();
     }
-    history.discovered = scan.discovered;
-    history.unread = document.unread.into_iter().flatten().map(PortId::from).collect();
-    let is_whole = document.all_links_known == Some(true);
-    history.cabling = cabling(Reference::Baseline, document.carried_links, is_whole)?;
-    let changed_links = cabling(Reference::Recorded, document.changed_links, false)?;
-    let read = |records: Option<Stream<_>>| {
-        let records = records.into_iter().flat_map(Stream::items);
-        Vec::from_iter(records.filter_map(|it| finding(it, scan.started, &increases)))
+    let scan = Arc::new(scan);
+    let changed =
+        Scan { nodes: links(document.changed_links.unwrap_or_default())?, ..Scan::default() };
+    let former =
+        Scan { nodes: links(document.former_ports.unwrap_or_default())?, ..Scan::default() };
+    let carried = links(document.carried_links.unwrap_or_default())?;
+    let failed = scan.all_ports().filter(|(_, port)| port.read == Read::Failed);
+    let unread = document.unread.into_iter().flatten().map(PortId::from);
+    let mut state = State {
+        unread: unread.chain(failed.map(|(node, port)| node.port_id(port))).collect(),
+        fabric: fabric(&scan, carried, document.all_links_known == Some(true)),
+        former_ports: state::scan_of(former.all_ports().chain(changed.all_ports())).into(),
+        discovered: scan.discovered,
+        increases: increases.into(),
+        baselines: baselines.into(),
+        bit_errors: bit_errors.into(),
+        scan,
+        ..State::default()
     };
-    let of_run = [document.findings, document.ignored].map(read).into_iter().flatten();
-    let (unreported, of_run): (Vec<_>, Vec<_>) = of_run.partition(|it| it.is_unreported);
-    let others =
-        [document.open, document.carried_findings, document.past_findings, document.resolved];
-    let findings = of_run
-        .into_iter()
-        .filter(Finding::is_remembered)
-        .chain(others.map(read).into_iter().flatten());
-    let (mut past, open): (Vec<_>, Vec<_>) = findings.partition(|it| it.closed.is_some());
-    past.sort_by_key(|finding| finding.closed.map(|(_, at)| at));
-    let mut ends = cabling(Reference::Baseline, document.former_ports, false)?;
-    Arc::make_mut(&mut ends).add_ports(changed_links.ports());
-    history.findings = FindingLog { open, past, ends }.into();
-    let carried = history.into();
-    Ok(SavedScan { scan, increases, changed_links, carried, unreported, passed_over: None })
+
+    let lists = [
+        document.findings,
+        document.ignored,
+        document.open,
+        document.carried_findings,
+        document.resolved,
+    ];
+    let (mut listed, mut unreported) = (Vec::new(), Vec::new());
+    for record in lists.into_iter().flatten().flat_map(Stream::items) {
+        let is_unreported = record.unreported == Some(true);
+        let Some(case) = findings::case(record, &state) else { continue };
+        unreported.extend(is_unreported.then(|| case.key()));
+        listed.push(case);
+    }
+    let past = document.past_findings.into_iter().flat_map(Stream::items);
+    let past: Vec<Case> = past.filter_map(|it| findings::case(it, &state)).collect();
+    state.past = past.into();
+    match document.memory {
+        Some(memory) => {
+            let worded = listed.iter().rev().map(|case| (case.key(), &case.finding)).collect();
+            memory.add_to(&mut state, &worded, links)?;
+        }
+        None => released::complete(&mut state, listed, &unreported, &changed, earlier),
+    }
+    Ok(state.into())
 }
 
-fn cabling(
-    reference: Reference,
-    records: Option<Vec<NodeRecord<LoadedPort>>>,
-    is_whole: bool,
-) -> Result<Arc<Cabling>, String> {
-    let nodes = records.into_iter().flatten().map(|it| Ok((node(it, |_, it| it.port)?, false)));
-    Ok(Cabling::new(reference, &merged(nodes.collect::<Result<_, String>>()?)?, is_whole).into())
+/// The nodes of a list whose ports have no counters.
+fn links(records: Vec<NodeRecord<LoadedPort>>) -> Result<Vec<Node>, String> {
+    let nodes = records.into_iter().map(|it| Ok((node(it, |_, it| it.port)?, false)));
+    merged(nodes.collect::<Result<_, String>>()?)
+}
+
+/// The fabric of a state: its last scan, with the `carried` links in the place of that scan's.
+fn fabric(scan: &Arc<Scan>, carried: Vec<Node>, all_links_known: bool) -> Arc<Scan> {
+    let is_whole = !scan.is_partial() && scan.found_all_nodes();
+    if is_whole && carried.is_empty() {
+        return Arc::clone(scan);
+    }
+    let shown = scan.nodes.iter().filter_map(|node| {
+        let mut shown = node.clone();
+        shown.ports.retain(|port| port.is_judged() || scan.shows_cable_of(port));
+        (node.ports.is_empty() || !shown.ports.is_empty()).then_some((node.guid, shown))
+    });
+    let mut nodes = BTreeMap::from_iter(shown);
+    for node in carried {
+        let known = nodes.entry(node.guid).or_insert_with(|| node.with_ports(Vec::new()));
+        if known.description.bytes().is_empty() {
+            known.description = node.description;
+        }
+        for port in node.ports {
+            let own = known.port(port.number).filter(|it| it.is_judged()).cloned();
+            let kept = known.port_or_insert(port.number);
+            *kept = match own {
+                Some(own) => {
+                    Port { scope: own.scope, read: own.read, physical: own.physical, ..port }
+                }
+                None => Port { scope: PortScope::Out, ..port },
+            };
+        }
+    }
+    let coverage = if is_whole || all_links_known { Coverage::Whole } else { Coverage::Partial };
+    Scan { nodes: nodes.into_values().collect(), coverage, ..scan.without_nodes() }.into()
 }
 
 /// Sorts nodes and ports. A node that is marked as a far end may add its ports to another entry.
@@ -280,6 +340,7 @@ struct LoadedPort {
     increase: Option<Increase>,
     notes: Option<Box<Notes>>,
     earlier_phy: Option<Arc<Physical>>,
+    earlier_counts: Option<Box<EarlierCounts>>,
     /// A field that a port needs and a carried reading does not, if the record lacks it.
     #[serde(skip)]
     missing: Option<&'static str>,
@@ -318,10 +379,14 @@ impl TryFrom<PortRecord> for LoadedPort {
             read,
             physical: (physical != Physical::default()).then(|| physical.into()),
         };
-        let recent_falls = record.recent_falls.unwrap_or(RecentFalls::NONE);
+        let earlier_counts =
+            (record.unreported.is_some() || record.recent_falls.is_some()).then(|| {
+                let unreported = record.unreported.take().into_iter().flat_map(|it| it.0).collect();
+                EarlierCounts { unreported, recent_falls: record.recent_falls }.into()
+            });
         let increase = record.deltas.map(|deltas| {
             let mut increase = Increase::new(record.span_seconds.unwrap_or_default().0);
-            increase.recent_falls = recent_falls;
+
             increase.reset = record.reset.unwrap_or_default();
             increase.uncertain = record.uncertain.unwrap_or_default();
             increase.bit_errors = record.phy.and_then(|phy| phy.rise()).map(Box::new);
@@ -332,16 +397,14 @@ impl TryFrom<PortRecord> for LoadedPort {
             earlier: record.earlier.as_ref().map(|earlier| counters(earlier).into()),
             cleared: record.cleared.unwrap_or_default(),
             maybe_cleared: record.maybe_cleared.unwrap_or_default(),
-            recent_falls,
             once_counted: record.once_counted.unwrap_or_default(),
-            unreported: record.unreported.map(|it| it.0).unwrap_or_default(),
         }
         .boxed();
         let missing = [("read", record.read.is_none()), ("state", record.state.is_none())];
         let missing =
             missing.into_iter().find_map(|(field, is_missing)| is_missing.then_some(field));
         let label = record.label.map(String::into_boxed_str);
-        Ok(Self { port, label, increase, notes, earlier_phy, missing })
+        Ok(Self { port, label, increase, notes, earlier_phy, earlier_counts, missing })
     }
 }
 

@@ -3,14 +3,15 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use super::memory::MemoryRecord;
 use super::physical::{ModuleRecord, PhyRecord, StatusRecord};
+use super::released::RecentFalls;
 use super::unknown::UnknownFields;
 use super::values::{ByCounter, Name, Seconds, Stream, Time};
 use crate::check::PlanCount;
 use crate::model::{
-    Abilities, Closure, Counter, CounterSet, Group, Guid, Kind, NodeKind, PhysicalState, PortId,
-    PortName, PortNumber, PortState, ProblemKind, RecentFalls, Severity, Source, Speed, Status,
-    Width,
+    Abilities, Basis, Closure, Counter, CounterSet, Group, Guid, Kind, NodeKind, PhysicalState,
+    PortId, PortName, PortNumber, PortState, ProblemKind, Severity, Source, Speed, Status, Width,
 };
 
 /// `P` is a [`PortRecord`] for writing. For reading it is what one turns into, which is smaller.
@@ -25,6 +26,7 @@ pub struct Document<'a, P> {
     pub seconds: Seconds,
     #[serde(default)]
     pub verdict: String,
+    pub news: Option<bool>,
     #[serde(default)]
     pub partial: bool,
     #[serde(default)]
@@ -61,6 +63,7 @@ pub struct Document<'a, P> {
     pub unread: Option<Vec<EndRecord>>,
     pub past_findings: Option<Stream<'a, FindingRecord>>,
     pub former_ports: Option<Vec<NodeRecord<P>>>,
+    pub memory: Option<MemoryRecord<P>>,
     #[serde(flatten, skip_serializing)]
     pub _unknown: UnknownFields,
 }
@@ -133,6 +136,7 @@ pub struct PortRecord {
     pub tick: Option<u8>,
     pub cleared: Option<CounterSet>,
     pub maybe_cleared: Option<CounterSet>,
+    /// This and `recent_falls` are only read.
     pub unreported: Option<ByCounter<u64>>,
     pub once_counted: Option<CounterSet>,
     pub earlier: Option<ByCounter<Copies>>,
@@ -222,10 +226,10 @@ pub struct FindingRecord {
     pub severity: Option<Name<Severity>>,
     pub kind: Option<Name<Kind>>,
     pub ends: Vec<EndRecord>,
-    pub summary: String,
-    pub evidence: Vec<String>,
-    pub cause: String,
-    pub action: String,
+    pub summary: Option<String>,
+    pub evidence: Option<Vec<String>>,
+    pub cause: Option<String>,
+    pub action: Option<String>,
     pub counters: CounterSet,
     pub comment: Option<String>,
     pub status: Option<Name<Status>>,
@@ -236,9 +240,30 @@ pub struct FindingRecord {
     pub former_gbps: Option<f64>,
     pub closed: Option<Name<Closure>>,
     pub closed_at: Option<Time<3>>,
+    pub totals: Option<ByCounter<u64>>,
+    pub errors_per_hour: Option<u64>,
+    pub peak: Option<LevelRecord>,
+    pub basis: Option<Name<Basis>>,
+    pub told: Option<LevelRecord>,
+    pub last_period: Option<PeriodMark>,
+    /// As text, since the document's numbers have only six decimal places.
+    pub weight: Option<String>,
+    /// This is only read.
     pub unreported: Option<bool>,
     #[serde(flatten, skip_serializing)]
     pub _unknown: UnknownFields,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LevelRecord {
+    pub severity: Name<Severity>,
+    pub errors_per_hour: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PeriodMark {
+    pub first_seen: Time<3>,
+    pub counts: ByCounter<u64>,
 }
 
 /// Incidents are worked out anew, so they are read only to notice fields that are not known.

@@ -1,5 +1,6 @@
 //! Saved scans.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,14 +14,15 @@ use serde_json::{Value, json};
 
 use super::{Layout, SavedScan, render, save};
 use crate::check::tests::story::{Story, port_id};
-use crate::check::{Checked, Policy};
+
 use crate::files::tests::{assert_refused, fixture, fixture_text, saved_elsewhere, seeded};
-use crate::history::{Baseline, Cabling, History, Notes, Reference, Reported};
 use crate::import::{load, parse as parse_scan};
 use crate::model::Counter::{self, *};
 use crate::model::text::is_unsafe;
 use crate::model::*;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, Show};
+use crate::state::{Baseline, Notes, State};
+use crate::view::View;
 
 fn id(node: u64, port: u8) -> PortId {
     PortId { node: Guid(node), port: PortNumber(port) }
@@ -36,7 +38,7 @@ fn reading(at: &str, copies: &[(Counter, Option<u64>, Option<u64>)]) -> Reading 
 }
 
 /// What `scan-v1.json` holds: one of everything that version 1 can say.
-fn version_1_scan() -> SavedScan {
+fn version_1_scan() -> Contents {
     let mut leaf = Node::new(Guid(0x20), NodeKind::Switch, 3);
     (leaf.description, leaf.alias) = (Description::new(b"MF0;sw"), Some("leaf".to_owned()));
     (leaf.system_guid, leaf.vendor_id, leaf.device_id) = (Guid(0x2f), 0x2c9, 0xd2f0);
@@ -97,52 +99,67 @@ fn version_1_scan() -> SavedScan {
         ..Scan::default()
     };
     let baselines = [(id(0x20, 1), cleared), (id(u64::MAX, 1), Baseline::new(earlier.into()))];
-    SavedScan {
-        scan,
-        increases: Increases::from_iter([(id(0x20, 1), increase.into())]),
-        changed_links: Cabling::new(Reference::Recorded, &[], false).into(),
-        carried: History { baselines: baselines.into_iter().collect(), ..History::default() }
-            .into(),
-        ..SavedScan::default()
+    let increases = Increases::from_iter([(id(0x20, 1), increase.into())]);
+    Contents { scan, increases, baselines: baselines.into_iter().collect() }
+}
+
+/// What a document holds beside findings, which are worded by the release that writes them.
+#[derive(Clone, Debug, PartialEq)]
+struct Contents {
+    scan: Scan,
+    increases: Increases,
+    /// Those that differ from the scan's own readings.
+    baselines: BTreeMap<PortId, Baseline>,
+}
+
+fn without_findings(SavedScan { state, .. }: SavedScan) -> Contents {
+    let baselines = state.baselines.iter().map(|(&id, it)| (id, it.clone()));
+    let baselines =
+        baselines.filter(|(id, it)| !it.is_in(&state.scan, *id) || *it.notes() != Notes::NONE);
+    let (scan, increases) = (Scan::clone(&state.scan), Increases::clone(&state.increases));
+    Contents { scan, increases, baselines: baselines.collect() }
+}
+
+impl From<Contents> for SavedScan {
+    fn from(Contents { scan, increases, baselines }: Contents) -> Self {
+        let mut state = State::from(scan);
+        (state.increases, state.discovered) = (increases.into(), None);
+        Arc::make_mut(&mut state.baselines).extend(baselines);
+        state.record_increases(CounterSet::EMPTY);
+        state.into()
     }
 }
 
-/// Findings are worded by the release that writes them, so they are compared on their own.
-fn without_findings(mut saved: SavedScan) -> SavedScan {
-    Arc::make_mut(&mut saved.carried).findings = Arc::default();
-    saved
-}
-
-/// The same, with these two readings and with all that the history can note of them.
-fn with_every_note(old: &Arc<Reading>, new: &Arc<Reading>) -> SavedScan {
+/// The same, with these two readings and with all that a state can note of them.
+fn with_every_note(old: &Arc<Reading>, new: &Arc<Reading>) -> Contents {
     let notes = Notes {
         earlier: Some(old.counters.clone().into()),
         cleared: CounterSet::TRAFFIC,
         maybe_cleared: CounterSet::ERRORS,
-        unreported: vec![(SymbolErrors, 5)],
+
         once_counted: CounterSet::DETAILS,
-        recent_falls: RecentFalls::NONE.followed_by(2, Duration::from_secs(30)),
     };
     let noted = |reading: &Arc<Reading>| Baseline::with_notes(Arc::clone(reading), notes.clone());
     let mut increase = noted(old).increase(new, false);
     increase.span = Duration::from_micros(increase.span.as_micros() as u64 >> 8);
     increase.uncertain.insert(LinkDowned);
-    increase.recent_falls = notes.recent_falls;
+
     let mut saved = version_1_scan();
     saved.scan.nodes[1].ports[0].read = Read::Ok(Arc::clone(new));
     saved.scan.nodes[0].ports[0].scope = PortScope::FarEnd;
     saved.increases.insert(id(0x20, 1), increase.into());
-    let history = Arc::make_mut(&mut saved.carried);
-    history.baselines.extend([(id(0x20, 1), noted(new)), (id(u64::MAX, 1), noted(old))]);
-    Arc::make_mut(&mut history.cabling).is_whole = true;
+    saved.baselines.extend([(id(0x20, 1), noted(new)), (id(u64::MAX, 1), noted(old))]);
+
     saved
 }
 
-fn check(saved: SavedScan) -> Checked {
-    Pipeline::new(Policy::default(), Default::default(), Reported::ALL).check(saved)
+fn check(saved: impl Into<SavedScan>) -> View {
+    let mut pipeline = Pipeline::default();
+    pipeline.resume(saved);
+    pipeline.show(Show { lists_last_scan: true, ..Show::default() }).unwrap()
 }
 
-fn document(scan: &SavedScan, layout: Layout) -> String {
+fn document(scan: &(impl Into<SavedScan> + Clone), layout: Layout) -> String {
     let mut bytes = Vec::new();
     render(&check(scan.clone()), layout, &mut bytes).unwrap();
     String::from_utf8(bytes).unwrap()
@@ -169,7 +186,7 @@ fn assert_kept(old: &Value, new: &Value, place: &str) {
 fn the_version_1_file_opens_whole() {
     for bytes in saved_elsewhere(&fixture_text("scan-v1.json")) {
         assert_eq!(parse_scan(&bytes).map(without_findings), Ok(version_1_scan()));
-        let open = &parse_scan(&bytes).unwrap().carried.findings.open;
+        let open = Vec::from_iter(parse_scan(&bytes).unwrap().state.book.cases.into_values());
         assert_eq!((open[0].ends[0], open[0].is_lifetime), (id(0x20, 1), false));
         assert_eq!(open[0].first_seen, version_1_scan().scan.started);
     }
@@ -199,26 +216,25 @@ const EVENTFUL: &str = "rate leaf1:5 1x HDR\nrate leaf1:6 1x HDR\nlater 60
 #[test]
 fn remembered_findings_come_back_whole() {
     let story = Story::of(EVENTFUL);
-    let (checked, loaded) = (story.check(), story.saved().carried);
-    let sorted = |findings: &[Finding]| {
-        let mut findings =
-            Vec::from_iter(findings.iter().map(|it| Finding { weight: 0.0, ..it.clone() }));
-        findings.sort_by_key(Finding::key);
-        findings
-    };
-    let (before, after) = (&checked.history.findings, &loaded.findings);
-    assert_eq!((before.open.len(), before.past.len(), checked.open.len()), (4, 2, 1));
-    assert_eq!(sorted(&after.open), sorted(&before.open));
-    assert_eq!(sorted(&after.past), sorted(&before.past));
-    assert_eq!(after.ends.node(port_id("node3:1").node).unwrap().label(), "node3");
+    let (checked, after) = (story.check(), story.saved().state);
+    let before = &checked.state;
+    assert_eq!((before.book.cases.len(), before.past.len(), checked.open.len()), (5, 1, 1));
+    assert_eq!((&after.book, &after.past), (&before.book, &before.past));
+    assert_eq!((&after.periods, &after.former_links), (&before.periods, &before.former_links));
+    assert_eq!(after.node(port_id("node3:1").node).unwrap().label(), "node3");
 }
 
 #[test]
 fn every_field_is_in_the_manual() {
     let read = Arc::new(reading("2026-01-30T08:00:00Z", &[(SymbolErrors, Some(1), Some(2))]));
     let manual = include_str!("../../docs/json.md");
-    let text = document(&with_every_note(&read, &read), Layout::Lines)
-        + &document(&Story::of(EVENTFUL).saved(), Layout::Lines);
+    let documents = [
+        document(&with_every_note(&read, &read), Layout::Lines),
+        document(&Story::of(EVENTFUL).saved(), Layout::Lines),
+    ];
+    // The layout of the memory, which comes last, is no promise.
+    let text = documents.each_ref().map(|it| it.split_once("\"memory\":").unwrap().0).concat()
+        + "\"memory\":";
     let keys = text.split("\":").filter_map(|before| Some(before.rsplit_once('"')?.1));
     for key in keys.filter(|key| key.starts_with(char::is_lowercase)) {
         assert!(manual.contains(&format!("`{key}`")), "docs/json.md lacks {key}");
@@ -302,7 +318,7 @@ fn what_a_later_release_adds_is_passed_over_with_a_warning() {
 fn a_failed_port_stays_a_problem_when_the_list_is_emptied() {
     let mut document: Value = serde_json::from_slice(&fixture("scan-v1.json")).unwrap();
     document["problems"] = json!([]);
-    let problems = parse_scan(document.to_string().as_bytes()).unwrap().scan.problems;
+    let problems = parse_scan(document.to_string().as_bytes()).unwrap().state.scan.problems.clone();
     assert_eq!(problems.iter().map(|it| it.node).collect::<Vec<_>>(), [Some(Guid(u64::MAX))]);
 }
 
@@ -310,8 +326,8 @@ fn a_failed_port_stays_a_problem_when_the_list_is_emptied() {
 fn a_port_out_of_scope_is_saved_only_if_something_refers_to_it() {
     let mut saved = version_1_scan();
     saved.scan.nodes[1].ports[2].scope = PortScope::Out;
-    let reload = |saved: &SavedScan| parse_scan(document(saved, Layout::Lines).as_bytes()).unwrap();
-    assert_eq!(reload(&saved).scan.port(id(0x20, 3)), None);
+    let reload = |saved: &Contents| parse_scan(document(saved, Layout::Lines).as_bytes()).unwrap();
+    assert_eq!(reload(&saved).state.scan.port(id(0x20, 3)), None);
     saved.scan.problems.insert(1, Problem::at_port(id(0x20, 3), ProblemKind::Discovery, "silent"));
     assert_eq!(without_findings(reload(&saved)), saved);
 }
@@ -345,7 +361,7 @@ fn a_large_document_is_streamed_and_one_failed_write_fails_it() {
         }
     }
     let nodes = (0..5000).map(|guid| Node::new(Guid(guid), NodeKind::Adapter, 1)).collect();
-    let checked = check(Scan { nodes, ..Scan::default() }.into());
+    let checked = check(Scan { nodes, ..Scan::default() });
     let (mut sound, mut flaky) = (Flaky(vec![], false), Flaky(vec![], true));
     render(&checked, Layout::Lines, &mut sound).unwrap();
     assert!(sound.0.len() > 5 && sound.0.iter().all(|&size| size < 100_000), "{:?}", sound.0);

@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::unknown::pass_over;
 use crate::files::quoted;
 use crate::model::{
-    Closure, Counter, CounterSet, Guid, Kind, Medium, NodeKind, PhysicalState, PortNumber,
+    Basis, Closure, Counter, CounterSet, Guid, Kind, Medium, NodeKind, PhysicalState, PortNumber,
     PortState, ProblemKind, Severity, Source, Speed, Status, Width,
 };
 
@@ -56,6 +56,7 @@ named! {
     Closure, "way to close a finding", variant, Serialize::serialize;
     ProblemKind, "kind of problem", variant, Serialize::serialize;
     Medium, "medium", variant, Serialize::serialize;
+    Basis, "basis of a finding", variant, Serialize::serialize;
     Source, "source", variant, Serialize::serialize;
 }
 

@@ -1,4 +1,4 @@
-//! From a checked scan to the document.
+//! From a view, and the state behind it, to the document.
 
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
@@ -9,26 +9,29 @@ use flate2::write::GzEncoder;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use super::findings::{incident, records, unshown};
+use super::findings::{incident, kept_record, records};
 use super::layout::{Layout, LineFormatter};
+use super::memory::{MemoryRecord, Worded};
 use super::physical::{ModuleRecord, PhyRecord, StatusRecord};
 use super::records::*;
 use super::unknown::UnknownFields;
 use super::values::{ByCounter, Name, Seconds, Stream, Time};
 use super::{FORMAT, VERSION};
-use crate::check::{Checked, CheckedPort};
+use crate::check::CheckedPort;
 use crate::files;
-use crate::history::{Baseline, Cabling, Notes};
 use crate::model::Counter::{self, ReceiveData, TransmitData};
 use crate::model::{
     Abilities, Capabilities, CounterSet, Counters, Manager, Node, Port, PortId, PortName,
-    PortNumber, PortScope, Problem, Reading, ScanOrigin,
+    PortNumber, PortScope, Problem, Reading, Scan, ScanOrigin,
 };
+use crate::state::{self, Baseline, Notes};
+use crate::view::View;
+use crate::view::{Alert, Verdict};
 
 const BUFFER_BYTES: usize = 64 * 1024;
 
 /// Saves a scan atomically, with gzip if the name ends in `.gz`.
-pub fn save(checked: &Checked, path: &Path) -> Result<(), files::Error> {
+pub fn save(checked: &View, path: &Path) -> Result<(), files::Error> {
     files::write_atomically(path, |out| {
         if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
             return render(checked, Layout::Lines, out);
@@ -40,36 +43,54 @@ pub fn save(checked: &Checked, path: &Path) -> Result<(), files::Error> {
 }
 
 /// Streams the document. Its order is that of the scan, so equal scans give equal bytes.
-pub fn render(checked: &Checked, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
+pub fn render(checked: &View, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
     let mut json = serde_json::Serializer::with_formatter(&mut out, LineFormatter::new(layout));
     document(checked).serialize(&mut json)?;
     out.write_all(b"\n").and_then(|()| out.flush())
 }
 
-fn document(checked: &Checked) -> Document<'_, PortRecord> {
-    let Checked { scan, history, .. } = checked;
-    let changed = Cabling::recorded(&checked.link_changes);
-    // The scan itself shows the rest of what the history knows.
+fn document(checked: &View) -> Document<'_, PortRecord> {
+    let (scan, state) = (&checked.scan, &checked.state);
+    let wanted = |ends: &[PortId]| !checked.is_excerpt || checked.tells_of(ends);
+    let changed = changed_links(checked, wanted);
+    // The document's own ports show the rest of the fabric.
     let is_carried = |id: PortId, known: &Port| {
-        let shown = scan.port(id).filter(|(_, port)| scan.shows_cable_of(port));
-        shown.is_none_or(|(_, port)| (port.peer, port.link) != (known.peer, known.link))
+        let shown = scan.port(id).filter(|(_, port)| port.in_scope() || scan.shows_cable_of(port));
+        !checked.is_excerpt
+            && shown.is_none_or(|(_, port)| (port.peer, port.link) != (known.peer, known.link))
     };
     let is_whole = !scan.is_partial() && scan.found_all_nodes();
+    let lists = [&checked.findings, &checked.ignored, &checked.open, &checked.resolved];
+    let mut worded: Worded =
+        lists.into_iter().flatten().rev().map(|it| (it.key(), &it.finding)).collect();
+    let unlisted = state.book.cases.iter().filter(|(key, case)| {
+        case.closed.is_none() && !worded.contains_key(key) && wanted(&case.ends)
+    });
+    let unlisted = Vec::from_iter(unlisted.map(|(_, case)| case));
+    worded.extend(unlisted.iter().map(|case| (case.key(), &case.finding)));
+    let unread = Vec::from_iter(
+        state.unread.iter().copied().filter(|&id| wanted(&[id])).map(EndRecord::from),
+    );
+    let past = Vec::from_iter(state.past.iter().filter(|case| wanted(&case.ends)));
+    let is_named = |id: PortId| {
+        wanted(&[id, state.former_ports.peer_of(id).unwrap_or(id)]) && changed.port(id).is_none()
+    };
     Document {
         format: FORMAT.to_owned(),
         version: VERSION,
         started: Time(scan.started),
         seconds: Seconds(scan.duration),
         verdict: checked.verdict.to_string(),
+        news: (checked.alert == Alert::Changes).then_some(checked.status != Verdict::Clean),
         partial: scan.is_partial(),
         simulated: scan.simulated,
         manager_missing: scan.manager == Manager::Missing,
         manager_asked: (scan.manager == Manager::NotAsked).then_some(false),
         requests: scan.requests,
         source: Some(scan.source.into()),
-        discovered: history.discovered.map(Time),
-        all_links_known: (history.cabling.is_whole && !is_whole).then_some(true),
+        discovered: state.discovered.map(Time),
+        all_links_known: (state.is_whole() && !is_whole && !checked.is_excerpt).then_some(true),
         origins: scan.origins.iter().map(origin).collect(),
         unscanned: scan.unscanned.clone(),
         nodes: Stream::new(scan.nodes_in_scope().map(|it| {
@@ -78,10 +99,10 @@ fn document(checked: &Checked) -> Document<'_, PortRecord> {
                 it.ports_in_scope().map(|port| checked_port(checked, checked.view((it, port)))),
             )
         })),
-        findings: Some(records(checked.findings.iter())),
-        ignored: Some(records(checked.ignored.iter())),
-        open: Some(records(checked.open.iter())),
-        resolved: Some(records(checked.resolved.iter())),
+        findings: Some(records(state, checked.findings.iter())),
+        ignored: Some(records(state, checked.ignored.iter())),
+        open: Some(records(state, checked.open.iter())),
+        resolved: Some(records(state, checked.resolved.iter())),
         incidents: Some(Stream::new(checked.incidents.iter().map(|it| incident(checked, it)))),
         plan: checked.plan_count(),
         problems: checked.problems.iter().map(problem).collect(),
@@ -90,22 +111,30 @@ fn document(checked: &Checked) -> Document<'_, PortRecord> {
         asked_for_phy: scan.asked_for_phy.then_some(true),
         far_ends: Some(far_ends(checked, &changed)),
         carried: Some(carried(checked)),
-        carried_links: link_ends(&history.cabling, is_carried),
+        carried_links: link_ends(&state.fabric, is_carried),
         changed_links: link_ends(&changed, |_, _| true),
-        carried_findings: unshown(checked, &history.findings.open),
-        unread: (!history.unread.is_empty())
-            .then(|| history.unread.iter().copied().map(EndRecord::from).collect()),
-        past_findings: unshown(checked, &history.findings.past),
-        former_ports: link_ends(&history.findings.ends, |id, _| {
-            scan.port(id).is_none_or(|(_, port)| !port.in_scope())
-        }),
+        carried_findings: (!unlisted.is_empty()).then(|| records(state, unlisted.into_iter())),
+        unread: (!unread.is_empty()).then_some(unread),
+        past_findings: (!past.is_empty())
+            .then(|| Stream::new(past.into_iter().map(|it| kept_record(state, it)))),
+        former_ports: link_ends(&state.former_ports, |id, _| is_named(id)),
+        memory: Some(MemoryRecord::new(state, &worded, wanted, |it| {
+            link_ends(it, |_, _| true).unwrap_or_default()
+        })),
         _unknown: UnknownFields,
     }
 }
 
+/// The ends of the links that are missing or slower, as they were before.
+fn changed_links(checked: &View, wanted: impl Fn(&[PortId]) -> bool) -> Scan {
+    let links = checked.state.former_links.keys().filter(|cable| wanted(cable.ends()));
+    let ends = links.flat_map(|cable| cable.pair());
+    state::scan_of(ends.filter_map(|end| checked.state.former_ports.port(end)))
+}
+
 /// Ports out of scope that the rest refers to: as the far end of a cable, in a problem or in a change.
-fn far_ends<'a>(checked: &'a Checked, changed: &Cabling) -> Stream<'a, NodeRecord<PortRecord>> {
-    let changed = changed.nodes().flat_map(|it| it.ports.iter().map(|port| it.port_id(port)));
+fn far_ends<'a>(checked: &'a View, changed: &Scan) -> Stream<'a, NodeRecord<PortRecord>> {
+    let changed = changed.all_ports().map(|(node, port)| node.port_id(port));
     let in_problems =
         checked.problems.iter().filter_map(|it| Some(PortId { node: it.node?, port: it.port? }));
     let named: FxHashSet<_> = changed.chain(in_problems).collect();
@@ -124,8 +153,9 @@ fn far_ends<'a>(checked: &'a Checked, changed: &Cabling) -> Stream<'a, NodeRecor
 }
 
 /// The baselines that are not the scan's own readings, in the order of their ports.
-fn carried(checked: &Checked) -> Stream<'_, PortRecord> {
-    let mut carried = Vec::from_iter(&checked.history.baselines);
+fn carried(checked: &View) -> Stream<'_, PortRecord> {
+    let mut carried =
+        Vec::from_iter(checked.state.baselines.iter().filter(|_| !checked.is_excerpt));
     let is_judged = |id| checked.scan.port(id).is_some_and(|(_, port)| port.is_judged());
     carried.retain(|&(&id, baseline)| !(baseline.is_in(&checked.scan, id) && is_judged(id)));
     carried.sort_by_key(|(id, _)| *id);
@@ -138,26 +168,24 @@ fn carried(checked: &Checked) -> Stream<'_, PortRecord> {
 }
 
 /// The baseline of a port's bit errors, unless that is what this scan has read.
-fn earlier_phy(checked: &Checked, id: PortId) -> Option<Box<PhyRecord>> {
-    let earlier = checked.history.bit_errors.get(&id)?;
+fn earlier_phy(checked: &View, id: PortId) -> Option<Box<PhyRecord>> {
+    let earlier = checked.state.bit_errors.get(&id)?;
     let own = checked.scan.port(id).and_then(|(_, port)| port.physical.as_ref());
     let is_own = own.is_some_and(|own| Arc::ptr_eq(own, earlier));
     Some(PhyRecord::new(earlier.phy.as_ref().filter(|_| !is_own)?, None).into())
 }
 
-/// The nodes of a cabling, with those of their ports that are `wanted`. `None` if there are none.
+/// The nodes of a scan, with those of their ports that are `wanted`. `None` if there are none.
 fn link_ends(
-    cabling: &Cabling,
+    scan: &Scan,
     wanted: impl Fn(PortId, &Port) -> bool,
 ) -> Option<Vec<NodeRecord<PortRecord>>> {
-    let records = cabling.nodes().filter_map(|it| {
+    let records = scan.nodes.iter().filter_map(|it| {
         let mut ports = it.ports.iter().filter(|port| wanted(it.port_id(port), port)).peekable();
         ports.peek()?;
-        Some(node(it, ports.map(port)))
+        Some(node(&it.with_ports(Vec::new()), ports.map(|it| port(&it.without_counters()))))
     });
-    let mut records: Vec<_> = records.collect();
-    records.sort_by_key(|record| record.guid);
-    Some(records).filter(|records| !records.is_empty())
+    Some(Vec::from_iter(records)).filter(|records| !records.is_empty())
 }
 
 fn node(node: &Node, ports: impl Iterator<Item = PortRecord>) -> NodeRecord<PortRecord> {
@@ -210,10 +238,10 @@ fn port(port: &Port) -> PortRecord {
     }
 }
 
-fn checked_port(checked: &Checked, it: CheckedPort) -> PortRecord {
+fn checked_port(checked: &View, it: CheckedPort) -> PortRecord {
     let mut record = port(&it);
     if let Some(reading) = it.reading() {
-        let baseline = checked.history.baselines.get(&it.id());
+        let baseline = checked.state.baselines.get(&it.id());
         let baseline = baseline.filter(|baseline| baseline.is_in(&checked.scan, it.id()));
         add_reading(&mut record, reading, baseline.map(Baseline::notes));
         (record.saturated, record.exceeded) =
@@ -248,14 +276,12 @@ fn add_reading(record: &mut PortRecord, reading: &Reading, notes: Option<&Notes>
     record.counters = Some(ByCounter(values));
     (record.read_at, record.tick) = (Some(Time(reading.at.wall)), reading.tick);
     record.capabilities = Some(Masks { mask, mask2 });
-    if let Some(Notes { earlier, cleared, maybe_cleared, unreported, once_counted, recent_falls }) =
-        notes
-    {
+    if let Some(Notes { earlier, cleared, maybe_cleared, once_counted }) = notes {
         (record.cleared, record.maybe_cleared) =
             (unless_empty(*cleared), unless_empty(*maybe_cleared));
-        record.recent_falls = Some(*recent_falls).filter(|it| it.count > 0);
+
         record.once_counted = unless_empty(*once_counted);
-        record.unreported = (!unreported.is_empty()).then(|| ByCounter(unreported.clone()));
+
         record.earlier = earlier.as_ref().and_then(|earlier| copies(earlier, earlier.present()));
     }
 }

@@ -12,12 +12,12 @@ use flate2::write::GzEncoder;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use crate::check::Checked;
 use crate::model::units;
 use crate::pipeline::monitor::{Round, Tally};
 use crate::report::html;
 use crate::report::prometheus::{self, MetricSet, Metrics};
 use crate::schema::{self, Layout};
+use crate::view::View;
 
 /// Short of Prometheus's default timeout of 10 s.
 const FIRST_ROUND_WAIT: Duration = Duration::from_secs(5);
@@ -46,7 +46,7 @@ pub struct Snapshot {
     /// When the last scan that worked ended, or else when the server started.
     scanned: Instant,
     /// The last scan that worked.
-    last_scan: Option<Arc<Checked>>,
+    last_scan: Option<Arc<View>>,
     interval: Duration,
     set: MetricSet,
     /// By page and whether it is compressed, each with the time at which it was made.
@@ -141,12 +141,7 @@ impl Snapshot {
                 Some(checked) => prometheus::incident_metrics(checked, &mut Metrics(out)),
                 None => Ok(()),
             },
-            Page::Metrics => prometheus::render_with(
-                &round.checked,
-                &round.checked.history.cabling,
-                self.set,
-                out,
-            ),
+            Page::Metrics => prometheus::render(&round.checked, self.set, out),
             Page::Html => html::render_round(&round.checked, Some(&self.round_name()), out),
             Page::Json => schema::render(&round.checked, Layout::Lines, out),
         }

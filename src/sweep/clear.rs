@@ -14,10 +14,10 @@ use super::agents::{AgentQueue, AgentTag, Context, PortJob};
 use super::driver::{Job, Response, attribute};
 use super::paths::Paths;
 use crate::engine::{Engine, Failure, Finished};
-use crate::history::Baseline;
 use crate::model::{
     Counter, CounterSet, Group, Node, Port, PortId, ProblemKind, ReadTime, Reading, Scan,
 };
+use crate::state::Baseline;
 use crate::wire::{CounterAttribute, FecLayout, Query, parse_counters};
 
 const MOST_ROUNDS: u8 = 4;

@@ -24,14 +24,8 @@ pub struct Scope {
     pub only: Vec<Selector>,
     /// These hosts' cables, and the switch links on the shortest paths between them.
     pub hosts: Vec<Selector>,
-    /// The targets that may match nothing, since the verdict will take in their missing links.
-    pub may_be_gone: Vec<Selector>,
-    /// Whether one of those that lies behind a gap in discovery is a problem rather than an error.
-    pub outlives_targets: bool,
-    /// The ports that are known to lead to a target, so that silence there is a problem in scope.
-    pub known_far_ends: Vec<PortId>,
-    /// The targets that name a node of an open finding.
-    pub in_open_findings: Vec<Selector>,
+    /// Whether a name that matches nothing is left to the caller, who may know what became of it.
+    pub may_lack_names: bool,
     /// Whether the far ends of the cables of a node in `only` are read and judged too.
     pub far_ends: bool,
     /// Whether it is no error if `kinds` rules out the node of `port_guid` or `route`.
@@ -47,35 +41,21 @@ impl Scope {
         }
     }
 
-    /// Those of the named targets that have a link among these nodes.
-    pub fn targets_among<'a>(
-        &self,
-        nodes: impl Iterator<Item = &'a Node> + Clone,
-    ) -> Vec<Selector> {
-        let was_linked = |selector: &Selector, node: &Node| {
-            let mut linked = node.ports.iter().filter(|port| port.peer.is_some());
-            self.allows(node)
-                && selector.matches_node(node)
-                && linked.any(|port| selector.allows_port(node, port.number))
-        };
-        let adapters = nodes.clone().filter(|node| !node.is_switch());
-        let only = self.only.iter().filter(|it| nodes.clone().any(|node| was_linked(it, node)));
-        let hosts =
-            self.hosts.iter().filter(|it| adapters.clone().any(|node| was_linked(it, node)));
-        only.chain(hosts).cloned().collect()
+    /// Adds to the scope of `scan` the paths between its hosts that `known` has. A path is lost with
+    /// a host or a link at its end, and what is open on it must not be lost too.
+    pub fn add_known_paths(&self, scan: &mut Scan, known: impl FnOnce() -> Scan) {
+        let Coverage::Selected(selection) = &mut scan.coverage else { return };
+        if !self.hosts.is_empty() {
+            let known = known();
+            let ports = paths_of(&known, &self.adapters_of_hosts(&known));
+            selection.path_switches.extend(switches_on_paths(&known, &ports));
+            selection.path_ports.extend(ports);
+        }
     }
 
-    /// The far ends of the named targets' cables among these nodes.
-    pub fn far_ends_among<'a>(&self, nodes: impl Iterator<Item = &'a Node>) -> Vec<PortId> {
-        let mut ends = Vec::new();
-        for node in nodes.filter(|node| self.allows(node)) {
-            for selector in self.only.iter().filter(|it| it.matches_node(node)) {
-                let ports =
-                    node.ports.iter().filter(|port| selector.allows_port(node, port.number));
-                ends.extend(ports.filter_map(|port| port.peer));
-            }
-        }
-        ends
+    fn adapters_of_hosts<'a>(&self, scan: &'a Scan) -> Vec<&'a Node> {
+        let is_named = |node: &&Node| self.hosts.iter().any(|host| host.matches_node(node));
+        scan.nodes.iter().filter(|it| !it.is_switch()).filter(is_named).collect()
     }
 
     pub fn is_narrowed(&self) -> bool {
@@ -122,13 +102,12 @@ impl Scope {
         // A scan that builds on a narrowed one has its dead ends, but not the problems that told of them.
         let has_dead_end = scan.all_ports().any(|(_, port)| port.is_dead_end());
         let found_all_nodes = !ended_early && !has_dead_end && scan.found_all_nodes();
-        let mut targets = self.targets(scan, routed, cut_short)?;
-        for &id in &self.known_far_ends {
-            if scan.port(id).is_some_and(|(_, port)| port.is_dead_end()) {
-                targets.entry(id).or_insert(PortScope::FarEnd);
-            }
+        let mut unmatched = Vec::new();
+        let mut targets = self.targets(scan, routed, cut_short, &mut unmatched)?;
+        let on_paths = self.ports_on_paths(scan, cut_short, &mut unmatched);
+        if let Some((_, why)) = unmatched.first().filter(|_| !self.may_lack_names) {
+            return Err(Error::UnknownTarget(why.clone()));
         }
-        let on_paths = self.ports_on_paths(scan, cut_short)?;
         targets.extend(on_paths.iter().map(|&id| (id, PortScope::In)));
         let path_switches = switches_on_paths(scan, &on_paths);
         let untargeted = if self.has_targets() { PortScope::Out } else { PortScope::In };
@@ -156,6 +135,8 @@ impl Scope {
             only,
             hosts,
             path_switches,
+            path_ports: on_paths.into_iter().collect(),
+            unmatched,
             found_all_nodes,
         });
         let found_targets = !self.has_targets() || !targets.is_empty();
@@ -175,6 +156,7 @@ impl Scope {
         scan: &mut Scan,
         routed: Option<Guid>,
         cut_short: bool,
+        unmatched: &mut Vec<(Selector, String)>,
     ) -> Result<FxHashMap<PortId, PortScope>, Error> {
         let mut targets = FxHashMap::default();
         if let Some(guid) = self.port_guid.or(routed) {
@@ -187,7 +169,12 @@ impl Scope {
                 Some(node) => targets
                     .extend(node.ports.iter().map(|port| (node.port_id(port), PortScope::In))),
                 None if cut_short => {}
-                None => return Err(unknown(scan, format!("no port has the GUID {guid}"))),
+                None => {
+                    return Err(Error::UnknownTarget(with_hint(
+                        scan,
+                        format!("no port has the GUID {guid}"),
+                    )));
+                }
             }
         }
         for selector in &self.only {
@@ -222,32 +209,8 @@ impl Scope {
             }
             match unlinked[..] {
                 [] if is_found => {}
-                [] if self.may_be_gone.contains(selector) && scan.found_all_nodes() => {
-                    scan.warn(format!("'{selector}' is not on the fabric"));
-                }
-                [] if self.outlives_targets
-                    && self.may_be_gone.contains(selector)
-                    && scan.coverage == Coverage::Whole =>
-                {
-                    unchecked(scan, format!("'{selector}' was not reached"));
-                }
-                [] if self.in_open_findings.contains(selector) && scan.found_all_nodes() => {
-                    let remedy = "Add --alert open to see its open findings.";
-                    return Err(unknown(
-                        scan,
-                        format!("'{selector}' is not on the fabric\n{remedy}"),
-                    ));
-                }
-                [] if self.in_open_findings.contains(selector)
-                    && scan.coverage == Coverage::Partial =>
-                {
-                    let gap = "so only its open findings are known";
-                    unchecked(
-                        scan,
-                        format!("'{selector}' was not in the scope of that scan, {gap}"),
-                    );
-                }
-                [] => return Err(unknown(scan, why_unmatched(selector, scan))),
+                [] => unmatched
+                    .push((selector.clone(), with_hint(scan, why_unmatched(selector, scan)))),
                 [id] => scan.warn(format!("{} has no link", scan.port_label(id))),
                 _ => {
                     let ports = count(unlinked.len(), "port");
@@ -259,19 +222,18 @@ impl Scope {
     }
 
     /// Both ends of the cables of `hosts`, and of the links between them.
-    fn ports_on_paths(&self, scan: &mut Scan, cut_short: bool) -> Result<Vec<PortId>, Error> {
-        let Some(first) = self.hosts.first() else { return Ok(Vec::new()) };
-        let is_named = |node: &&Node| self.hosts.iter().any(|host| host.matches_node(node));
-        let adapters =
-            Vec::from_iter(scan.nodes.iter().filter(|it| !it.is_switch()).filter(is_named));
-        let is_known = |it| self.may_be_gone.contains(it) || self.in_open_findings.contains(it);
-        if adapters.is_empty() && !cut_short && !self.hosts.iter().any(is_known) {
-            return Err(unknown(scan, format!("no host matches '{first}'")));
+    fn ports_on_paths(
+        &self,
+        scan: &mut Scan,
+        cut_short: bool,
+        unmatched: &mut Vec<(Selector, String)>,
+    ) -> Vec<PortId> {
+        let Some(first) = self.hosts.first() else { return Vec::new() };
+        let adapters = self.adapters_of_hosts(scan);
+        if adapters.is_empty() && !cut_short {
+            unmatched.push((first.clone(), with_hint(scan, format!("no host matches '{first}'"))));
         }
-        let own = adapters.iter().flat_map(|node| node.ports.iter().map(|port| node.port_id(port)));
-        let near = own.chain(links_between(scan, &adapters));
-        let ends = near.flat_map(|id| [Some(id), scan.port(id).and_then(|(_, port)| port.peer)]);
-        let ends = ends.flatten().collect();
+        let ends = paths_of(scan, &adapters);
         let has_match = |host: &&Selector| adapters.iter().any(|node| host.matches_node(node));
         let (found, absent): (Vec<_>, Vec<_>) = self.hosts.iter().partition(has_match);
         if !cut_short {
@@ -286,7 +248,7 @@ impl Scope {
                 "that scan has only part of the subnet, so paths may be missing".into(),
             );
         }
-        Ok(ends)
+        ends
     }
 
     /// Whatever was not discovered could be in scope, unless the user named what is.
@@ -312,6 +274,12 @@ impl Scope {
                 .push(format!("discovery met {gaps} outside the scope; a whole scan names them"));
         }
     }
+}
+
+fn paths_of(scan: &Scan, adapters: &[&Node]) -> Vec<PortId> {
+    let own = adapters.iter().flat_map(|node| node.ports.iter().map(|port| node.port_id(port)));
+    let near = own.chain(links_between(scan, adapters));
+    near.flat_map(|id| [Some(id), scan.peer_of(id)]).flatten().collect()
 }
 
 /// The switches among these ports, unless one host or one switch alone leaves no path between switches.
@@ -380,12 +348,12 @@ fn why_unmatched(selector: &Selector, scan: &Scan) -> String {
     }
 }
 
-fn unknown(scan: &Scan, mut message: String) -> Error {
+fn with_hint(scan: &Scan, mut message: String) -> String {
     if let Some(gap) = scan.problems.iter().find(|problem| problem.kind == ProblemKind::Discovery) {
         message +=
             &format!("\nIt may lie behind a gap in discovery, such as {}", scan.problem_line(gap));
     } else if scan.coverage == Coverage::Partial {
         message += "\nThat scan covers only a part of the subnet.";
     }
-    Error::UnknownTarget(message)
+    message
 }

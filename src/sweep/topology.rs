@@ -125,7 +125,10 @@ impl Sweeper {
         };
         let mut before = ScanBuilder { scan: builder::topology_of(known), halt: None };
         self.name_and_narrow(&mut before, None).ok()?;
-        let before = Some(judged(&before.scan)).filter(|ports| !ports.is_empty())?;
+        let has_all_targets =
+            matches!(&before.scan.coverage, Coverage::Selected(it) if it.unmatched.is_empty());
+        let before =
+            Some(judged(&before.scan)).filter(|ports| has_all_targets && !ports.is_empty())?;
         let hints = Hints::of(known, Asks::Only(before.iter().map(|(id, ..)| *id).collect()));
         let mut builder = self.pass(located, &hints, None).ok()?;
         let scan = &mut builder.scan;

@@ -14,7 +14,7 @@ use pcap_file::pcapng::blocks::interface_description::{
     InterfaceDescriptionBlock, InterfaceDescriptionOption,
 };
 use pcap_file::pcapng::blocks::opt_common::CommonOption;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Address, Datagram, Endpoint, GENERAL_Q_KEY, PortError, Received, Transport};
 use crate::model::Lid;
@@ -26,13 +26,17 @@ const DISSECTOR: &[u8] = b"\0\x0c\0\x0cinfiniband\0\0\0\0\0\0";
 
 /// An open trace file, which any number of transports can share.
 #[derive(Clone)]
-pub struct Trace(Arc<Mutex<PcapNgWriter<BufWriter<File>>>>);
+pub struct Trace {
+    file: Arc<Mutex<PcapNgWriter<BufWriter<File>>>>,
+    /// Every key that the run knows. A device may leave one in a part of a reply that it does not fill.
+    keys: Arc<FxHashSet<u64>>,
+}
 
 impl Trace {
-    pub fn create(path: &Path) -> io::Result<Self> {
-        let trace = Self(Arc::new(
-            PcapNgWriter::new(BufWriter::new(File::create(path)?)).map_err(failed)?.into(),
-        ));
+    pub fn create(path: &Path, keys: impl Iterator<Item = u64>) -> io::Result<Self> {
+        let file = PcapNgWriter::new(BufWriter::new(File::create(path)?)).map_err(failed)?;
+        let keys = Arc::new(keys.filter(|&key| key != 0).collect());
+        let trace = Self { file: Arc::new(file.into()), keys };
         // A file that cannot be written should be refused before the scan, not in the middle of it.
         trace.flush().map(|()| trace)
     }
@@ -46,12 +50,25 @@ impl Trace {
     }
 
     fn writer(&self) -> MutexGuard<'_, PcapNgWriter<BufWriter<File>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.file.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn flush(&self) -> io::Result<()> {
         self.writer().get_mut().flush().map_err(failed)
     }
+}
+
+/// Blanks each key wherever it lies, in either byte order. The common header is left alone, since
+/// it holds no key and a short key could match its numbers.
+fn without_keys(message: &[u8], keys: &FxHashSet<u64>) -> Vec<u8> {
+    const COMMON_HEADER: usize = 24;
+    let mut blanked = message.to_vec();
+    for (start, &bytes) in message.array_windows().enumerate().skip(COMMON_HEADER) {
+        if keys.contains(&u64::from_be_bytes(bytes)) || keys.contains(&u64::from_le_bytes(bytes)) {
+            blanked[start..][..bytes.len()].fill(0);
+        }
+    }
+    blanked
 }
 
 fn failed(cause: impl Into<anyhow::Error>) -> io::Error {
@@ -100,7 +117,7 @@ impl Traced {
             writer.write_pcapng_block(interface).map_err(failed)?;
         }
         let timestamp = self.inner.wall_time().as_duration().unsigned_abs();
-        for packet in wire::packets(message, framing) {
+        for packet in wire::packets(&without_keys(message, &self.trace.keys), framing) {
             let comment = comment.as_deref().map(|text| CommonOption::Comment(text.into()));
             let options = comment.map(EnhancedPacketOption::Common).into_iter().collect();
             let data = [DISSECTOR, &packet].concat();
@@ -162,5 +179,23 @@ impl Transport for Traced {
 
     fn is_simulated(&self) -> bool {
         self.inner.is_simulated()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_blanked_wherever_it_lies() {
+        let key = 0x1122_3344_5566_7788_u64;
+        for (start, bytes) in
+            [(24, key.to_be_bytes()), (227, key.to_be_bytes()), (248, key.to_le_bytes())]
+        {
+            let (mut message, mut expected) = ([0xAA; 256], [0xAA; 256]);
+            message[start..][..8].copy_from_slice(&bytes);
+            expected[start..][..8].fill(0);
+            assert_eq!(without_keys(&message, &FxHashSet::from_iter([key])), expected);
+        }
     }
 }

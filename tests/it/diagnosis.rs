@@ -72,7 +72,7 @@ fn one_bad_cable_comes_first_among_noise_that_alone_is_clean() {
 }
 
 #[test]
-fn a_baseline_tells_of_a_lost_link_once_and_an_expected_topology_until_it_is_mended() {
+fn a_memory_and_an_expected_topology_both_tell_of_a_lost_link_until_it_is_mended() {
     let lab = Lab::narrow(&topology::small());
     let scan =
         |args: &[&str]| lab.ibsweep(&[&["--format=json", "-t", "10000"], args].concat()).run();
@@ -84,7 +84,7 @@ fn a_baseline_tells_of_a_lost_link_once_and_an_expected_topology_until_it_is_men
     lab.console("Unlink \"leaf002\"[3]");
     let lost = ["warning link-missing leaf002:3 gone:1"];
     assert_eq!(serious(&scan(&cron).exits(1).json()), lost);
-    scan(&cron).exits(0);
+    assert_eq!(scan(&cron).exits(1).json()["verdict"], "findings");
     assert_eq!(serious(&scan(&expect).exits(1).json()), lost);
 }
 

@@ -260,7 +260,7 @@ fn with_a_baseline_the_rate_is_that_of_the_interval_even_after_a_run_without_phy
     cron("--phy --alert open").exits(0);
     cron("").exits(0);
     lab.set_end("leaf0", 2, End { seconds: 36_120, symbol_errors: 1581, ..End::default() });
-    let interval = "2.0e-12 (51 errors in 60 s";
+    let interval = "4.3e-13 (51 errors in 5 min";
     assert_found(&cron("--phy").exits(1), &[interval]);
     assert_found(&run(&lab, "show s.json").exits(1), &[interval]);
     cron("--alert open").exits(1);

@@ -2,6 +2,7 @@
 
 mod check;
 mod link;
+mod memory;
 mod slurm;
 mod unread;
 mod week;
@@ -19,7 +20,10 @@ struct Site(Lab);
 
 impl Site {
     fn new() -> Self {
-        let lab = Lab::wide(&topology::rails());
+        Self::on(Lab::wide(&topology::rails()))
+    }
+
+    fn on(lab: Lab) -> Self {
         symlink(BINARY, lab.dir().join("ibsweep")).unwrap();
         sysfs::healthy(&lab.dir().join("sys"), 8);
         Self(lab)

@@ -6,10 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::BoundPlan;
 use super::lookup::{self, Lookup};
-use crate::history::{Cabling, Reference};
+
 use crate::model::{
-    Description, Guid, Link, Node, NodeKind, Plan, PlannedCable, PlannedEnd, PlannedRate, PortId,
-    PortNumber, PortSelector, Scan, Width,
+    Coverage, Description, Guid, Link, Node, NodeKind, Plan, PlannedCable, PlannedEnd, PlannedRate,
+    PortId, PortNumber, PortSelector, Scan, Width,
 };
 
 /// A plan that lists this share of all cables is meant to list every one.
@@ -34,7 +34,7 @@ pub fn bind<'a>(
     plan: &Plan,
     scan: &'a Scan,
     earlier: impl Iterator<Item = &'a Node>,
-) -> (BoundPlan, Cabling) {
+) -> (BoundPlan, Scan) {
     let gone = earlier.filter(|node| !node.guid.is_stand_in() && scan.node(node.guid).is_none());
     let gone = BTreeMap::from_iter(gone.map(|node| (node.guid, node)));
     let lookups = [Lookup::new(scan.nodes.iter()), Lookup::new(gone.into_values())];
@@ -60,22 +60,7 @@ pub fn bind<'a>(
         binder.rule_out_extra_cables(&bound);
     }
     let nodes = Vec::from_iter(binder.nodes.into_values());
-    (bound, Cabling::new(Reference::Expected, &nodes, false))
-}
-
-/// A node for each end of each cable, so that a scope can name a planned node before there is a scan.
-pub fn planned_nodes(plan: &Plan) -> Vec<Node> {
-    let nodes = plan.cables.iter().flat_map(|cable| &cable.ends).map(|end| {
-        let mut node = stand_in(end);
-        let number = match end.port {
-            Some(PortSelector::Number(number)) => number,
-            _ => PortNumber(1),
-        };
-        // Only that the port has a cable matters here, not where it leads.
-        node.port_or_insert(number).peer = Some(PortId { node: Guid(0), port: number });
-        node
-    });
-    nodes.collect()
+    (bound, Scan { nodes, coverage: Coverage::Partial, ..Scan::default() })
 }
 
 /// Of a node that was never seen, only what the plan says is known.

@@ -8,14 +8,15 @@ use std::fmt;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-pub use bind::{bind, planned_nodes};
+pub use bind::bind;
 pub use lookup::Lookup;
 
 use super::{Checked, Finding, Kind};
-use crate::history::{ChangeKind, Reference, is_wanted};
+
 use crate::model::text::printable;
 use crate::model::units::grouped;
 use crate::model::{Node, PlannedCable, Port, PortId, Scan};
+use crate::state::ChangeKind;
 
 /// A plan whose names have been turned into ports.
 #[derive(Clone, Debug)]
@@ -83,8 +84,7 @@ impl fmt::Display for PlanCount {
 impl Checked {
     pub fn plan_count(&self) -> Option<PlanCount> {
         let (plan, scan) = (self.plan.as_ref()?, &*self.scan);
-        let changes =
-            self.link_changes.iter().filter(|it| it.before.reference == Reference::Expected);
+        let changes = self.expected.as_ref()?.comparison.changes.iter();
         let changes: FxHashMap<_, _> = (changes
             .filter(|it| it.is_loss() || it.kind == ChangeKind::Unreached))
         .flat_map(|change| change.ends.map(|end| (end, change.kind)))
@@ -93,7 +93,9 @@ impl Checked {
         count.not_in_plan = plan.unplanned(scan, scan.ports()).count();
         for (ends, _) in &plan.cables {
             let tally = match changes.get(&ends[0]) {
-                None if is_wanted(scan, ends, |guid| self.node(guid)) != Some(true) => continue,
+                _ if !self.covers(ends) => continue,
+                // The memory has it, and this scan did not get there.
+                None if scan.link(*ends).is_none() => &mut count.not_checked,
                 None => &mut count.as_planned,
                 Some(ChangeKind::Unreached) => &mut count.not_checked,
                 Some(_) if ends.iter().any(|&end| self.leads_to(end).is_some()) => &mut count.wrong,

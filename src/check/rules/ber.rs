@@ -1,5 +1,7 @@
 //! The rule about bit error rates, which sees a link fail before it loses packets.
 
+use std::time::Duration;
+
 use super::{
     ALLOWED_BIT_ERROR_RATE, Cable, Context, Diagnosis, ERRORS_FOR_A_RATE, End, Evidence, Kind,
     Severity,
@@ -46,13 +48,17 @@ fn published(link: LinkClass, fec: Option<Fec>, nanometres: Option<u8>) -> [Opti
 /// What is wrong at one end, worst first: how badly, whether packets are lost, and in what words.
 fn faults(end: &End, context: &Context) -> Option<(Severity, bool, String)> {
     let (port, errors) = (end.port, end.port.bit_errors().filter(|_| end.port.is_judged())?);
-    let link = LinkClass::of(&context.checked.scan, end.node, &port);
+    let link = LinkClass::of((end.node, &port), context.checked.scan.peer(&port));
     let limits =
         published(link, port.phy()?.fec, end.node.firmware.as_ref().and_then(|it| it.nanometres));
     let window = if errors.window.is_zero() { port.increase?.span } else { errors.window };
     let of_stage = |&(stage, gauge, name): &(ErrorStage, Gauge, &str)| {
-        let (rate, own) = (port.bit_error_rate(stage)?, port.limits.of_gauge(gauge));
-        let (limit, number) = (own.or(limits[stage as usize])?, errors.count(stage));
+        let (rate, number, window) = match stage {
+            ErrorStage::Symbol if let Some(lost) = lost_in_period(end, window) => lost,
+            _ => (port.bit_error_rate(stage)?, errors.count(stage), window),
+        };
+        let own = port.limits.of_gauge(gauge);
+        let limit = own.or(limits[stage as usize])?;
         let is_sure = number.is_none_or(|number| number >= ERRORS_FOR_A_RATE);
         // Up to EDR nothing is sent again, so what correction leaves is lost.
         let is_loss = stage == ErrorStage::Symbol
@@ -90,6 +96,17 @@ fn faults(end: &End, context: &Context) -> Option<(Severity, bool, String)> {
         (Severity::Warning, false, words)
     });
     STAGES.iter().filter_map(of_stage).chain(margin).min_by_key(|it| std::cmp::Reverse(it.0))
+}
+
+/// The rate, number and time of the symbol errors in the present period, if the last reading has
+/// added to them. They are rare, so their rate in a short `window` would depend on its length.
+fn lost_in_period(end: &End, window: Duration) -> Option<(f64, Option<u64>, Duration)> {
+    let port = end.port;
+    let new = port.bit_error_rise()?.symbol.filter(|&new| new > 0 && window < port.window)?;
+    let lost =
+        port.recent.and_then(|it| it.hour.as_ref()).map_or(new, |it| it.lost_symbols.max(new));
+    let bits = port.link.data_bits_per_second()? * port.window.as_secs_f64();
+    Some((lost as f64 / bits, Some(lost), port.window))
 }
 
 /// The one lane that has nearly all the raw errors.

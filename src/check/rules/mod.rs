@@ -5,6 +5,7 @@
 mod ber;
 mod counters;
 mod link;
+mod link_downs;
 mod module;
 mod packets;
 mod physical;
@@ -12,30 +13,36 @@ mod trace;
 
 use std::sync::OnceLock;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+
+pub use link_downs::LinkDowns;
 
 use super::cable::{Cable, End};
 use super::evidence::counter_line;
 use super::{Checked, Finding, Kind, Severity};
-use crate::history::{ChangeKind, FindingLog, Reference};
+
 use crate::model::units::{grouped, span};
-use crate::model::{Counter, CounterSet, Manager, Node, PortId, Scan};
+use crate::model::{Basis, Counter, CounterSet, Manager, Node, Scan};
 
 type Rule = for<'a> fn(&Cable<'a>, &Context) -> Option<Diagnosis<'a>>;
 
-/// Each rule sees only the counters that those before it left open.
-const RULES: &[Rule] = &[
-    link::went_down,
+/// The rules for totals and increases. Each sees only the counters that those before it left open.
+const COUNTER_RULES: &[Rule] = &[
+    link_downs::went_down,
     physical::bad_link,
     physical::damaged_upstream,
-    ber::too_high,
-    module::out_of_limits,
     packets::too_large,
     packets::discarded,
     packets::not_forwarded,
     packets::filtered,
     packets::management_dropped,
     packets::waiting,
+];
+
+/// The rules for what only the last reading shows.
+const READING_RULES: &[Rule] = &[
+    ber::too_high,
+    module::out_of_limits,
     link::degraded,
     link::not_active,
     counters::impossible,
@@ -90,32 +97,14 @@ pub const INSIDE_A_SWITCH: [&str; 2] = [
 /// What a rule may need to know beyond its own cable.
 pub struct Context<'a> {
     pub checked: &'a Checked,
-    /// The ends of the links that came or went since the baseline.
-    recabled: FxHashSet<PortId>,
     traces: trace::Traces<'a>,
     /// For each family of hosts and model of adapter, by how many those at half rate outnumber the rest.
     half_rate_lead: OnceLock<FxHashMap<(String, u16), isize>>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(checked: &'a Checked, earlier: &FindingLog) -> Self {
-        // A saved scan knows the links that came only by its findings.
-        let came = earlier.open.iter().filter(|it| {
-            matches!(it.kind, Kind::LinkUnexpected | Kind::AdapterReplaced)
-                && it.first_seen == checked.scan.started
-        });
-        let recabled = (checked.link_changes.iter())
-            .filter(|change| change.before.reference != Reference::Expected)
-            .filter(|change| matches!(change.kind, ChangeKind::Gone | ChangeKind::New))
-            .flat_map(|change| change.ends)
-            .chain(came.flat_map(|finding| finding.ends.iter().copied()))
-            .collect();
-        Self {
-            checked,
-            recabled,
-            traces: trace::Traces::new(checked),
-            half_rate_lead: OnceLock::new(),
-        }
+    pub fn new(checked: &'a Checked) -> Self {
+        Self { checked, traces: trace::Traces::new(checked), half_rate_lead: OnceLock::new() }
     }
 
     /// Whether most adapters like this one run at half rate, as they do if they are built for it.
@@ -166,34 +155,57 @@ enum Evidence {
     Lines(fn(&End) -> String),
 }
 
-/// Every finding about one cable.
-pub fn diagnose(mut cable: Cable, context: &Context) -> Vec<Finding> {
+/// Every finding about one cable, known problems included.
+pub fn diagnose(cable: Cable, context: &Context) -> Vec<Finding> {
+    let mut findings = apply_rules(cable, context);
+    // Matching names is slow, so it waits until there is something to ignore.
+    let near = cable.ends().next().filter(|_| !findings.is_empty());
+    let Some(known) = near.and_then(|end| context.checked.known_problem(end.port)) else {
+        return findings;
+    };
+    // A known counter must not hide, or add weight to, another one in the same finding.
+    if let Some(counters) = known.counters {
+        findings = apply_rules(cable.only(counters), context);
+        findings.retain(|finding| !finding.counters.is_empty());
+    }
+    findings.iter_mut().for_each(|it| it.ignored_because = Some(known.comment.clone()));
+    if let Some(counters) = known.counters {
+        findings.extend(apply_rules(cable.only(CounterSet::ALL - counters), context));
+    }
+    findings
+}
+
+fn apply_rules(mut cable: Cable, context: &Context) -> Vec<Finding> {
+    let of_counters =
+        COUNTER_RULES.iter().take(if cable.open().is_empty() { 0 } else { usize::MAX });
+    let of_reading =
+        READING_RULES.iter().take(if cable.counted.is_some() { 0 } else { usize::MAX });
     let mut findings = Vec::new();
-    for rule in RULES {
+    for rule in of_counters.chain(of_reading) {
         if let Some(diagnosis) = rule(&cable, context) {
             let settled = diagnosis.counters;
             findings.push(diagnosis.into_finding(&cable, context));
             cable = cable.settled(settled);
         }
     }
-    share_advice(&mut findings);
     findings
 }
 
 /// One cable gets one next step: that of the finding which knows most about the fault.
-fn share_advice(findings: &mut [Finding]) {
-    const BY_INSIGHT: [Kind; 5] =
-        [Kind::Module, Kind::LinkBer, Kind::LinkFlapping, Kind::LinkErrors, Kind::LinkDegraded];
+pub fn share_advice(findings: &mut [&mut Finding]) {
+    use Kind::*;
+    const BY_INSIGHT: [Kind; 5] = [Module, LinkBer, LinkFlapping, LinkErrors, LinkDegraded];
     let of_hardware = findings.iter().filter(|finding| finding.blames_hardware());
     let best = of_hardware.min_by_key(|it| BY_INSIGHT.iter().position(|&kind| kind == it.kind));
-    if let Some(action) = best.map(|finding| finding.action.clone()) {
-        // By themselves these would say to leave the cable alone.
-        let would_contradict =
-            |it: &Finding| it.kind == Kind::UpstreamErrors || it.action.starts_with("Nothing");
-        findings
-            .iter_mut()
-            .filter(|it| it.blames_hardware() || would_contradict(it))
-            .for_each(|it| it.action.clone_from(&action));
+    let Some(action) = best.map(|finding| finding.action.clone()) else { return };
+    // By themselves these would say to leave the cable alone.
+    let would_contradict = |it: &Finding| match it.kind {
+        UpstreamErrors | LinkDowned | CountersReset => true,
+        LinkErrors | Configuration => it.severity == Severity::Info,
+        _ => false,
+    };
+    for finding in findings.iter_mut().filter(|it| it.blames_hardware() || would_contradict(it)) {
+        finding.action.clone_from(&action);
     }
 }
 
@@ -239,7 +251,14 @@ impl Diagnosis<'_> {
             counters: self.counters,
             is_lifetime: match self.kind {
                 Kind::LinkBer => self.at.port.bit_error_rise().is_none(),
-                _ => !self.at.is_fresh() && !self.counters.is_empty(),
+                _ => {
+                    !self.counters.is_empty()
+                        && self.counters.iter().all(|it| self.at.port.rise(it).is_none())
+                }
+            },
+            basis: match self.kind {
+                Kind::LinkBer if self.at.port.bit_error_rise().is_some() => Basis::Sample,
+                _ => Basis::Reading,
             },
             weight: self.weight,
             ..Finding::new(self.severity, self.kind, ids)

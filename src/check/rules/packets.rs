@@ -22,11 +22,16 @@ enum Discards {
 
 fn why_discarded(cable: &Cable, end: &End) -> Discards {
     let (count, inactive) = (end.count(TransmitDiscards), end.count(InactiveDiscards));
-    let went_down = end.port.link.state != PortState::Active
-        || cable.ends().any(|end| end.count(LinkDowned) > 0 || end.restarted());
+    let was_inactive = match cable.counted {
+        Some(counted) => counted.period.was_inactive || counted.period.is_recabled(),
+        None => end.port.link.state != PortState::Active,
+    };
+    let went_down =
+        was_inactive || cable.ends().any(|end| end.count(LinkDowned) > 0 || end.restarted());
     // The detail has 16 bits, and devices let it stick or wrap while the whole runs on.
     let all_inactive = end.share(TransmitDiscards, InactiveDiscards) >= count
-        || (end.is_saturated(InactiveDiscards) && end.port.total(TransmitDiscards) >= Some(0xFFFF))
+        || (end.is_saturated(InactiveDiscards)
+            && end.port.total(TransmitDiscards).is_none_or(|it| it >= 0xFFFF))
         || (inactive > 0 && inactive == count % (1 << 16));
     if stalled(end) > 0 {
         Discards::Stalled
@@ -145,7 +150,7 @@ pub fn discarded<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
 
 /// Whether new discards are too few to act on. A total has no rate, and so is never rare.
 fn is_rare(end: &End, count: u64) -> bool {
-    end.span(TransmitDiscards).is_some_and(|span| {
+    end.port.rate_span(TransmitDiscards).is_some_and(|span| {
         let allowed = DISCARDS_PER_HOUR as f64 * span.as_secs_f64() / 3600.0;
         count < ERRORS_FOR_A_RATE || count as f64 <= allowed
     })

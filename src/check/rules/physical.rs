@@ -3,9 +3,10 @@
 use super::{
     ALLOWED_BIT_ERROR_RATE, ALLOWED_RECOVERIES_PER_SECOND, CRITICAL_TOTAL, Cable, Context,
     DAMAGE_PER_ERROR, Diagnosis, ERRORS_FOR_A_RATE, End, Evidence, Kind, LINE_ERRORS, Severity,
-    counted, link, most,
+    counted, link_downs, most,
 };
 use crate::model::Counter::{self, *};
+use crate::model::units::span;
 use crate::model::{CounterSet, PortState};
 
 /// Each count stands for at least one wrong bit.
@@ -29,7 +30,7 @@ pub fn bad_link<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a
     let (severity, _, count, at, counter) = (cable.showing(counters))
         .flat_map(|end| (end.open & counters).iter().map(move |counter| (end, counter)))
         .map(|(end, counter)| {
-            let is_burst = counter == SymbolErrors && link::is_burst(cable, &end, context);
+            let is_burst = counter == SymbolErrors && link_downs::is_burst(cable, &end, context);
             let severity = if is_burst { Severity::Info } else { severity(&end, counter) };
             (severity, LINE_ERRORS.contains(counter), end.count(counter), end, counter)
         })
@@ -67,11 +68,19 @@ fn severity(end: &End, counter: Counter) -> Severity {
         }
         _ if end.is_saturated(counter) => Severity::Critical,
         IntegrityErrors if end.is_fresh() => Severity::Critical,
-        LinkRecoveries => match end.port.per_second(counter) {
-            Some(rate) if rate <= ALLOWED_RECOVERIES_PER_SECOND && count == 1 => Severity::Info,
-            Some(rate) if rate > ALLOWED_RECOVERIES_PER_SECOND && count > 5 => Severity::Critical,
-            _ => Severity::Warning,
-        },
+        LinkRecoveries => {
+            match end.port.rate_span(counter).map(|it| count as f64 / it.as_secs_f64()) {
+                Some(rate)
+                    if rate <= ALLOWED_RECOVERIES_PER_SECOND && end.count_today(counter) == 1 =>
+                {
+                    Severity::Info
+                }
+                Some(rate) if rate > ALLOWED_RECOVERIES_PER_SECOND && count > 5 => {
+                    Severity::Critical
+                }
+                _ => Severity::Warning,
+            }
+        }
         _ if !BIT_ERRORS.contains(counter) => Severity::Warning,
         _ => match bit_error_rate(end, counter) {
             Some(rate) if rate <= ALLOWED_BIT_ERROR_RATE => Severity::Info,
@@ -84,7 +93,7 @@ fn severity(end: &End, counter: Counter) -> Severity {
 
 /// Takes each count for one wrong bit.
 fn bit_error_rate(end: &End, counter: Counter) -> Option<f64> {
-    let bits = end.port.link.data_bits_per_second()? * end.span(counter)?.as_secs_f64();
+    let bits = end.port.link.data_bits_per_second()? * end.port.rate_span(counter)?.as_secs_f64();
     Some(end.count(counter) as f64 / bits)
 }
 
@@ -95,7 +104,9 @@ fn rate_text(end: &End, counter: Counter, rate: Option<f64>) -> String {
         ..ERRORS_FOR_A_RATE => "roughly ",
         _ => "",
     };
-    format!(": bit error rate {bound}{rate:.1e} ({ALLOWED_BIT_ERROR_RATE:.0e} is allowed)")
+    let window = end.port.rate_span(counter).filter(|&it| Some(it) != end.span(counter));
+    let over = window.map(|it| format!(" over {}", span(it))).unwrap_or_default();
+    format!(": bit error rate {bound}{rate:.1e}{over} ({ALLOWED_BIT_ERROR_RATE:.0e} is allowed)")
 }
 
 fn noun(counter: Counter) -> &'static str {
@@ -173,7 +184,7 @@ pub fn damaged_upstream<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diag
             let link = origin.label() + &far.unwrap_or_default();
             let accounts = |counter| {
                 origin.is_saturated(counter)
-                    || origin.count(counter).saturating_mul(DAMAGE_PER_ERROR) >= count
+                    || origin.count_today(counter).saturating_mul(DAMAGE_PER_ERROR) >= count
             };
             let is_explained = accounts(ReceiveErrors) || accounts(SymbolErrors);
             (

@@ -64,8 +64,9 @@ fn origin_behind<'a>(origins: &FxHashMap<Guid, Vec<End<'a>>>, exit: PortId) -> O
 fn origins(checked: &Checked) -> FxHashMap<Guid, Vec<End<'_>>> {
     let own_errors = |end: &End| {
         // Symbol errors beside a link-down may have hit no packet.
-        let symbols = if end.count(LinkDowned) == 0 { end.count(SymbolErrors) } else { 0 };
-        (end.count(ReceiveErrors), symbols)
+        let symbols =
+            if end.count_today(LinkDowned) == 0 { end.count_today(SymbolErrors) } else { 0 };
+        (end.count_today(ReceiveErrors), symbols)
     };
     let mut origins = FxHashMap::default();
     let mut queue = VecDeque::new();
@@ -84,7 +85,7 @@ fn origins(checked: &Checked) -> FxHashMap<Guid, Vec<End<'_>>> {
             let Some(entry) = exit.port.peer.and_then(|id| checked.port(id)) else { continue };
             let next = entry.node;
             let passes_on =
-                next.is_switch() && End::unwatched(entry).count(RemotePhysicalErrors) > 0;
+                next.is_switch() && End::unwatched(entry).count_today(RemotePhysicalErrors) > 0;
             if let Some(origin) = origin_behind(&origins, exit.id()).filter(|_| passes_on) {
                 let known: &mut Vec<_> = origins.entry(next.guid).or_default();
                 if known.len() < 2 && known.iter().all(|it: &End| it.id() != origin.id()) {

@@ -3,12 +3,14 @@
 mod properties;
 pub mod story;
 
-use super::{Checked, Finding, Verdict, value_text};
+use super::{Finding, value_text};
 use crate::model::{Counter, CounterSet, Node};
+use crate::state::Case;
+use crate::view::{Verdict, View};
 use story::{Story, port_id};
 
 /// Such as `critical link-errors leaf1:1 node1:1`.
-fn heading(checked: &Checked, finding: &Finding) -> String {
+fn heading(checked: &View, finding: &Finding) -> String {
     let ends = finding.place(|end| checked.label(end)).replace(" port ", ":").replace(" <-> ", " ");
     let ignored = if finding.ignored_because.is_some() { "ignored " } else { "" };
     format!("{ignored}{} {} {ends}", finding.severity, finding.kind)
@@ -31,13 +33,13 @@ fn fits(line: &str, heading: &str, words: &str) -> bool {
 }
 
 /// The heading and the words of each thing that a view lists.
-fn lines_of(checked: &Checked, view: &str) -> Vec<(String, String)> {
-    let line = |start: String, it| (start + &heading(checked, it), words(it));
+fn lines_of(checked: &View, view: &str) -> Vec<(String, String)> {
+    let line = |start: String, it: &Case| (start + &heading(checked, it), words(it));
     match view {
         "findings" => {
             checked.findings.iter().chain(&checked.ignored).map(|it| line("".into(), it)).collect()
         }
-        "history" => (checked.findings.iter().map(|it| line(format!("{} ", it.status), it)))
+        "history" => (checked.findings.iter().map(|it| line(format!("{} ", it.status()), it)))
             .chain(checked.open.iter().map(|it| line("open ".into(), it)))
             .chain(checked.resolved.iter().map(|it| line(format!("{} ", it.closed.unwrap().0), it)))
             .collect(),
@@ -51,17 +53,22 @@ fn lines_of(checked: &Checked, view: &str) -> Vec<(String, String)> {
 }
 
 /// Compares a check with `=> VERDICT` and the indented lines under it.
-fn compare(checked: &Checked, verdict: &str, lines: &[&str]) -> Result<(), String> {
+fn compare(checked: &View, verdict: &str, lines: &[&str]) -> Result<(), String> {
     let (values, findings): (Vec<&str>, Vec<&str>) =
         lines.iter().map(|line| line.trim()).partition(|line| line.starts_with("value "));
     let (verdict, view) = verdict.split_once(", ").unwrap_or((verdict, "findings"));
     let found = lines_of(checked, view);
-    if checked.verdict.name() != verdict
+    if checked.status.name() != verdict
         || found.len() != findings.len()
         || !findings.iter().zip(&found).all(|(line, (heading, words))| fits(line, heading, words))
     {
         let found: Vec<_> = found.iter().map(|(a, b)| format!("\n   {a} | {b}")).collect();
-        return Err(format!("got\n=> {}{}", checked.verdict, found.concat()));
+        return Err(format!(
+            "where it says\n=> {verdict}\n{}\nit got\n=> {}{}",
+            lines.join("\n"),
+            checked.status,
+            found.concat()
+        ));
     }
     for line in values {
         let [_, port, counter, text] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else {
@@ -97,7 +104,7 @@ fn play_all(file: &str) {
     let cases: Vec<_> = file.split("== ").skip(1).collect();
     assert!(!cases.is_empty());
     let failures: Vec<_> = (cases.iter())
-        .filter_map(|case| Some(format!("== {}\n{}\n", case.trim_end(), play(case).err()?)))
+        .filter_map(|case| Some(format!("== {}\n{}\n", case.lines().next()?, play(case).err()?)))
         .collect();
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));
 }
@@ -135,7 +142,7 @@ fn a_wrong_expectation_fails_its_case() {
 
 #[test]
 fn a_file_that_cannot_show_whether_a_link_is_gone_says_so() {
-    let mut story = Story::of("unplug leaf2:1\nscope ca\nshow\nscope ca");
+    let mut story = Story::of("alone\nunplug leaf2:1\nscope ca\nshow\nscope ca");
     story.expect(&Story::of("").scan);
     let warning = "this scan shows too little to tell what became of 1 link in scope";
     assert_eq!(story.check().warnings, [warning]);

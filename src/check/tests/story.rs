@@ -1,14 +1,15 @@
 //! Plays the little language of `fixtures/diagnosis`, which its README describes.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use crate::check::{Alert, Checked, Expected, Policy, Severity};
+use jiff::SignedDuration;
+
 use crate::config::{ignore, thresholds};
-use crate::history::Reported;
+use crate::view::{Alert, View};
+
 use crate::import;
 use crate::model::*;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, Show};
 use crate::schema::{self, Layout, SavedScan};
 use crate::sweep::Scope;
 
@@ -17,11 +18,17 @@ pub struct Story {
     pub scan: Scan,
     pub policy: Policy,
     baseline: Option<SavedScan>,
-    /// What was saved beside the scan, once it has been through a file.
-    beside: SavedScan,
+    /// The file that the scan was saved to, once it is that file alone which is judged.
+    shown: Option<SavedScan>,
+    alert: Alert,
+    accept: Vec<Selector>,
+    measures: bool,
     scope: Scope,
     cleared: Vec<PortId>,
     reports_cables: bool,
+    has_memory: bool,
+    /// The node from which every other must be reached, if that matters.
+    scanner: Option<Guid>,
 }
 
 const CABLES: &str = "leaf1:1 node1:1, leaf1:2 node2:1, leaf2:1 node3:1, leaf2:2 node4:1, \
@@ -51,23 +58,45 @@ fn abilities(width: &str, speed: &str) -> Abilities {
 impl Story {
     /// The healthy fabric, after the steps in `text`.
     pub fn of(text: &str) -> Self {
-        let (policy, baseline, beside, scope, cleared) = Default::default();
+        let (policy, baseline, shown, alert, accept, measures, scope, cleared) = Default::default();
         let scan = Scan { asked_for: CounterSet::OPTIONAL, ..Scan::default() };
-        let mut story =
-            Self { scan, policy, baseline, beside, scope, cleared, reports_cables: true };
+        let mut story = Self {
+            scan,
+            policy,
+            baseline,
+            shown,
+            alert,
+            accept,
+            measures,
+            scope,
+            cleared,
+            reports_cables: true,
+            has_memory: true,
+            scanner: None,
+        };
         CABLES.split(", ").for_each(|cable| story.step(&format!("plug {cable}")));
         text.lines().for_each(|line| story.step(line));
         story
     }
 
-    pub fn check(&self) -> Checked {
-        let reported = Reported { cables: self.reports_cables, ..Reported::ALL };
-        let mut pipeline = Pipeline::new(self.policy.clone(), Default::default(), reported);
-        if let Some(baseline) = &self.baseline {
-            pipeline.resume(baseline);
+    pub fn check(&self) -> View {
+        let mut pipeline = Pipeline::new(self.policy.clone(), Default::default());
+        (pipeline.alert, pipeline.accept) = (self.alert, self.accept.clone());
+        if !self.reports_cables {
+            (pipeline.lists_only_ports, pipeline.alert) = (true, Alert::Open);
         }
-        let saved = SavedScan { scan: self.scan.clone(), ..self.beside.clone() };
-        pipeline.check(pipeline.narrow(saved, self.scope.clone()).unwrap())
+        if let Some(shown) = &self.shown {
+            pipeline.resume(shown.clone());
+            pipeline.unstated.expected = self.policy.expected.is_none();
+            pipeline.inherit_policy();
+            return pipeline.show(Show { scope: self.scope.clone(), ..Show::default() }).unwrap();
+        }
+        if self.has_memory {
+            pipeline.resume(self.baseline.clone().unwrap_or_default());
+        }
+        let mut scan = self.scan.clone();
+        pipeline.narrow(&mut scan, &self.scope).unwrap();
+        pipeline.check(scan, self.measures).unwrap()
     }
 
     /// The checked scan, written to a file and read back.
@@ -75,7 +104,10 @@ impl Story {
         let (mut checked, mut file) = (self.check(), Vec::new());
         for &id in &self.cleared {
             let counters = [CounterSet::ERRORS, CounterSet::EMPTY];
-            Arc::make_mut(&mut checked.history).note_clearing(&checked.scan, id, counters);
+            checked.state.note_clearing(id, counters);
+        }
+        if checked.alert == Alert::Changes {
+            checked.acknowledge();
         }
         schema::render(&checked, Layout::Lines, &mut file).unwrap();
         import::parse(&file).unwrap()
@@ -90,7 +122,7 @@ impl Story {
         let words: Vec<_> = line.split_whitespace().collect();
         match words[..] {
             [] => {}
-            ["later", seconds] => self.later(Duration::from_secs(seconds.parse().unwrap())),
+            ["later", seconds] => self.later(SignedDuration::from_secs(seconds.parse().unwrap())),
             ["expect"] => self.expect(&self.scan.clone()),
             ["plan", ref rows @ ..] => {
                 let rows = rows.join(" ").replace("; ", "\n");
@@ -115,9 +147,11 @@ impl Story {
             ["fail-on", name] => {
                 self.policy.fail_on = Severity::from_name(name).unwrap();
             }
-            ["alert", "changes"] => self.policy.alert = Alert::Changes,
-            ["alert", "open"] => self.policy.alert = Alert::Open,
-            ["accept", cable] => self.policy.accept.push(cable.parse().unwrap()),
+            ["alert", "changes"] => self.alert = Alert::Changes,
+            ["alert", "open"] => self.alert = Alert::Open,
+            ["accept", cable] => self.accept.push(cable.parse().unwrap()),
+            ["defaults"] => self.policy = Policy::default(),
+            ["seen-from", name] => self.scanner = Some(guid(name)),
             ["no-expect"] => self.policy.expected = None,
             ["manager"] => self.scan.manager = Manager::Answers,
             ["reports", what] => self.reports_cables = what == "everything",
@@ -126,11 +160,12 @@ impl Story {
                 None => self.scope.only.push(word.parse().unwrap()),
             },
             ["hosts", list] => self.scope.hosts.push(list.parse().unwrap()),
+            ["alone"] => self.has_memory = false,
             ["show"] => {
-                self.beside = self.saved();
-                self.scan = self.beside.scan.clone();
-                (self.baseline, self.policy.expected, self.scope) = Default::default();
+                self.shown = Some(self.saved());
+                (self.policy.expected, self.scope, self.alert) = Default::default();
             }
+            ["measure"] => self.measures = true,
             ["no-manager"] => self.scan.manager = Manager::Missing,
             ["plug", a, b] => {
                 self.plug(a, b);
@@ -228,6 +263,14 @@ impl Story {
             (port.link, port.peer) = (link, None);
         }
         self.scan.nodes.retain(|node| node.ports.iter().any(|port| port.peer.is_some()));
+        if let Some(scanner) = self.scanner.and_then(|guid| self.scan.node(guid)) {
+            let reached = crate::graph::hops_from(&self.scan, scanner);
+            let is_reached =
+                |port: &Port| port.peer.is_some_and(|far| reached.contains_key(&far.node));
+            self.scan.nodes.retain(|node| {
+                node.ports.iter().any(is_reached) || reached.contains_key(&node.guid)
+            });
+        }
     }
 
     /// Leaves what a saved scan of one node holds.
@@ -241,9 +284,14 @@ impl Story {
     }
 
     /// Does what `--since F --save F` does, and moves the clock on.
-    fn later(&mut self, time: Duration) {
+    fn later(&mut self, time: SignedDuration) {
         self.baseline = Some(self.saved());
-        (self.scope, self.policy.accept) = Default::default();
+        (self.scope, self.accept, self.shown) = Default::default();
+        self.pass(time);
+    }
+
+    /// Moves the clock on, and reads every port again.
+    pub fn pass(&mut self, time: SignedDuration) {
         self.scan.started += time;
         self.scan.problems.clear();
         self.scan.coverage = Coverage::Whole;

@@ -13,10 +13,11 @@ use clap::{ArgAction, Args, ValueEnum};
 pub use ordered::{InOrder, LocalSetting, Suppressed};
 pub use values::{parse_age, parse_integer, parse_seconds, parse_seconds_or_zero};
 
-use crate::check::{Alert, Severity};
+use crate::check::Severity;
 use crate::files::paths::Named;
 use crate::model::{Guid, Selector};
 use crate::report::prometheus::MetricSet;
+use crate::view::Alert;
 use crate::wire::Route;
 use values::{parse_guid, within};
 

@@ -13,7 +13,6 @@ use serde::Serialize;
 
 use super::flags::values::{parse_seconds, within};
 use super::{console, signals};
-use crate::check::Verdict;
 use crate::host::groups::{Choice, Groups};
 use crate::host::merge::{Measure, Merger};
 use crate::host::roce::{self, Meter};
@@ -21,6 +20,7 @@ use crate::host::sample::Sampler;
 use crate::host::{lines, sysfs::Sysfs};
 use crate::model::text::{count, printable};
 use crate::tui;
+use crate::view::Verdict;
 use ticker::Ticker;
 
 /// Beyond this many, skipped lines are only counted.

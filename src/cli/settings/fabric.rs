@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
 
 use super::Local;
 use crate::cli::dialect::Dialect;
 use crate::cli::flags::FabricFlags;
 use crate::import;
 use crate::model::Scan;
+use crate::state::State;
 use crate::sweep::{Details, MAX_SMP_WINDOW, Options, Scope, Sweeper};
 use crate::transport::umad::{self, Choice};
 use crate::transport::{Trace, Transport, simulated};
@@ -31,7 +33,7 @@ impl Fabric {
         if flags.load_cache.is_some() && flags.route.is_some() {
             bail!("-D cannot be used with --load-cache, which has no routes; use -G or --only");
         }
-        if flags.phy && !dialect.reported().cables {
+        if flags.phy && dialect.lists_only_ports() {
             bail!("--phy cannot be used as ibqueryerrors, whose report has no place for it");
         }
         let Local { mut choice, mut options, trace } = Local::resolve(&flags.local, dialect)?;
@@ -57,12 +59,28 @@ impl Fabric {
         Ok(Self { options, cache, choice, trace, demo: flags.demo, all_ports: flags.all_ports })
     }
 
-    /// Opens the local ports. With `live`, the built-in fabric runs on the real clock.
-    pub fn open(&self, live: bool, stop: Arc<AtomicBool>) -> Result<Sweeper> {
+    /// Opens the local ports, by preference the one that the `memory` was made from. With `live`, the
+    /// built-in fabric runs on the real clock.
+    pub fn open(
+        &self,
+        live: bool,
+        memory: Option<&State>,
+        stop: Arc<AtomicBool>,
+    ) -> Result<Sweeper> {
+        let memory = memory.filter(|state| !state.is_empty());
+        // The built-in fabric goes on counting from where the memory has left it.
+        let age = |now: Option<Timestamp>| {
+            let age = memory.map(|it| now.unwrap_or(it.now()).duration_since(it.clock.began));
+            age.and_then(|age| age.try_into().ok()).unwrap_or_default()
+        };
         let transports: Vec<Box<dyn Transport>> = match self.demo {
-            true if live => vec![Box::new(simulated::live_demo())],
-            true => vec![Box::new(simulated::demo())],
-            false => umad::open(&self.choice, self.all_ports)?,
+            true if live => vec![Box::new(simulated::live_demo(age(Some(Timestamp::now()))))],
+            true => vec![Box::new(simulated::demo(age(None)))],
+            false => {
+                let usual =
+                    memory.and_then(|state| state.scan.origins.first()).map(|it| it.port.clone());
+                umad::open(&Choice { usual, ..self.choice.clone() }, self.all_ports)?
+            }
         };
         let transports = transports.into_iter().map(|it| Trace::wrap(self.trace.as_ref(), it));
         Ok(Sweeper::new(transports.collect(), self.options.clone(), stop))

@@ -43,8 +43,11 @@ impl Local {
             }
         }
         if let (_, Some(path)) = flags.trace() {
-            let trace =
-                Trace::create(path).with_context(|| format!("cannot write {}", path.display()));
+            let Options { keys, port_keys, .. } = &local.options;
+            let of_ports = port_keys.keys.values().chain(port_keys.vendor_keys.values());
+            let keys = of_ports.map(|key| key.0).chain([keys.m_key, keys.sa_key]);
+            let trace = Trace::create(path, keys)
+                .with_context(|| format!("cannot write {}", path.display()));
             local.trace = Some(trace?);
         }
         Ok(local)

@@ -4,6 +4,8 @@ mod fabric;
 mod local;
 mod policy;
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 
 pub use fabric::Fabric;
@@ -12,32 +14,41 @@ pub use policy::{expected, policy, suppressed, suppressible};
 
 use super::dialect::Dialect;
 use super::flags::{AlertFlag, PolicyFlags, ScopeFlags};
-use crate::check::Alert;
 use crate::model::NodeKind;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, Unstated};
 use crate::sweep::Scope;
+use crate::view::Alert;
 
 pub fn pipeline(
     policy: &PolicyFlags,
-    scope: &ScopeFlags,
+    names: Option<&Path>,
     dialect: &dyn Dialect,
 ) -> Result<Pipeline> {
-    let (policy, names) = (dialect.policy(policy)?, dialect.names(scope.node_name_map.as_deref())?);
-    Ok(Pipeline::new(policy, names, dialect.reported()))
+    let mut pipeline = Pipeline::new(dialect.policy(policy)?, dialect.names(names)?);
+    pipeline.lists_only_ports = dialect.lists_only_ports();
+    // The report of `ibqueryerrors` goes by its own files and flags alone.
+    if !pipeline.lists_only_ports {
+        pipeline.unstated = Unstated {
+            limits: policy.threshold_file.is_none().then_some(policy.threshold.len()),
+            suppressed: policy.suppressed.0.is_empty(),
+            ignore: policy.ignore.is_none(),
+            expected: policy.expect.is_none(),
+        };
+    }
+    Ok(pipeline)
 }
 
 /// `--alert`, which only ibsweep's own status can follow.
 pub fn alert(flag: &AlertFlag, has_earlier: bool, dialect: &dyn Dialect) -> Result<Alert> {
-    let alert = flag.alert.unwrap_or_default();
     ensure!(
-        alert == Alert::Found || dialect.reported().cables,
+        flag.alert.is_none() || !dialect.lists_only_ports(),
         "--alert cannot be used as ibqueryerrors, whose report has no open findings"
     );
     ensure!(
-        alert == Alert::Found || has_earlier,
+        flag.alert.is_none() || has_earlier,
         "this --alert needs an earlier scan; add --since FILE"
     );
-    Ok(alert)
+    Ok(flag.alert.unwrap_or_default())
 }
 
 pub fn scope(flags: &ScopeFlags) -> Scope {

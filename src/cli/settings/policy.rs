@@ -29,7 +29,7 @@ pub fn expected(flags: &PolicyFlags) -> Result<Option<Expected>> {
             if let Some(warning) = &saved.passed_over {
                 Native.warn(warning);
             }
-            Expected::of_scan(&saved.scan)
+            Expected::of_scan(&saved.state.fabric)
         }
     }))
 }

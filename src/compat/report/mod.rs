@@ -15,9 +15,10 @@ use std::io::{self, Write};
 pub use warnings::{clear_warning, warnings};
 
 use super::ERRORS;
-use crate::check::{Checked, Limit, Verdict};
+use crate::check::Limit;
 use crate::model::text::printable;
 use crate::model::{Counter, CounterSet, Node};
+use crate::view::{Verdict, View};
 use node::NodeReport;
 
 /// The flags that shape the output.
@@ -46,7 +47,7 @@ struct Summary {
     bad_ports: usize,
 }
 
-pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+pub fn render(checked: &View, options: &Options, out: &mut dyn Write) -> io::Result<()> {
     let mut summary = Summary::default();
     for node in checked.scan.nodes_in_scope() {
         let report = NodeReport::new(checked, options, node);
@@ -61,7 +62,7 @@ pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::
 }
 
 /// The verdict follows the lines that the report prints, and not ibsweep's own findings.
-pub fn verdict(checked: &Checked, options: &Options) -> Verdict {
+pub fn verdict(checked: &View, options: &Options) -> Verdict {
     let is_bad = |node| NodeReport::new(checked, options, node).bad_ports().next().is_some();
     match checked.verdict {
         Verdict::Incomplete => Verdict::Incomplete,
@@ -71,7 +72,7 @@ pub fn verdict(checked: &Checked, options: &Options) -> Verdict {
 }
 
 fn write_footer(
-    checked: &Checked,
+    checked: &View,
     options: &Options,
     &Summary { nodes, bad_nodes, ports, bad_ports }: &Summary,
     out: &mut dyn Write,

@@ -4,8 +4,9 @@ use std::io::{self, Write};
 
 use super::human::Human;
 use super::{ERRORS, Options, link, name};
-use crate::check::{Checked, CheckedPort, Limit};
+use crate::check::{CheckedPort, Limit};
 use crate::model::{Capabilities, Counter, CounterSet, Group, Node, Port, Read, Reading};
+use crate::view::View;
 
 /// The original has no room for the last two fields of PortRcvErrorDetails.
 const RECEIVE_DETAILS: CounterSet = CounterSet::of(&[
@@ -16,7 +17,7 @@ const RECEIVE_DETAILS: CounterSet = CounterSet::of(&[
 ]);
 
 pub struct NodeReport<'a> {
-    checked: &'a Checked,
+    checked: &'a View,
     options: &'a Options,
     node: &'a Node,
     /// The ports that were read, each with the counters that are above their limits.
@@ -24,7 +25,7 @@ pub struct NodeReport<'a> {
 }
 
 /// The errors of a port that are above their limits and are no known problem.
-fn exceeded(checked: &Checked, port: CheckedPort, reading: &Reading) -> CounterSet {
+fn exceeded(checked: &View, port: CheckedPort, reading: &Reading) -> CounterSet {
     let exceeded = (ERRORS & reading.counters.present()).filter(|counter| {
         // This report cannot mark saturation, so it assumes the worst.
         let is_unbounded = port.increase.is_none() && reading.counters.is_saturated(counter);
@@ -35,7 +36,7 @@ fn exceeded(checked: &Checked, port: CheckedPort, reading: &Reading) -> CounterS
 }
 
 impl<'a> NodeReport<'a> {
-    pub fn new(checked: &'a Checked, options: &'a Options, node: &'a Node) -> Self {
+    pub fn new(checked: &'a View, options: &'a Options, node: &'a Node) -> Self {
         let ports = node.ports_in_scope().map(|port| checked.view((node, port)));
         let ports = ports.filter_map(|it| Some((it, exceeded(checked, it, it.reading()?))));
         Self { checked, options, node, ports: ports.collect() }

@@ -5,7 +5,6 @@ use jiff::Timestamp;
 use super::*;
 use crate::check::Policy;
 use crate::check::tests::story::Story;
-use crate::history::Reported;
 use crate::model::{
     Abilities, Capabilities, Description, Guid, Lid, Link, NodeKind, PhysicalState, PortId,
     PortNumber, PortState, Problem, ProblemKind, Read, Reading, Scan, Speed, Width,
@@ -44,7 +43,7 @@ fn scan() -> Scan {
 /// Stdout, stderr without the process ID, and the exit status.
 fn run(scan: Scan, options: &Options) -> (String, String, u8) {
     let policy = Policy { zero_by_default: ERRORS, ..Policy::default() };
-    let checked = Pipeline::new(policy, Default::default(), Reported::ALL).check(scan.into());
+    let checked = Pipeline::new(policy, Default::default()).check_alone(scan);
     let mut out = Vec::new();
     render(&checked, options, &mut out).unwrap();
     let id = format!("[{}]", std::process::id());

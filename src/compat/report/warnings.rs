@@ -4,11 +4,11 @@
 use std::process;
 
 use super::{Options, name};
-use crate::check::Checked;
 use crate::model::text::printable;
 use crate::model::{
     Counter, Lid, Manager, Node, Port, PortId, PortNumber, Problem, ProblemKind, Read, Scan,
 };
+use crate::view::View;
 
 /// One entry in the footer's count of failures.
 enum Failure<'a> {
@@ -18,7 +18,7 @@ enum Failure<'a> {
 }
 
 /// The lines for stderr. There are none if nothing went wrong.
-pub fn warnings(checked: &Checked, options: &Options) -> Vec<String> {
+pub fn warnings(checked: &View, options: &Options) -> Vec<String> {
     let scan = &checked.scan;
     let origin =
         if scan.manager >= Manager::IgnoresPaths { "_do_madrpc: recv failed" } else { "ibsweep" };

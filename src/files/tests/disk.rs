@@ -81,7 +81,7 @@ fn gzip_is_known_by_its_content_and_must_be_whole() {
     let dir = tempdir().unwrap();
     let (path, packed) = (dir.path().join("topology"), gzip(&fixture("tiny.ibnet")));
     fs::write(&path, &packed).unwrap();
-    assert_eq!(import::load(&path).unwrap().scan.links().count(), 5);
+    assert_eq!(import::load(&path).unwrap().state.scan.links().count(), 5);
     for length in 2..packed.len() {
         fs::write(&path, &packed[..length]).unwrap();
         assert_fails(import::load(&path), "truncated or corrupt");

@@ -5,10 +5,11 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use crate::check::{Checked, CheckedPort};
-use crate::history::{ChangeKind, LinkChange};
+use crate::check::CheckedPort;
 use crate::model::text::printable;
 use crate::model::{Counter, Kind, Link, Manager, PortId, Read, Scan, Status, units};
+use crate::state::{ChangeKind, LinkChange};
+use crate::view::View;
 
 /// How many events of one kind a round lists. A clear of the whole subnet resets every port.
 const FOLD_AFTER: usize = 16;
@@ -88,7 +89,7 @@ impl fmt::Display for Event {
 }
 
 /// What is new in `now`, which was checked against the round `before`, if there was one.
-pub fn since(before: Option<&Checked>, now: &Checked) -> Vec<Event> {
+pub fn since(before: Option<&View>, now: &View) -> Vec<Event> {
     let mut found = BTreeMap::<EventKind, Vec<String>>::new();
     let mut add = |(kind, text)| found.entry(kind).or_default().push(text);
     let is_new = |warning: &&String| before.is_none_or(|it| !it.warnings.contains(warning));
@@ -108,7 +109,7 @@ pub fn since(before: Option<&Checked>, now: &Checked) -> Vec<Event> {
     {
         add((EventKind::Resolved, format!("{} on {}", finding.kind, now.place(finding))));
     }
-    let changes = now.link_changes.iter().filter(|change| change.is_recent());
+    let changes = now.state.changes.iter();
     changes.clone().map(|change| link_change(now, change)).for_each(&mut add);
     let changed: HashSet<_> = changes.flat_map(|change| change.ends).collect();
     let steady =
@@ -127,11 +128,11 @@ pub fn since(before: Option<&Checked>, now: &Checked) -> Vec<Event> {
     events
 }
 
-fn cable(now: &Checked, ends: [PortId; 2]) -> String {
+fn cable(now: &View, ends: [PortId; 2]) -> String {
     now.switch_first(ends).map(|end| now.label(end)).join(" to ")
 }
 
-fn link_change(now: &Checked, &LinkChange { kind, ends, .. }: &LinkChange) -> (EventKind, String) {
+fn link_change(now: &View, &LinkChange { kind, ends, .. }: &LinkChange) -> (EventKind, String) {
     let rate = |link: Link| link.rate_name().unwrap_or_else(|| "an unknown rate".into());
     let seen = ends.into_iter().filter_map(|end| now.port(end)).find(|it| it.has_known_peer());
     let name = cable(now, ends);
@@ -148,7 +149,7 @@ fn link_change(now: &Checked, &LinkChange { kind, ends, .. }: &LinkChange) -> (E
 }
 
 /// A link that is as it was, but has counted a link-down.
-fn bounce(now: &Checked, port: CheckedPort) -> Option<(EventKind, String)> {
+fn bounce(now: &View, port: CheckedPort) -> Option<(EventKind, String)> {
     let ends = [port.id(), port.peer?];
     let falls = ends.into_iter().filter_map(|end| now.port(end)?.rise(Counter::LinkDowned)).max();
     let times = match falls? {
@@ -160,7 +161,7 @@ fn bounce(now: &Checked, port: CheckedPort) -> Option<(EventKind, String)> {
 }
 
 /// What is new about the reading of one port.
-fn reading(before: &Scan, now: &Checked, port: CheckedPort) -> Option<(EventKind, String)> {
+fn reading(before: &Scan, now: &View, port: CheckedPort) -> Option<(EventKind, String)> {
     let id = port.id();
     if let Some(increase) = port.increase.filter(|increase| !increase.reset.is_empty()) {
         let what =

@@ -22,17 +22,17 @@ use schedule::Schedule;
 pub use store::Store;
 
 use super::Pipeline;
-use crate::check::{Checked, Policy};
-use crate::history::Reported;
 use crate::model::{Problem, ProblemKind, Scan, Source};
-use crate::schema::SavedScan;
+use crate::state::State;
+use crate::view::View;
+
 use crate::sweep::Sweeper;
 
 /// The longest that the stop flag waits to be noticed while there is no fabric.
 const TICK: Duration = Duration::from_millis(50);
 
-/// Opens the local port. It is called again after every failure.
-pub type Open = Box<dyn FnMut() -> Result<Sweeper> + Send>;
+/// Opens the local port that suits the memory. It is called again after every failure.
+pub type Open = Box<dyn FnMut(&State) -> Result<Sweeper> + Send>;
 
 /// How often to look.
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +56,7 @@ pub struct Tally {
 pub struct Round {
     /// Judged by the increase since the last round that worked; the first, by its totals.
     /// After a failure it is empty and incomplete.
-    pub checked: Arc<Checked>,
+    pub checked: Arc<View>,
     /// Why there was no scan.
     pub failure: Option<String>,
     pub events: Vec<Event>,
@@ -67,14 +67,14 @@ pub struct Round {
 pub struct Monitor {
     open: Open,
     sweeper: Option<Sweeper>,
-    /// Its history outlives a failure, so that no error in the gap is missed.
+    /// Its memory outlives a failure, so that no error in the gap is missed.
     pipeline: Pipeline,
     store: Option<Store>,
     interval: Duration,
     stop: Arc<AtomicBool>,
     schedule: Schedule,
     /// The last scan that worked.
-    last: Option<Arc<Checked>>,
+    last: Option<Arc<View>>,
     failure: Option<String>,
     tally: Tally,
     /// How much of the interval the last round used up.
@@ -88,8 +88,7 @@ impl Monitor {
         periods: Periods,
         stop: Arc<AtomicBool>,
     ) -> Self {
-        pipeline.resume(&SavedScan::default());
-        pipeline.outlives_targets = true;
+        pipeline.resume(State { is_kept: true, ..State::default() });
         Self {
             open,
             sweeper: None,
@@ -157,7 +156,7 @@ impl Monitor {
         }
     }
 
-    fn scan_and_save(&mut self) -> Result<Checked> {
+    fn scan_and_save(&mut self) -> Result<View> {
         let keep_waiting = || !self.stop.load(Ordering::Relaxed);
         let lock = self.store.as_mut().map(|store| store.begin(&mut self.pipeline, keep_waiting));
         let mut checked = self.scan()?;
@@ -171,10 +170,13 @@ impl Monitor {
     }
 
     /// Reads the counters, and looks at the links too if that is due.
-    fn scan(&mut self) -> Result<Checked> {
+    fn scan(&mut self) -> Result<View> {
         let (sweeper, known) = match &mut self.sweeper {
             Some(sweeper) => (sweeper, self.last.as_ref().map(|last| &*last.scan)),
-            closed => (closed.insert((self.open)()?), None),
+            closed => (
+                closed.insert((self.open)(self.pipeline.state().unwrap_or(&State::default()))?),
+                None,
+            ),
         };
         let topology = self.schedule.next(known);
         let scan = self.pipeline.scan_on(sweeper, topology)?;
@@ -182,13 +184,18 @@ impl Monitor {
         if let Some(problem) = scan.problems.iter().find(|it| it.kind == ProblemKind::Stopped) {
             bail!("{}", problem.message);
         }
-        let checked = self.pipeline.check(scan.into());
+        let checked = self.pipeline.check(scan, false)?;
+        self.pipeline.resume(checked.state.clone());
+        // A target that goes away later is a problem of its rounds, since the others must go on.
+        if self.last.is_none() {
+            checked.require_targets()?;
+        }
         self.tally.discoveries += u64::from(checked.scan.source == Source::Discovery);
         self.schedule.handle_round(known, &checked);
         Ok(checked)
     }
 
-    fn conclude(&mut self, checked: Result<Checked>) -> Round {
+    fn conclude(&mut self, checked: Result<View>) -> Round {
         let (checked, events) = match checked {
             Ok(checked) => self.handle_scan(checked.into()),
             Err(error) => self.handle_failure(format!("{error:#}")),
@@ -196,9 +203,9 @@ impl Monitor {
         Round { checked, failure: self.failure.clone(), events, tally: self.tally }
     }
 
-    fn handle_scan(&mut self, checked: Arc<Checked>) -> (Arc<Checked>, Vec<Event>) {
+    fn handle_scan(&mut self, checked: Arc<View>) -> (Arc<View>, Vec<Event>) {
         self.tally.scans += 1;
-        self.pipeline.advance(&checked);
+
         let back = Event::new(checked.scan.started, EventKind::ScanBack, "the subnet answers");
         let mut events = Vec::from_iter(self.failure.take().map(|_| back));
         events.extend(events::since(self.last.as_deref(), &checked));
@@ -206,7 +213,7 @@ impl Monitor {
         (checked, events)
     }
 
-    fn handle_failure(&mut self, message: String) -> (Arc<Checked>, Vec<Event>) {
+    fn handle_failure(&mut self, message: String) -> (Arc<View>, Vec<Event>) {
         self.tally.failures += 1;
         self.sweeper = None;
         let started = Timestamp::now();
@@ -214,8 +221,7 @@ impl Monitor {
         let event = is_news.then(|| Event::new(started, EventKind::ScanFailed, &message));
         let problem = Problem::of_scan(ProblemKind::Stopped, message.replace('\n', ". "));
         let scan = Scan { started, problems: vec![problem], ..Scan::default() };
-        let alone = Pipeline::new(Policy::default(), Default::default(), Reported::ALL);
-        (alone.check(scan.into()).into(), event.into_iter().collect())
+        (Pipeline::default().check_alone(scan).into(), event.into_iter().collect())
     }
 }
 

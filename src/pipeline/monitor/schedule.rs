@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::Periods;
-use crate::check::Checked;
-use crate::history::ChangeKind;
 use crate::model::{Manager, Port, PortState, Scan, Source};
+use crate::state::ChangeKind;
 use crate::sweep::Topology;
+use crate::view::View;
 
 /// A whole discovery is due after its period. While the subnet is unsettled its links are confirmed
 /// sooner: the wait starts at one interval and doubles. Other rounds leave it to the counters.
@@ -40,7 +40,7 @@ impl Schedule {
         self.elapsed = self.elapsed.saturating_add(passed);
     }
 
-    pub fn handle_round(&mut self, known: Option<&Scan>, now: &Checked) {
+    pub fn handle_round(&mut self, known: Option<&Scan>, now: &View) {
         if now.scan.source == Source::Reread {
             // A manager that has come or gone changes the states of links, which no counter shows.
             if known.is_some_and(|known| known.manager != now.scan.manager) {
@@ -48,7 +48,7 @@ impl Schedule {
             }
             return;
         }
-        let mut changes = now.link_changes.iter().filter(|change| change.is_recent());
+        let mut changes = now.state.changes.iter();
         let changed = known.is_none() || changes.clone().next().is_some();
         let lost_links =
             changes.any(|it| matches!(it.kind, ChangeKind::Gone | ChangeKind::Unreached));

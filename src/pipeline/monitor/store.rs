@@ -10,10 +10,11 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 
-use crate::check::Checked;
 use crate::model::{Severity, Status};
 use crate::pipeline::Pipeline;
-use crate::{files, import, schema};
+use crate::pipeline::run::load_memory;
+use crate::view::View;
+use crate::{files, schema};
 
 /// The longest that a round stays unsaved if no finding has changed. After a crash, the errors of
 /// that time are reported again.
@@ -41,19 +42,20 @@ impl Store {
     ) -> Result<Option<File>> {
         let (lock, version) = (files::lock(&self.path, keep_waiting)?, self.version());
         if version.is_some() && version != self.version {
-            let earlier = import::load(&self.path)?;
-            earlier.require_same_fabric(&self.path, self.is_simulated)?;
-            pipeline.resume(&earlier);
+            if let Some(mut memory) = load_memory(&self.path, self.is_simulated)? {
+                memory.state.is_kept = true;
+                pipeline.resume(memory);
+            }
             (self.version, self.is_behind) = (version, false);
         }
         Ok(lock)
     }
 
     /// Saves a round if that is due.
-    pub fn handle_round(&mut self, checked: &Checked) -> Result<(), files::Error> {
+    pub fn handle_round(&mut self, checked: &View) -> Result<(), files::Error> {
         let mut notable = checked.standing().filter(|finding| finding.severity > Severity::Info);
         let has_news =
-            !checked.resolved.is_empty() || notable.any(|it| it.status != Status::Ongoing);
+            !checked.resolved.is_empty() || notable.any(|it| it.status() != Status::Ongoing);
         self.is_behind = true;
         if has_news || self.saved_at.is_none_or(|time| time.elapsed() >= SAVING_PERIOD) {
             self.saved_at = None;
@@ -65,7 +67,7 @@ impl Store {
     }
 
     /// Saves the last round, unless another run has the file or has written a later one.
-    pub fn finish(&self, last: &Checked) -> Result<(), files::Error> {
+    pub fn finish(&self, last: &View) -> Result<(), files::Error> {
         match files::lock(&self.path, || false) {
             Ok(_lock) if self.is_behind && self.version() == self.version => {
                 schema::save(last, &self.path)

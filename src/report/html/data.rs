@@ -8,11 +8,13 @@ use std::io;
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
-use crate::check::{Checked, CheckedPort, Finding};
+use crate::check::CheckedPort;
 use crate::graph;
 use crate::model::text::printable;
 use crate::model::{Counter, CounterSet, Guid, Link, Node, PhysicalState, Port, PortId, PortState};
 use crate::report::table::link;
+use crate::state::Case;
+use crate::view::View;
 
 /// Shown even at zero. Other counters are left out unless they have counted.
 const LOAD: CounterSet =
@@ -96,7 +98,7 @@ struct Data {
 }
 
 /// JSON that can stand inside a script element.
-pub fn script_safe_json(checked: &Checked) -> io::Result<String> {
+pub fn script_safe_json(checked: &View) -> io::Result<String> {
     let (nodes, chassis, texts) = Default::default();
     let mut builder = Builder { checked, nodes, chassis, texts };
     let mut ports = Vec::from_iter(checked.judged_ports().map(|port| builder.judged_port(port)));
@@ -111,7 +113,7 @@ pub fn script_safe_json(checked: &Checked) -> io::Result<String> {
     ports.extend(others.filter_map(|id| builder.other_port(id)));
     let findings =
         findings.iter().enumerate().map(|(rank, it)| builder.finding(it, rank)).collect();
-    let past = checked.history.findings.past.iter().rev();
+    let past = checked.state.closed_cases();
     let history = past
         .filter_map(|it| Some((builder.known_ends(it)?, builder.text(&link::history_line(it)?))))
         .collect();
@@ -162,7 +164,7 @@ impl<T: Clone + Eq + std::hash::Hash> Pool<T> {
 }
 
 struct Builder<'a> {
-    checked: &'a Checked,
+    checked: &'a View,
     /// Only those that a port or a finding names.
     nodes: Pool<Guid>,
     chassis: Pool<Guid>,
@@ -175,7 +177,7 @@ impl Builder<'_> {
     }
 
     /// Those of a finding's ends whose nodes are on the page, if any are.
-    fn known_ends(&self, finding: &Finding) -> Option<Vec<PortRef>> {
+    fn known_ends(&self, finding: &Case) -> Option<Vec<PortRef>> {
         let ends = finding
             .ends
             .iter()
@@ -234,8 +236,9 @@ impl Builder<'_> {
         PortRow(own, peer, port.lid.0, link, read, Vec::new(), None, Vec::new(), texts, port.subnet)
     }
 
-    fn finding(&mut self, it: &Finding, rank: usize) -> FindingRow {
-        let age = format!("{}, first seen {}", it.status, crate::model::units::utc(it.first_seen));
+    fn finding(&mut self, it: &Case, rank: usize) -> FindingRow {
+        let age =
+            format!("{}, first seen {}", it.status(), crate::model::units::utc(it.first_seen));
         let (status, remark) = match &it.ignored_because {
             Some(ticket) => ("known", ticket),
             None => (it.severity.name(), &age),

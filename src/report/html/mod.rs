@@ -10,9 +10,11 @@ use std::io::{self, Write};
 
 use askama::Template;
 
-use crate::check::{Checked, Finding, Incident, Severity, Verdict};
+use crate::check::Severity;
 use crate::model::text::{count, printable};
 use crate::model::units::{grouped, span, utc};
+use crate::state::Case;
+use crate::view::{Incident, Verdict, View};
 
 /// The incidents that are unfolded at first.
 const UNFOLDED: usize = 5;
@@ -39,7 +41,7 @@ const SCRIPT: &str = concat!(
 #[derive(Template)]
 #[template(path = "page.html")]
 struct Page<'a> {
-    checked: &'a Checked,
+    checked: &'a View,
     /// Such as `2026-01-31 08:00:00 UTC`. A topology file has none.
     started: Option<String>,
     problems: Vec<String>,
@@ -47,12 +49,12 @@ struct Page<'a> {
     round: Option<&'a str>,
 }
 
-pub fn render(checked: &Checked, out: &mut dyn Write) -> io::Result<()> {
+pub fn render(checked: &View, out: &mut dyn Write) -> io::Result<()> {
     render_round(checked, None, out)
 }
 
 /// With the name of a `round`, the page asks its server for later ones.
-pub fn render_round(checked: &Checked, round: Option<&str>, out: &mut dyn Write) -> io::Result<()> {
+pub fn render_round(checked: &View, round: Option<&str>, out: &mut dyn Write) -> io::Result<()> {
     let (started, problems) = (checked.time(), checked.problem_lines());
     Page { checked, started, problems, round, data: data::script_safe_json(checked)? }
         .write_into(out)
@@ -85,15 +87,15 @@ impl Page<'_> {
     }
 
     /// An incident's findings, as far as they are listed.
-    fn members<'a>(&'a self, incident: &'a Incident) -> impl Iterator<Item = &'a Finding> {
+    fn members<'a>(&'a self, incident: &'a Incident) -> impl Iterator<Item = &'a Case> {
         incident.members(self.checked).take(LISTED_MEMBERS)
     }
 
-    fn resolved(&self) -> &[Finding] {
+    fn resolved(&self) -> &[Case] {
         part(&self.checked.resolved, 0, LISTED)
     }
 
-    fn ignored(&self) -> &[Finding] {
+    fn ignored(&self) -> &[Case] {
         part(&self.checked.ignored, 0, LISTED)
     }
 

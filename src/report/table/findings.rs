@@ -6,9 +6,11 @@ use anstyle::{AnsiColor, Style};
 
 use super::page::{BOLD, FAINT, Page};
 use super::{Report, address_and_link, traffic};
-use crate::check::{CheckedPort, Finding, Incident, Kind, Severity};
+use crate::check::{CheckedPort, Kind, Severity};
 use crate::model::units::{grouped, utc};
 use crate::model::{Closure, Status, hostlist};
+use crate::state::Case;
+use crate::view::Incident;
 
 /// How many incidents of one severity and kind are shown before the rest are counted.
 const WORST_FEW: usize = 3;
@@ -77,7 +79,7 @@ pub fn render_ignored(report: &Report, page: &mut Page) -> io::Result<()> {
 pub fn render_resolved(report: &Report, page: &mut Page) -> io::Result<()> {
     page.gap();
     let checked = report.checked;
-    let class = |it: &Finding| (it.closed.map(|it| it.0), it.kind, it.first_seen);
+    let class = |it: &Case| (it.closed.map(|it| it.0), it.kind, it.first_seen);
     let mut findings = Vec::from_iter(&checked.resolved);
     findings.sort_by_key(|finding| (finding.first_seen, finding.kind));
     for alike in findings.chunk_by(|a, b| class(a) == class(b)) {
@@ -85,7 +87,9 @@ pub fn render_resolved(report: &Report, page: &mut Page) -> io::Result<()> {
         let label = first.closed.map_or(Closure::Resolved, |it| it.0).to_string();
         let what = format!("{}, first seen {}", first.kind, utc(first.first_seen));
         if alike.len() <= WORST_FEW || report.options.all {
-            let line = |finding: &&Finding| format!("{}: {what}", checked.place(finding));
+            let line = |finding: &&Case| {
+                format!("{}: {what}: {}", checked.place(finding), finding.summary)
+            };
             alike.iter().try_for_each(|it| page.entry((good, &label), Style::new(), &line(it)))?;
         } else {
             let size = grouped(alike.len() as u64);
@@ -110,7 +114,7 @@ fn one_line_each(report: &Report, incidents: &[&Incident], page: &mut Page) -> i
     })
 }
 
-fn badge(finding: &Finding) -> (Style, &'static str) {
+fn badge(finding: &Case) -> (Style, &'static str) {
     match finding.severity {
         _ if finding.ignored_because.is_some() => (FAINT, "ignored"),
         Severity::Critical => (AnsiColor::Red.on_default().bold(), "CRITICAL"),
@@ -135,7 +139,7 @@ fn group(report: &Report, incident: &Incident, page: &mut Page) -> io::Result<()
 /// Names the cables of many findings in a few lines.
 fn places<'a>(
     report: &Report,
-    findings: impl Iterator<Item = &'a Finding> + Clone,
+    findings: impl Iterator<Item = &'a Case> + Clone,
     page: &mut Page,
 ) -> io::Result<()> {
     let hosts = hostlist::fold(&report.checked.hosts(findings.clone()));
@@ -168,7 +172,7 @@ fn cable(report: &Report, incident: &Incident, page: &mut Page) -> io::Result<()
 
 fn full(
     report: &Report,
-    finding: &Finding,
+    finding: &Case,
     more: &[(&str, String)],
     page: &mut Page,
 ) -> io::Result<()> {
@@ -193,7 +197,7 @@ fn full(
 
 fn per_end(
     report: &Report,
-    finding: &Finding,
+    finding: &Case,
     text: fn(CheckedPort) -> Option<String>,
 ) -> Vec<String> {
     let line = |&end| {

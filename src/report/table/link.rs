@@ -6,17 +6,19 @@ use anstyle::Style;
 
 use super::page::{BOLD, FAINT, Page};
 use super::{Options, Report, findings, summary, traffic};
-use crate::check::{Checked, link_text, value_text};
+use crate::check::{link_text, value_text};
 use crate::graph::hops_from;
 use crate::model::text::{count, is_plain_word};
 use crate::model::units::{grouped, utc};
-use crate::model::{CounterSet, Coverage, Finding, Node, Port, PortId, PortState, Scan};
+use crate::model::{CounterSet, Coverage, Node, Port, PortId, PortState, Scan};
+use crate::state::Case;
+use crate::view::View;
 
 type NodePort<'a> = (&'a Node, &'a Port);
 
 /// `ends` are the port that was asked about, and its far end if it has or had one.
 pub fn render(
-    checked: &Checked,
+    checked: &View,
     ends: &[PortId],
     options: &Options,
     out: &mut dyn Write,
@@ -53,9 +55,16 @@ pub fn device(node: &Node) -> String {
 }
 
 /// `None` unless the finding is closed.
-pub fn history_line(it: &Finding) -> Option<String> {
+pub fn history_line(it: &Case) -> Option<String> {
     let ((why, at), began) = (it.closed?, utc(it.first_seen));
-    Some(format!("{began}: {} {}: {}; {why} {}", it.severity, it.kind, it.summary, utc(at)))
+    let in_all = it.total_text().map(|text| format!("; {text}")).unwrap_or_default();
+    Some(format!(
+        "{began}: {} {}: {}{in_all}; {why} {}",
+        it.peak.severity,
+        it.kind,
+        it.summary,
+        utc(at)
+    ))
 }
 
 /// The scanning host's own port on one of the scan's subnets.
@@ -75,7 +84,7 @@ pub fn local_port_flags(scan: &Scan, subnet: u8) -> String {
     port.map(|it| format!(" -C {} -P {}", it.device, it.number)).unwrap_or_default()
 }
 
-fn describe(checked: &Checked, (node, port): NodePort, page: &mut Page) -> io::Result<()> {
+fn describe(checked: &View, (node, port): NodePort, page: &mut Page) -> io::Result<()> {
     let id = node.port_id(port);
     page.entry((FAINT, "end"), BOLD, &checked.label(id))?;
     if node.guid.is_stand_in() {
@@ -108,7 +117,7 @@ fn describe(checked: &Checked, (node, port): NodePort, page: &mut Page) -> io::R
 }
 
 /// Whether the two switches stay joined while this link is out.
-fn parallel_links(checked: &Checked, ends: &[NodePort]) -> Option<String> {
+fn parallel_links(checked: &View, ends: &[NodePort]) -> Option<String> {
     let &[(near, port), (far, _)] = ends else { return None };
     let leads_there = |it: &&Port| {
         it.number != port.number
@@ -129,7 +138,7 @@ fn parallel_links(checked: &Checked, ends: &[NodePort]) -> Option<String> {
     })
 }
 
-fn shared_module(checked: &Checked, (node, port): NodePort) -> Option<String> {
+fn shared_module(checked: &View, (node, port): NodePort) -> Option<String> {
     let others = node.ports_in_cage_of(port.number).filter_map(|it| {
         Some(format!("{} to {}", checked.label(node.port_id(it)), checked.label(it.peer?)))
     });
@@ -143,15 +152,15 @@ fn shared_module(checked: &Checked, (node, port): NodePort) -> Option<String> {
 }
 
 /// The past findings of these ports, whichever cable they had then. The newest comes first.
-fn history(checked: &Checked, ends: &[PortId]) -> Vec<String> {
-    let past = checked.history.findings.past.iter().rev();
+fn history(checked: &View, ends: &[PortId]) -> Vec<String> {
+    let past = checked.state.closed_cases();
     past.filter(|it| it.ends.iter().any(|end| ends.contains(end)))
         .filter_map(history_line)
         .collect()
 }
 
 /// Lines to paste into a shell, each set with its purpose. They hold no name from the fabric.
-fn commands(checked: &Checked, ends: &[NodePort]) -> Vec<(&'static str, Vec<String>)> {
+fn commands(checked: &View, ends: &[NodePort]) -> Vec<(&'static str, Vec<String>)> {
     let scan = &checked.scan;
     let present = ends.iter().filter_map(|&(node, port)| scan.port(node.port_id(port)));
     let present = Vec::from_iter(present.filter(|(_, port)| port.lid.is_unicast()));

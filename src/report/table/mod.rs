@@ -13,12 +13,17 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::check::{Checked, Finding, Kind, Severity, Verdict, link_text};
+use crate::check::{Kind, Severity, link_text};
 use crate::model::Counter::{FecCorrectedBlocks, FecUncorrectableBlocks, TransmitData};
 use crate::model::text::count;
 use crate::model::units::grouped;
 use crate::model::{Coverage, Port};
+use crate::state::Case;
+use crate::view::{Verdict, View};
 use page::Page;
+
+/// In bits a second. A port that sends less would be shown with 0.00 Gb/s.
+const LEAST_BUSY: f64 = 1e7;
 
 /// How many congested links lead the report on a job.
 const CONGESTED_LINKS: usize = 5;
@@ -47,11 +52,11 @@ pub struct Options {
 
 /// What every part of the report is made from.
 struct Report<'a> {
-    checked: &'a Checked,
+    checked: &'a View,
     options: &'a Options,
 }
 
-pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+pub fn render(checked: &View, options: &Options, out: &mut dyn Write) -> io::Result<()> {
     let report = Report { checked, options };
     let mut page = Page::new(out, options);
     if checked.scan.simulated {
@@ -69,7 +74,7 @@ pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::
     }
     if options.ports && !options.counters && !options.clears_errors {
         // A missing or slow link has no row, yet the status may rest on it.
-        let is_unlisted = |finding: &Finding| {
+        let is_unlisted = |finding: &Case| {
             let matters = options.names_every_cable || finding.severity >= checked.policy.fail_on;
             matters && finding.counters.is_empty()
         };
@@ -104,7 +109,7 @@ pub fn render(checked: &Checked, options: &Options, out: &mut dyn Write) -> io::
     summary(checked, &mut page)
 }
 
-fn summary(checked: &Checked, page: &mut Page) -> io::Result<()> {
+fn summary(checked: &View, page: &mut Page) -> io::Result<()> {
     page.gap();
     let colour = match checked.verdict {
         Verdict::Clean if checked.headline() == Verdict::Clean.name() => AnsiColor::Green,
@@ -115,11 +120,11 @@ fn summary(checked: &Checked, page: &mut Page) -> io::Result<()> {
 }
 
 /// Whoever asks about a job's hosts over an interval wants to know first whether packets wait.
-fn congestion_on_paths(checked: &Checked) -> Option<Vec<String>> {
+fn congestion_on_paths(checked: &View) -> Option<Vec<String>> {
     let is_job = matches!(&checked.scan.coverage, Coverage::Selected(it) if !it.hosts.is_empty());
     checked.span.filter(|_| is_job)?;
     let congested = checked.findings.iter().filter(|finding| finding.kind == Kind::Congestion);
-    let line = |finding: &Finding| format!("{}: {}", checked.place(finding), finding.summary);
+    let line = |finding: &Case| format!("{}: {}", checked.place(finding), finding.summary);
     let mut lines = Vec::from_iter(congested.clone().take(CONGESTED_LINKS).map(line));
     if let Some(more @ 1..) = congested.count().checked_sub(CONGESTED_LINKS) {
         lines.push(format!("and {}, which --all lists", count(more, "more link")));
@@ -148,6 +153,7 @@ fn scrolled_away(report: &Report) -> Option<String> {
 fn busiest_port(report: &Report) -> Option<String> {
     let (port, _) = (report.checked.ports())
         .filter_map(|port| Some((port, port.bits_per_second(TransmitData)?)))
+        .filter(|(_, rate)| *rate >= LEAST_BUSY)
         .max_by(|a, b| a.1.total_cmp(&b.1))?;
     let name = report.checked.label(port.id());
     Some(format!("busiest is {name}, sending {}", traffic::rate(port, TransmitData)?))

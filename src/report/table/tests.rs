@@ -1,9 +1,9 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::{Options, link, render};
-use crate::check::Checked;
 use crate::check::tests::story::{Story, port_id};
 use crate::model::{Description, Lid, PortName, ScanOrigin};
+use crate::view::View;
 
 const TOTALS: &str = "
     limit PortRcvErrors=10
@@ -38,7 +38,7 @@ const TERMINAL: Options = Options {
     width: Some(80),
 };
 
-fn text(checked: &Checked, options: Options) -> String {
+fn text(checked: &View, options: Options) -> String {
     let mut out = Vec::new();
     render(checked, &options, &mut out).unwrap();
     String::from_utf8(out).unwrap()

@@ -1,7 +1,7 @@
 //! Which attributes are read from which device, and the values that come of them.
 
 use super::*;
-use crate::history::Baseline;
+use crate::state::Baseline;
 use crate::wire::Redirect;
 
 const ADAPTERS: [Device; 4] =

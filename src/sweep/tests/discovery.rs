@@ -38,7 +38,7 @@ fn a_healthy_tree_is_found_whole() {
 #[test]
 fn the_demo_is_read_whole_and_alike_each_time() {
     let run = || {
-        let transport = Box::new(crate::transport::simulated::demo());
+        let transport = Box::new(crate::transport::simulated::demo(Duration::ZERO));
         Sweeper::new(vec![transport], thorough(), Arc::default()).scan().unwrap()
     };
     let scan = run();

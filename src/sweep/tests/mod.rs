@@ -21,7 +21,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::*;
-use crate::history::Reported;
 use crate::model::Counter::*;
 use crate::model::*;
 use crate::pipeline::Pipeline;
@@ -143,8 +142,7 @@ fn assert_mentions(lines: &[String], text: &str) {
 
 /// The lines that a user reads about what could not be done.
 fn causes(scan: &Scan) -> Vec<String> {
-    let pipeline = Pipeline::new(Default::default(), Default::default(), Reported::ALL);
-    pipeline.check(scan.clone().into()).problem_lines()
+    Pipeline::default().check_alone(scan.clone()).problem_lines()
 }
 
 #[track_caller]

@@ -157,8 +157,7 @@ fn a_named_port_without_a_link_is_pointed_out() {
 #[test]
 fn a_target_behind_a_gap_is_not_taken_for_gone() {
     let Tree { lab, hosts, .. } = Tree::small();
-    let mut scope = only(&["host4"]);
-    scope.may_be_gone = scope.targets_among(scan(&lab).nodes.iter());
+    let scope = only(&["host4"]);
     lab.lose(move |seen| seen.goes_to(hosts[4]));
     let error = sweeper(&lab, within(scope)).scan().unwrap_err().to_string();
     assert!(error.contains("behind a gap"), "{error}");

@@ -42,27 +42,36 @@ pub struct Clock {
     origin: Instant,
     /// `None` on the real clock.
     simulated: Option<Duration>,
+    /// What it showed at `origin`, on the real clock.
+    age: Duration,
 }
 
 impl Clock {
     pub fn new_virtual() -> Self {
         // All virtual clocks start at one instant, so that a simulated scan is the same each time.
         static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
-        Self { origin: *ORIGIN, simulated: Some(Duration::ZERO) }
+        Self { origin: *ORIGIN, simulated: Some(Duration::ZERO), age: Duration::ZERO }
     }
 
     pub fn new_real() -> Self {
-        Self { origin: Instant::now(), simulated: None }
+        Self { origin: Instant::now(), simulated: None, age: Duration::ZERO }
+    }
+
+    pub fn aged(self, age: Duration) -> Self {
+        match self.simulated {
+            Some(_) => Self { simulated: Some(age), ..self },
+            None => Self { age, ..self },
+        }
     }
 
     pub fn elapsed(&self) -> Duration {
-        self.simulated.unwrap_or_else(|| self.origin.elapsed())
+        self.simulated.unwrap_or_else(|| self.age + self.origin.elapsed())
     }
 
     pub fn wait_until(&mut self, time: Duration) {
         match &mut self.simulated {
             Some(elapsed) => *elapsed = time.max(*elapsed + CALL),
-            None => std::thread::sleep(time.saturating_sub(self.origin.elapsed())),
+            None => std::thread::sleep(time.saturating_sub(self.elapsed())),
         }
     }
 }

@@ -17,20 +17,23 @@ pub mod testing;
 #[cfg(test)]
 mod tests;
 
+use std::time::Duration;
+
 use super::Transport;
 use agents::Attachment;
 use kernel::{Clock, Kernel};
 
-/// A small cluster with one of each common fault, on the virtual clock.
-pub fn demo() -> impl Transport {
+/// A small cluster with one of each common fault, on the virtual clock. It has been running
+/// for `age` already.
+pub fn demo(age: Duration) -> impl Transport {
     let (mut fabric, local) = cluster::build();
     // What a scan reads then does not depend on the order of its requests.
-    fabric.counter_refresh = std::time::Duration::from_millis(250);
-    Kernel::new((fabric, Attachment::new(local)), Clock::new_virtual())
+    fabric.counter_refresh = Duration::from_millis(250);
+    Kernel::new((fabric, Attachment::new(local)), Clock::new_virtual().aged(age))
 }
 
 /// The same cluster on the real clock.
-pub fn live_demo() -> impl Transport {
+pub fn live_demo(age: Duration) -> impl Transport {
     let (fabric, local) = cluster::build();
-    Kernel::new((fabric, Attachment::new(local)), Clock::new_real())
+    Kernel::new((fabric, Attachment::new(local)), Clock::new_real().aged(age))
 }

@@ -118,9 +118,9 @@ fn a_flow_counts_with_the_clock_and_stops_at_the_narrow_maximum() {
 
 #[test]
 fn both_demos_answer() {
-    let mut fixed = demo();
+    let mut fixed = demo(Duration::ZERO);
     assert_eq!(fixed.wall_time().to_string(), "2026-01-31T08:00:00Z");
     let reply = ask(&mut fixed, &probe("0,1", 0));
     assert!(reply.is_some());
-    assert_eq!(ask(&mut live_demo(), &probe("0,1", 0)), reply);
+    assert_eq!(ask(&mut live_demo(Duration::ZERO), &probe("0,1", 0)), reply);
 }

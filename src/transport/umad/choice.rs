@@ -17,6 +17,8 @@ pub struct Choice {
     pub port: Option<u8>,
     /// Into the local P_Key table, for path and counter requests. The default is the best there is.
     pub pkey_index: Option<u16>,
+    /// The port that earlier scans were made from, which goes before others that are as good.
+    pub usual: Option<PortName>,
 }
 
 /// One port of this machine, as its kernel describes it.
@@ -183,7 +185,8 @@ impl Choice {
                 !smi.has_smi(),
                 !gsi.is_active(),
             ];
-            (faults, &gsi.name, &smi.name)
+            let is_usual = [gsi, smi].iter().any(|it| Some(&it.name) == self.usual.as_ref());
+            (faults, !is_usual, &gsi.name, &smi.name)
         });
         if ports.is_empty() {
             Err(PortError::NoAdapter)
@@ -246,7 +249,7 @@ mod tests {
         Choice {
             device: (!device.is_empty()).then(|| device.into()),
             port: Some(port),
-            pkey_index: None,
+            ..Choice::default()
         }
     }
 

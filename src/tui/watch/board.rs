@@ -6,10 +6,12 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::link::{Link, RowEnd};
-use crate::check::{Checked, CheckedPort, Finding, Kind};
-use crate::history::ChangeKind;
+use crate::check::{CheckedPort, Kind};
 use crate::model::{PortId, Read};
 use crate::pipeline::monitor::{Event, Round};
+use crate::state::Case;
+use crate::state::ChangeKind;
+use crate::view::View;
 
 const MAX_EVENTS: usize = 1000;
 
@@ -19,7 +21,7 @@ pub struct Board {
     pub links: BTreeMap<PortId, Link>,
     /// Newest first.
     pub events: VecDeque<Event>,
-    pub latest: Option<Arc<Checked>>,
+    pub latest: Option<Arc<View>>,
     pub failure: Option<String>,
     /// The columns that the longest name of a first end takes, and the same for a second end.
     pub end_widths: [usize; 2],
@@ -45,8 +47,8 @@ impl Board {
         });
     }
 
-    fn add_cables(&mut self, checked: &Checked) {
-        let new = (checked.link_changes.iter().filter(|change| change.is_recent()))
+    fn add_cables(&mut self, checked: &View) {
+        let new = (checked.state.changes.iter())
             .filter(|change| matches!(change.kind, ChangeKind::New | ChangeKind::Reached));
         let cables: FxHashSet<_> = new.map(|change| checked.switch_first(change.ends)).collect();
         let taken: FxHashSet<_> = cables.iter().flatten().collect();
@@ -63,7 +65,7 @@ impl Board {
     }
 
     /// Sorts the findings of the round, and the open ones, by link. A port without a cable gets a row once it has something to show.
-    fn place_findings(&mut self, checked: &Checked) -> [FxHashMap<PortId, Vec<Finding>>; 2] {
+    fn place_findings(&mut self, checked: &View) -> [FxHashMap<PortId, Vec<Case>>; 2] {
         let ends = self
             .links
             .iter()
@@ -101,7 +103,7 @@ impl Board {
     }
 }
 
-fn has_news(checked: &Checked, port: CheckedPort) -> bool {
+fn has_news(checked: &View, port: CheckedPort) -> bool {
     let errors = checked.policy.summed_errors();
     port.read == Read::Failed || port.increase.is_some_and(|it| it.risen(errors).next().is_some())
 }

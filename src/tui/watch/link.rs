@@ -6,9 +6,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
-use crate::check::{Checked, CheckedPort, Finding, Severity};
+use crate::check::{CheckedPort, Severity};
 use crate::model::{Counter, PortId, PortState, Read, Selector};
+use crate::state::Case;
 use crate::tui::widgets::Trend;
+use crate::view::View;
 
 /// What links can be ranked by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -51,7 +53,7 @@ pub struct RowEnd {
     /// Safe for a terminal.
     pub name: String,
     /// The last round.
-    checked: Option<Arc<Checked>>,
+    checked: Option<Arc<View>>,
     /// The rise of each error counter since the view opened. Those that have not risen are left out.
     pub new_errors: Vec<(Counter, u64)>,
 }
@@ -72,7 +74,7 @@ impl RowEnd {
     }
 
     /// Returns the errors of this round, or `None` if they are not known.
-    fn update(&mut self, checked: &Arc<Checked>) -> Option<u64> {
+    fn update(&mut self, checked: &Arc<View>) -> Option<u64> {
         if checked.node(self.id.node).is_some() {
             self.name = checked.node_name(self.id.node);
         }
@@ -110,7 +112,7 @@ pub struct Link {
     /// Since the view opened.
     pub new_errors: u64,
     /// From the last round that had any, worst first.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Case>,
     /// When `findings` were made, if that was before the last round.
     pub found_earlier: Option<Timestamp>,
     found_at: Timestamp,
@@ -134,14 +136,14 @@ impl Link {
     }
 
     /// Takes in the open findings from before the view opened, unless it has seen any itself.
-    pub fn take_open(&mut self, open: Vec<Finding>) {
+    pub fn take_open(&mut self, open: Vec<Case>) {
         if let Some(worst) = open.first().filter(|_| self.findings.is_empty()) {
             self.found_at = worst.last_seen;
             self.findings = open;
         }
     }
 
-    pub fn update(&mut self, checked: &Arc<Checked>, findings: Vec<Finding>) {
+    pub fn update(&mut self, checked: &Arc<View>, findings: Vec<Case>) {
         self.searched.take();
         let errors = self.ends.iter_mut().filter_map(|end| end.update(checked));
         let errors = errors.reduce(u64::saturating_add);

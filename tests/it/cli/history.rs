@@ -31,7 +31,7 @@ fn the_cron_idiom_tells_of_each_error_once() {
     cron().stdout(closed_pipe()).run().exits(2);
     cron().stdout(full_disk()).run().exits(2);
     assert_eq!(delta(&cron().run().exits(1)), 9000);
-    cron().run().exits(0);
+    assert_eq!(delta(&cron().run().exits(1)), 0);
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn a_reference_without_links_is_refused_and_one_with_gaps_gets_a_warning() {
     demo("--save whole").exits(1);
     assert_eq!(demo("--expect whole").exits(1).stderr, "");
 
-    demo("--only leaf02:33 --save part").exits(1);
+    demo("--only leaf02:33 --format json --output part").exits(1);
     assert_says(&demo("--expect part").exits(1), "from a partial or incomplete scan");
 
     let mut scan: Value =

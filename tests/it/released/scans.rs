@@ -104,3 +104,50 @@ fn show_and_diff_give_the_released_statuses_findings_and_deltas() {
         assert!(items(&report["findings"]).is_sorted_by_key(rank), "{line}");
     }
 }
+
+/// Such as `critical link-missing 2026-12-30T04:24:28.000Z`, for every finding in these lists.
+fn listed(document: &Value, lists: &[&str]) -> Vec<String> {
+    let findings = lists.iter().filter_map(|list| document[list].as_array()).flatten();
+    let line = |it: &Value| {
+        ["severity", "kind", "ends", "first_seen"].map(|key| it[key].to_string()).join(" ")
+    };
+    let mut lines = Vec::from_iter(findings.filter(|it| it["severity"] != "info").map(line));
+    lines.sort();
+    lines
+}
+
+#[test]
+fn the_memories_of_release_2ed3be3_keep_their_open_and_past_findings() {
+    const STANDING: [&str; 4] = ["findings", "ignored", "open", "carried_findings"];
+    for (name, standing) in [("cron", 4), ("one-cable", 3), ("unreported", 4)] {
+        let name = format!("../2ed3be3/{name}.json.gz");
+        let (old, new) =
+            (document(&name), command(&format!("show {name} --format json")).run().exits(1).json());
+        let (before, after) = (listed(&old, &STANDING), listed(&new, &STANDING));
+        assert!(
+            before.len() >= standing && before.iter().all(|it| after.contains(it)),
+            "{name}: {before:#?} {after:#?}"
+        );
+        assert_eq!(listed(&new, &["past_findings"]), listed(&old, &["past_findings"]), "{name}");
+        assert_eq!(listed(&new, &["past_findings"]).len(), 1, "{name}");
+        for field in ["nodes", "carried"] {
+            // These two notes have become increases of the last day.
+            let mut kept = old[field].clone();
+            remove_fields(&mut kept, &["unreported", "recent_falls"]);
+            assert_eq!(first_loss(field, &kept, &new[field]), None, "{name}");
+        }
+    }
+    let errors = command("show ../2ed3be3/unreported.json.gz").run().stdout;
+    assert!(errors.contains("7,000 symbol errors"), "{errors}");
+}
+
+fn remove_fields(value: &mut Value, names: &[&str]) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|name, _| !names.contains(&name.as_str()));
+            fields.values_mut().for_each(|it| remove_fields(it, names));
+        }
+        Value::Array(items) => items.iter_mut().for_each(|it| remove_fields(it, names)),
+        _ => {}
+    }
+}

@@ -46,7 +46,8 @@ fn an_open_finding_is_shown_after_a_run_that_left_its_cable_out() {
     site.0.inject("leaf1", 4, "SymbolErrorCounter", 5000);
     site.cron();
     site.ibsweep("--only leaf0:1 --since last.json --save last.json").exits(0);
-    let run = site.ibsweep("link leaf1:4 --scan last.json").exits(3);
+    let run = site.ibsweep("link leaf1:4 --scan last.json").exits(1);
     assert_has(&run.stdout, &["leaf1 port 4 <-> node04 mlx5_1 port 1", "5,000 symbol errors"]);
-    assert_has(&run.stderr, &["only its open findings are known"]);
+    assert_has(&run.stdout, &["5,000 in all"]);
+    site.ibsweep("link leaf1:3 --scan last.json").exits(0);
 }

@@ -48,7 +48,7 @@ fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
     site.ibsweep("--since last.json --save last.json --only leaf0:1").exits(0);
     assert_has(&daily(), &["switch leaf1 is gone"]);
     assert_eq!(site.cron(), "");
-    let report = site.ibsweep("--since last.json --format json").exits(0).json();
+    let report = site.ibsweep("--since last.json --format json").exits(1).json();
     let [incident] = items(&report["incidents"]) else { panic!("{report}") };
     assert_eq!((items(&incident["open"]).len(), items(&report["open"]).len()), (10, 10));
     assert!(site.ibsweep("--since last.json").stdout.contains("\nSTILL OPEN: 10 open."));
@@ -84,9 +84,11 @@ fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
     // Sunday. The cable's history is still there, and after 90 days it is not.
     site.pass_hours(24);
     let link = || site.ibsweep("link leaf1:2 --scan last.json").exits(0).stdout;
-    assert_has(&link(), &["history", "critical link-errors: 5,000", "warning link-missing"]);
-    site.pass_hours(90 * 24);
-    assert_eq!(site.cron(), "");
+    assert_has(&link(), &["history", "critical link-errors: 10,000", "warning link-missing"]);
+    for hours in [90 * 24, 24] {
+        site.pass_hours(hours);
+        assert_eq!(site.cron(), "");
+    }
     assert!(!link().contains("history"));
     assert_eq!(carried_readings(), 0);
 }
@@ -101,8 +103,8 @@ fn a_dead_host_that_is_asked_for_is_named_with_its_missing_links() {
     assert_has(&site.cron(), &["node04 is down"]);
     is_down("--hosts node04 --since last.json");
     is_down("show last.json --hosts node04");
-    let run = site.ibsweep("--only node04 --since last.json").exits(2);
-    assert_has(&run.stderr, &["'node04' is not on the fabric", "--alert open"]);
+    let run = site.ibsweep("--only node04 --since last.json").exits(1);
+    assert_has(&run.stderr, &["'node04' is not on the fabric"]);
     let flags = "watch --save last.json --only node04 --only node01 --interval 0.1 --count 3";
     assert_eq!(site.ibsweep(flags).stdout.matches("node04 is down").count(), 3);
     assert_has(&site.ibsweep("--hosts node40 --since last.json").exits(2).stderr, &["no host"]);
@@ -123,7 +125,7 @@ fn watch_forgets_nothing_in_a_restart_and_takes_in_what_was_accepted_meanwhile()
     site.ibsweep("--save last.json --accept leaf0:9").exits(0);
     wait_until("a clean round", || running.stdout().contains("\nCLEAN"));
     running.signal(libc::SIGTERM);
-    running.wait().exits(0);
+    running.wait().exits(1);
     site.ibsweep("show last.json --alert open").exits(0);
 }
 

@@ -25,7 +25,7 @@ fn a_run_that_moves_its_baseline_names_every_cable() {
     for name in names.chain(["leaf002 ports 1-6".into(), "node[00016-00021]".into()]) {
         assert!(run.stdout.contains(&name), "{name}: {run}");
     }
-    live(&lab, CRON).run().exits(0);
+    assert!(live(&lab, CRON).run().exits(1).stdout.contains("STILL OPEN: 6 open"));
 }
 
 #[test]
@@ -37,8 +37,9 @@ fn errors_that_the_legacy_list_of_traffic_leaves_out_wait_for_the_next_run() {
         let run = live(&lab, &format!("--format legacy --counters {CRON}")).run().exits(0);
         assert!(!run.stdout.contains(SYMBOLS), "{run}");
     }
-    assert_eq!(new_symbol_errors(&cron(&lab, "").run().exits(1).json(), "leaf001", 3), 5000);
-    assert_eq!(new_symbol_errors(&cron(&lab, "").run().exits(0).json(), "leaf001", 3), 0);
+    let report = cron(&lab, "--alert changes").run().exits(1).json();
+    assert_eq!(report["findings"][0]["totals"][SYMBOLS], 5000);
+    cron(&lab, "--alert changes").run().exits(0);
 }
 
 #[test]
@@ -59,7 +60,8 @@ fn after_a_kill_in_mid_clear_the_next_run_counts_from_zero() {
     // No run can tell which ports the clear reached, so the others tell of their errors twice.
     let report = cron(&lab, "").run().exits(1).json();
     assert_eq!(ports.map(|port| new_symbol_errors(&report, "leaf001", port)), totals);
-    cron(&lab, "").run().exits(0);
+    let report = cron(&lab, "").run().exits(1).json();
+    assert_eq!(ports.map(|port| new_symbol_errors(&report, "leaf001", port)), [0; 8]);
 }
 
 #[test]

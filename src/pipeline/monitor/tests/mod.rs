@@ -3,11 +3,11 @@ pub mod story;
 use story::{PERIODS, Story, host, pipeline, switch};
 
 use super::*;
-use crate::check::Verdict;
 use crate::model::{BitErrors, Counter, Gauge, Phy, Physical, Width};
 use crate::report::prometheus;
 use crate::sweep::{Options, Topology};
 use crate::transport::simulated;
+use crate::view::Verdict;
 
 fn log(round: &Round) -> Vec<String> {
     round.events.iter().map(Event::to_string).collect()
@@ -15,13 +15,7 @@ fn log(round: &Round) -> Vec<String> {
 
 fn metrics(round: &Round) -> String {
     let mut out = Vec::new();
-    prometheus::render_with(
-        &round.checked,
-        &round.checked.history.cabling,
-        Default::default(),
-        &mut out,
-    )
-    .unwrap();
+    prometheus::render(&round.checked, Default::default(), &mut out).unwrap();
     String::from_utf8(out).unwrap()
 }
 
@@ -131,10 +125,14 @@ fn discovery_follows_the_period_and_an_unsettled_subnet_is_confirmed_sooner() {
 fn the_local_port_is_tried_until_it_opens_and_the_stop_flag_ends_the_rounds() {
     let (stop, mut tries) = (Arc::<AtomicBool>::default(), 0);
     let flag = Arc::clone(&stop);
-    let open = move || {
+    let open = move |_: &State| {
         tries += 1;
         anyhow::ensure!(tries == 3, "not yet");
-        Ok(Sweeper::new(vec![Box::new(simulated::demo())], Options::default(), Arc::clone(&flag)))
+        Ok(Sweeper::new(
+            vec![Box::new(simulated::demo(Duration::ZERO))],
+            Options::default(),
+            Arc::clone(&flag),
+        ))
     };
     let periods = Periods { interval: Duration::from_millis(1), ..PERIODS };
     let mut monitor = Monitor::new(Box::new(open), pipeline(), periods, Arc::clone(&stop));

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 
-use crate::check::{Checked, Policy};
-use crate::history::Reported;
+use crate::check::Policy;
 use crate::model::*;
 use crate::pipeline::Pipeline;
 use crate::pipeline::monitor::{Monitor, Periods, Round};
 use crate::schema::{self, Layout};
+use crate::view::View;
 
 pub const PERIODS: Periods =
     Periods { interval: Duration::from_secs(2), rediscovery: Duration::from_secs(60) };
@@ -22,7 +22,7 @@ pub struct Story {
 }
 
 pub fn pipeline() -> Pipeline {
-    Pipeline::new(Policy::default(), Default::default(), Reported::ALL)
+    Pipeline::new(Policy::default(), Default::default())
 }
 
 pub fn switch(port: u8) -> PortId {
@@ -36,7 +36,7 @@ pub fn host(number: u8) -> PortId {
 impl Story {
     pub fn new(hosts: &[&str]) -> Self {
         let started = "2026-01-31T08:00:00Z".parse().unwrap();
-        let open = Box::new(|| Err(anyhow!("a story has no local port")));
+        let open = Box::new(|_: &crate::state::State| Err(anyhow!("a story has no local port")));
         let monitor = Monitor::new(open, pipeline(), PERIODS, Arc::default());
         let mut story = Self { scan: Scan { started, ..Scan::default() }, monitor };
         story.add_node(switch(1), NodeKind::Switch, "leaf01");
@@ -92,8 +92,8 @@ impl Story {
     }
 
     /// The scan as it stands, checked against the last round. Then one interval passes.
-    fn next_check(&mut self) -> Checked {
-        let checked = self.monitor.pipeline.check(self.scan.clone().into());
+    fn next_check(&mut self) -> View {
+        let checked = self.monitor.pipeline.clone().check(self.scan.clone(), false).unwrap();
         self.scan.started += PERIODS.interval;
         for port in self.scan.nodes.iter_mut().flat_map(|node| &mut node.ports) {
             if let Read::Ok(reading) = &mut port.read {
@@ -105,6 +105,7 @@ impl Story {
 
     pub fn round(&mut self) -> Round {
         let checked = self.next_check();
+        self.monitor.pipeline.resume(checked.state.clone());
         self.monitor.conclude(Ok(checked))
     }
 
@@ -113,7 +114,7 @@ impl Story {
         let mut file = Vec::new();
         schema::render(&self.round().checked, Layout::Lines, &mut file).unwrap();
         self.monitor = Self::new(&[]).monitor;
-        self.monitor.pipeline.resume(&crate::import::parse(&file).unwrap());
+        self.monitor.pipeline.resume(crate::import::parse(&file).unwrap());
     }
 
     pub fn failed_round(&mut self, cause: &'static str) -> Round {

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::super::agents::Attachment;
@@ -97,6 +97,7 @@ struct State {
     elapsed: Duration,
     fails_at: Option<Duration>,
     sloppy: bool,
+    clock_offset: SignedDuration,
 }
 
 /// A fabric on the virtual clock, seen from one of its ports.
@@ -177,6 +178,11 @@ impl Lab {
     /// From this time on every call fails, as when the adapter is removed.
     pub fn fail_port_at(&self, time: Duration) {
         self.state().fails_at = Some(time);
+    }
+
+    /// Has the time of day be this far ahead of the virtual clock.
+    pub fn set_clock(&self, offset: SignedDuration) {
+        self.state().clock_offset = offset;
     }
 
     pub fn log(&self) -> Vec<Seen> {
@@ -341,7 +347,7 @@ impl Transport for RecordingKernel {
     }
 
     fn wall_time(&self) -> Timestamp {
-        self.kernel.wall_time()
+        self.kernel.wall_time() + self.lab.state().clock_offset
     }
 
     fn is_simulated(&self) -> bool {

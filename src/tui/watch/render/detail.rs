@@ -4,10 +4,11 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{UNKNOWN, amount, gigabits, rate, severity_style, share};
-use crate::check::{CheckedPort, Finding};
+use crate::check::CheckedPort;
 use crate::model::text::printable;
 use crate::model::units::grouped;
 use crate::model::{Counter, Port, PortState, Read};
+use crate::state::Case;
 use crate::tui::watch::link::{Link, Ranking, RowEnd};
 use crate::tui::watch::state::State;
 use crate::tui::widgets::theme;
@@ -87,7 +88,7 @@ fn new_errors(end: &RowEnd, whole: bool) -> Vec<Line<'static>> {
 }
 
 fn finding_lines(
-    finding: &Finding,
+    finding: &Case,
     earlier: Option<String>,
     width: usize,
     whole: bool,

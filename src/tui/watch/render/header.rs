@@ -5,13 +5,13 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
 use super::severity_style;
-use crate::check::{Checked, Verdict};
 use crate::model::Manager;
 use crate::model::text::{count, printable};
 use crate::model::units::{grouped, span};
 use crate::tui::watch::link::Ranking;
 use crate::tui::watch::state::{Order, State};
 use crate::tui::widgets::theme;
+use crate::view::{Verdict, View};
 
 pub fn draw(frame: &mut Frame, area: Rect, state: &State) {
     let [first, second] = Layout::vertical([1, 1]).areas(area);
@@ -40,7 +40,7 @@ fn verdict(state: &State) -> Line<'static> {
     spans.into()
 }
 
-fn tally(checked: &Checked) -> Vec<Span<'static>> {
+fn tally(checked: &View) -> Vec<Span<'static>> {
     let style = match (checked.verdict, checked.worst_severity()) {
         (Verdict::Clean, _) if checked.headline() == Verdict::Clean.name() => theme::GOOD.bold(),
         (Verdict::Clean | Verdict::Findings, Some(worst)) => severity_style(worst),

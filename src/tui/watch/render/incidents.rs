@@ -3,10 +3,10 @@
 use ratatui::text::{Line, Span};
 
 use super::severity_style;
-use crate::check::Incident;
 use crate::model::text::printable;
 use crate::tui::watch::state::State;
 use crate::tui::widgets::theme;
+use crate::view::Incident;
 
 const MOST_LINES: usize = 4;
 

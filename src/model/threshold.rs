@@ -3,8 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::model::units::{grouped, span};
-use crate::model::{Counter, Gauge, Medium, Node, Port, Scan, Speed};
+use super::units::{grouped, span};
+use super::{Counter, Gauge, Medium, Node, Port, Speed};
 
 /// One line of a threshold file.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,7 +23,7 @@ pub enum Limited {
 /// The most that a counter may show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {
-    /// Of the increase where there is a baseline, else of the total.
+    /// Of the last day's increases where there is a baseline, else of the total.
     Count(u64),
     /// Of the increase in a given time.
     Rate {
@@ -111,28 +111,39 @@ impl fmt::Display for Limited {
 }
 
 impl fmt::Display for Threshold {
-    /// As a threshold file has it, but for the commas in a large number.
+    /// As a threshold file has it.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let LinkClass { joins_switches, speed, medium } = self.links;
         let side = joins_switches.map(|it| if it { "switch" } else { "host" }.to_owned());
         let words = [side, speed.map(|it| it.to_string()), medium.map(|it| it.to_string())];
+        let bound = self.bound.to_string().replace(',', "");
         match Vec::from_iter(words.into_iter().flatten()).join(" ") {
-            class if class.is_empty() => write!(f, "{}={}", self.name(), self.bound),
-            class => write!(f, "{}[{class}]={}", self.name(), self.bound),
+            class if class.is_empty() => write!(f, "{}={bound}", self.name()),
+            class => write!(f, "{}[{class}]={bound}", self.name()),
         }
     }
 }
 
 impl LinkClass {
     /// The same for both ends of a cable.
-    pub fn of(scan: &Scan, node: &Node, port: &Port) -> Self {
-        let far = scan.peer(port);
+    pub fn of((node, port): (&Node, &Port), far: Option<(&Node, &Port)>) -> Self {
         let modules = [port.module(), far.and_then(|(_, far)| far.module())].into_iter().flatten();
         Self {
             joins_switches: far.map(|(far, _)| far.is_switch() && node.is_switch()),
             speed: port.link.speed,
             medium: modules.map(|it| it.medium).min_by_key(|&medium| medium as u8),
         }
+    }
+
+    /// Every class that a link can have, but for those of speeds without a name.
+    pub fn all() -> impl Iterator<Item = Self> {
+        let media = [None, Some(Medium::Optical), Some(Medium::Copper), Some(Medium::Unplugged)];
+        let speeds = Speed::KNOWN.iter().copied().map(Some).chain([None]);
+        speeds.flat_map(move |speed| {
+            [None, Some(false), Some(true)].into_iter().flat_map(move |joins_switches| {
+                media.map(|medium| Self { joins_switches, speed, medium })
+            })
+        })
     }
 
     pub fn includes(&self, link: &Self) -> bool {

@@ -8,8 +8,9 @@ mod words;
 
 use rustc_hash::FxHashMap;
 
-use super::{Checked, Finding, Kind, Severity};
-use crate::model::PortId;
+use super::View;
+use crate::model::{CableId, Kind, PortId, Severity};
+use crate::state::Case;
 use cause::{Cause, Causes};
 
 /// Findings that have one cause. Most incidents are a single finding.
@@ -17,7 +18,7 @@ use cause::{Cause, Causes};
 pub struct Incident {
     /// That of its worst finding.
     pub severity: Severity,
-    /// Places in [`Checked::standing`], worst first.
+    /// Places in [`View::standing`], worst first.
     members: Vec<usize>,
     /// `None` if it is about one cable, so that its worst finding speaks for it.
     cause: Option<Cause>,
@@ -28,12 +29,12 @@ enum Shared {
     Cause(Cause),
     Port(PortId),
     /// The faults of one cable's hardware.
-    Cable([Option<PortId>; 2]),
+    Cable(Option<CableId>),
 }
 
 /// Worst first, and among those of one severity the present ones before those that are only open.
-pub fn group(checked: &Checked) -> Vec<Incident> {
-    let (causes, findings) = (Causes::new(checked), Vec::from_iter(checked.standing()));
+pub fn group(view: &View) -> Vec<Incident> {
+    let (causes, findings) = (Causes::new(view), Vec::from_iter(view.standing()));
     let own: Vec<_> = findings.iter().map(|finding| causes.of(finding)).collect();
     let (mut sets, mut first) = (DisjointSets((0..findings.len()).collect()), FxHashMap::default());
     for (index, finding) in findings.iter().enumerate() {
@@ -61,8 +62,8 @@ pub fn group(checked: &Checked) -> Vec<Incident> {
         incident.cause = incident.cause.into_iter().chain(own[index]).min();
     }
     for incident in &mut incidents {
-        let members = Vec::from_iter(incident.members(checked));
-        incident.cause = cause::of_group(checked, incident.cause, &members);
+        let members = Vec::from_iter(incident.members(view));
+        incident.cause = cause::of_group(view, incident.cause, &members);
     }
     incidents
 }
@@ -71,29 +72,29 @@ impl Incident {
     /// Its findings, worst first.
     pub fn members<'a>(
         &'a self,
-        checked: &'a Checked,
-    ) -> impl ExactSizeIterator<Item = &'a Finding> + Clone {
+        view: &'a View,
+    ) -> impl ExactSizeIterator<Item = &'a Case> + Clone {
         self.members.iter().map(|&index| {
-            let open = || &checked.open[index - checked.findings.len()];
-            checked.findings.get(index).unwrap_or_else(open)
+            let open = || &view.open[index - view.findings.len()];
+            view.findings.get(index).unwrap_or_else(open)
         })
     }
 
-    pub fn worst<'a>(&'a self, checked: &'a Checked) -> &'a Finding {
-        self.members(checked).next().expect("an incident has a finding")
+    pub fn worst<'a>(&'a self, view: &'a View) -> &'a Case {
+        self.members(view).next().expect("an incident has a finding")
     }
 
     /// The places of its findings in `findings`, and in `open`.
-    pub fn indices(&self, checked: &Checked) -> (Vec<usize>, Vec<usize>) {
+    pub fn indices(&self, view: &View) -> (Vec<usize>, Vec<usize>) {
         let mut members = self.members.clone();
         members.sort_unstable();
-        let open = members.split_off(members.partition_point(|&it| it < checked.findings.len()));
-        (members, open.into_iter().map(|index| index - checked.findings.len()).collect())
+        let open = members.split_off(members.partition_point(|&it| it < view.findings.len()));
+        (members, open.into_iter().map(|index| index - view.findings.len()).collect())
     }
 
     /// Whether its worst finding is one of an earlier run.
-    pub fn is_open(&self, checked: &Checked) -> bool {
-        self.members[0] >= checked.findings.len()
+    pub fn is_open(&self, view: &View) -> bool {
+        self.members[0] >= view.findings.len()
     }
 
     /// Whether it is about several cables, and so has words of its own.

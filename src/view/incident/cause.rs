@@ -5,9 +5,9 @@ use std::mem::discriminant;
 use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::check::Checked;
-use crate::history::ChangeKind;
-use crate::model::{Finding, Guid, Kind, Manager, Node, PortId, PortNumber};
+use crate::model::{Guid, Kind, Manager, Node, PortId, PortNumber};
+use crate::state::Case;
+use crate::view::View;
 
 /// From this many hosts on, what they all did at one time is one incident.
 const MANY_HOSTS: usize = 3;
@@ -26,6 +26,8 @@ pub enum NodeEvent {
 /// Where findings of several causes are joined, the earliest of these names the incident.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Cause {
+    /// The scanning host has lost its links to most of the subnet.
+    CutOff,
     NoManager,
     /// With the GUID of its chassis.
     Switch(NodeEvent, Guid),
@@ -41,8 +43,8 @@ pub enum Cause {
 
 /// What the findings of a scan show when they are taken together.
 pub struct Causes<'a> {
-    checked: &'a Checked,
-    appeared: FxHashSet<Guid>,
+    view: &'a View,
+
     /// The ports whose links are missing, and those whose links are new.
     recabled: [FxHashSet<PortId>; 2],
     /// The adapters of the hosts to which something happened as a whole.
@@ -50,17 +52,14 @@ pub struct Causes<'a> {
 }
 
 impl<'a> Causes<'a> {
-    pub fn new(checked: &'a Checked) -> Self {
-        let new = checked.link_changes.iter().filter(|change| change.kind == ChangeKind::New);
-        let nodes = new.flat_map(|change| change.ends.map(|end| (end.node, &change.before)));
-        let appeared = nodes.filter(|(guid, before)| before.node(*guid).is_none());
+    pub fn new(view: &'a View) -> Self {
         let ends = |kinds: &[Kind]| {
-            let findings = checked.standing().filter(|finding| kinds.contains(&finding.kind));
+            let findings = view.standing().filter(|finding| kinds.contains(&finding.kind));
             findings.flat_map(|finding| finding.ends.iter().copied()).collect()
         };
         let mut causes = Self {
-            checked,
-            appeared: appeared.map(|(guid, _)| guid).collect(),
+            view,
+
             recabled: [
                 ends(&[Kind::LinkMissing]),
                 ends(&[Kind::LinkUnexpected, Kind::AdapterReplaced]),
@@ -71,10 +70,13 @@ impl<'a> Causes<'a> {
         causes
     }
 
-    pub fn of(&self, finding: &Finding) -> Option<Cause> {
-        let lacks_manager = self.checked.scan.manager == Manager::Missing;
+    pub fn of(&self, finding: &Case) -> Option<Cause> {
+        let lacks_manager = self.view.scan.manager == Manager::Missing;
         let of_host = || self.hosts.get(&self.event(finding, false)?).copied();
         match finding.kind {
+            Kind::LinkMissing if finding.ends.iter().any(|end| self.view.is_cut_off(end.node)) => {
+                Some(Cause::CutOff)
+            }
             Kind::SubnetManager => Some(Cause::NoManager),
             Kind::LinkNotActive if lacks_manager => Some(Cause::NoManager),
             kind => (self.of_switch(finding).or_else(of_host))
@@ -84,29 +86,28 @@ impl<'a> Causes<'a> {
     }
 
     /// The ports through which a finding is joined to others that tell of the same change of cabling.
-    pub fn ports_of(&self, finding: &'a Finding) -> impl Iterator<Item = PortId> {
+    pub fn ports_of(&self, finding: &'a Case) -> impl Iterator<Item = PortId> {
         use Kind::*;
         let joins =
             matches!(finding.kind, LinkMissing | LinkUnexpected | AdapterReplaced | LinkDowned);
         let ends = finding.ends.iter().copied().filter(move |_| joins);
         // Two swapped cables stay one incident after the findings on their new places have ended.
-        let now = ends.clone().filter_map(|end| self.checked.port(end)?.peer);
+        let now = ends.clone().filter_map(|end| self.view.port(end)?.peer);
         // Whatever lies behind a switch that is gone is one incident with it.
-        let behind =
-            ends.clone().filter(|end| self.checked.is_switch(*end) && self.is_gone(end.node));
+        let behind = ends.clone().filter(|end| self.view.is_switch(*end) && self.is_gone(end.node));
         ends.chain(now).chain(behind.map(|end| PortId { port: PortNumber::MANAGEMENT, ..end }))
     }
 
-    fn of_switch(&self, finding: &Finding) -> Option<Cause> {
+    fn of_switch(&self, finding: &Case) -> Option<Cause> {
         let (event, guid) = self.event(finding, true)?;
         let event =
             if let NodeEvent::Gone(_) = event { NodeEvent::Gone(Timestamp::MIN) } else { event };
-        Some(Cause::Switch(event, self.checked.node(guid)?.chassis()))
+        Some(Cause::Switch(event, self.view.node(guid)?.chassis()))
     }
 
-    fn of_planes(&self, finding: &Finding) -> Option<Cause> {
+    fn of_planes(&self, finding: &Case) -> Option<Cause> {
         let [a, b] = finding.ends[..] else { return None };
-        let (a, b) = ((self.checked.node(a.node)?, a.port), (self.checked.node(b.node)?, b.port));
+        let (a, b) = ((self.view.node(a.node)?, a.port), (self.view.node(b.node)?, b.port));
         // An adapter has a port for each plane, and a switch a chip.
         let mut ends = [a, b].map(|(node, port)| match node.is_switch() {
             true => (node.chassis(), port),
@@ -117,10 +118,10 @@ impl<'a> Causes<'a> {
     }
 
     /// What a finding shows to have happened to a switch at one of its ends, or else to an adapter.
-    fn event(&self, finding: &Finding, of_switch: bool) -> Option<(NodeEvent, Guid)> {
+    fn event(&self, finding: &Case, of_switch: bool) -> Option<(NodeEvent, Guid)> {
         let touches = |ports: &FxHashSet<_>| finding.ends.iter().any(|end| ports.contains(end));
         let [lost, gained] = self.recabled.each_ref().map(touches);
-        let nodes = finding.ends.iter().filter_map(|end| self.checked.node(end.node));
+        let nodes = finding.ends.iter().filter_map(|end| self.view.node(end.node));
         let mut nodes = nodes.filter(|it| it.is_switch() == of_switch && !it.is_aggregation_node());
         let (event, node) = match finding.kind {
             // A port that leads elsewhere now was recabled, and its old host may well be up.
@@ -128,7 +129,10 @@ impl<'a> Causes<'a> {
                 (NodeEvent::Gone(finding.first_seen), nodes.find(|it| self.is_gone(it.guid)))
             }
             Kind::LinkUnexpected if !lost => {
-                (NodeEvent::Appeared, nodes.find(|it| self.appeared.contains(&it.guid)))
+                (NodeEvent::Appeared, nodes.find(|it| self.view.state.new_nodes.contains(&it.guid)))
+            }
+            Kind::LinkDowned if of_switch && !finding.is_lifetime && !finding.is_harmless() => {
+                (NodeEvent::Restarted, nodes.find(|it| self.has_restarted_in(finding, it)))
             }
             _ if lost || gained => return None,
             Kind::LinkDowned if !of_switch && finding.is_lifetime => {
@@ -139,43 +143,49 @@ impl<'a> Causes<'a> {
                 let is_far = |node: &&Node| node.guid != finding.ends[0].node;
                 (
                     NodeEvent::RestartedOnce,
-                    nodes.filter(is_far).find(|it| self.checked.restarted.contains_key(&it.guid)),
+                    nodes.filter(is_far).find(|it| self.view.restarted.contains_key(&it.guid)),
                 )
             }
-            Kind::LinkDowned | Kind::CountersReset => {
-                (NodeEvent::Restarted, nodes.find(|it| self.has_restarted(it)))
-            }
+            Kind::CountersReset => (NodeEvent::Restarted, nodes.find(|it| self.has_restarted(it))),
             _ => return None,
         };
         Some((event, node?.guid))
     }
 
     fn is_gone(&self, guid: Guid) -> bool {
-        self.checked.nodes.is_gone(guid)
+        self.view.nodes.is_gone(guid)
+    }
+
+    /// Whether the periods of a case show that this node, at one end of its cable, has restarted.
+    fn has_restarted_in(&self, case: &Case, node: &Node) -> bool {
+        let periods = case.cable().into_iter().flat_map(|cable| {
+            self.view.state.recent_periods(cable).flat_map(move |period| period.tallies(cable))
+        });
+        periods.filter(|(end, _)| end.node == node.guid).any(|(_, tally)| tally.restarts > 0)
     }
 
     /// Whether most of the linked ports that were read have lost their traffic counters.
     fn has_restarted(&self, node: &Node) -> bool {
         let linked = node.ports.iter().filter(|port| port.peer.is_some());
-        let increases = linked.filter_map(|port| self.checked.increases.get(&node.port_id(port)));
+        let increases = linked.filter_map(|port| self.view.increases.get(&node.port_id(port)));
         2 * increases.clone().filter(|it| it.restarted()).count() > increases.count()
     }
 
     /// An event is a host's only if it happened to every adapter that the host has in the scan.
     fn find_hosts(&self) -> FxHashMap<(NodeEvent, Guid), Cause> {
-        let findings = self.checked.standing().filter(|it| self.of_switch(it).is_none());
+        let findings = self.view.standing().filter(|it| self.of_switch(it).is_none());
         let events: FxHashSet<_> = findings.filter_map(|it| self.event(it, false)).collect();
         let happened_to_all = |event, guid| {
             let is_gone = matches!(event, NodeEvent::Gone(_));
-            let is_judged = |it| self.checked.node(it).is_some_and(Node::has_judged_port);
-            let beside = self.checked.nodes.adapters_beside(guid).iter();
+            let is_judged = |it| self.view.node(it).is_some_and(Node::has_judged_port);
+            let beside = self.view.nodes.adapters_beside(guid).iter();
             beside.filter(|&&it| is_gone || is_judged(it)).all(|&it| events.contains(&(event, it)))
         };
         // Thousands of adapters may give one host name, so each host is looked through only once.
         let mut is_whole = FxHashMap::default();
         let mut hosts = FxHashMap::<_, Vec<_>>::default();
         for &(event, guid) in &events {
-            let host = self.checked.node(guid).and_then(Node::host_name).ok_or(guid);
+            let host = self.view.node(guid).and_then(Node::host_name).ok_or(guid);
             let known = is_whole.entry((host.clone(), event));
             if *known.or_insert_with(|| happened_to_all(event, guid)) {
                 hosts.entry((host, discriminant(&event))).or_default().push((event, guid));
@@ -197,17 +207,17 @@ impl<'a> Causes<'a> {
 }
 
 /// The cause of an incident with these members. `None` if they are all on one cable.
-pub fn of_group(checked: &Checked, named: Option<Cause>, members: &[&Finding]) -> Option<Cause> {
+pub fn of_group(view: &View, named: Option<Cause>, members: &[&Case]) -> Option<Cause> {
     let mut cables = members.iter().filter(|it| it.ends.len() != 1).map(|it| it.cable());
     let first = cables.next();
     let has_many = cables.any(|cable| Some(cable) != first);
-    named.or_else(|| swapped(checked, members)).filter(|_| has_many)
+    named.or_else(|| swapped(view, members)).filter(|&it| has_many || it == Cause::CutOff)
 }
 
-fn swapped(checked: &Checked, members: &[&Finding]) -> Option<Cause> {
+fn swapped(view: &View, members: &[&Case]) -> Option<Cause> {
     let missing = members.iter().filter(|finding| finding.kind == Kind::LinkMissing);
     let missing = Vec::from_iter(missing.map(|finding| &finding.ends[..]));
     let [&[a, b], &[c, d]] = missing[..] else { return None };
-    let now = |end| checked.port(end)?.peer.filter(|far| [c, d].contains(far));
-    Some(Cause::Swapped(checked.plugs_to_swap([[a, now(b)?], [b, now(a)?]])))
+    let now = |end| view.port(end)?.peer.filter(|far| [c, d].contains(far));
+    Some(Cause::Swapped(view.plugs_to_swap([[a, now(b)?], [b, now(a)?]])))
 }

@@ -2,11 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Checked;
+use super::View;
 use crate::model::text::{count, port_list, printable};
 use crate::model::{PortId, Read};
+use crate::state::Gap;
 
-impl Checked {
+impl View {
+    /// What an earlier report could not read and this one could, safe for a terminal.
+    pub fn read_again_lines(&self) -> Vec<String> {
+        let line = |gap: &Gap| match *gap {
+            Gap::Node(node, Some(port)) => self.label(PortId { node, port }),
+            Gap::Node(node, None) => self.node_name(node),
+            Gap::Scan(ref message) => format!("no longer so: {}", printable(message)),
+        };
+        self.read_again.iter().map(line).collect()
+    }
+
     /// A line for each cause, safe for a terminal.
     ///
     /// A problem with the same message as one of the whole scan follows from that, and is only

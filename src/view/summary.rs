@@ -1,11 +1,11 @@
 //! The last line of a report: the verdict, the findings by severity, and what was looked at and when.
 
-use super::{Checked, Severity, Verdict};
+use super::{Verdict, View};
 use crate::model::text::count;
 use crate::model::units::{grouped, span, utc};
-use crate::model::{Read, Source};
+use crate::model::{Read, Severity, Source};
 
-impl Checked {
+impl View {
     /// The whole line.
     pub fn summary(&self) -> String {
         let origin = self.scan.origin_label().map(|it| format!(" from {it}")).unwrap_or_default();
@@ -17,12 +17,11 @@ impl Checked {
     /// The verdict for people. It is `clean` only if counters were read and nothing needs a look.
     pub fn headline(&self) -> &'static str {
         let worst = self.worst_severity();
+        let is_failing_now = self.findings.iter().any(|it| it.severity >= self.policy.fail_on);
         match self.verdict {
-            Verdict::Findings if worst < Some(self.policy.fail_on) => "resolved",
-            Verdict::Clean if worst >= Some(self.policy.fail_on) => {
-                let mut failing = self.standing().filter(|it| it.severity >= self.policy.fail_on);
-                if failing.all(|it| it.closed.is_some()) { "accepted" } else { "still open" }
-            }
+            Verdict::Incomplete if self.status != Verdict::Incomplete => "still incomplete",
+            Verdict::Findings if self.status == Verdict::Clean || !is_failing_now => "still open",
+            Verdict::Clean if self.status == Verdict::Findings => "resolved",
             Verdict::Clean if worst >= Some(Severity::Warning) => "nothing critical",
             Verdict::Clean if !self.scan.has_counters() => "no counters checked",
             verdict => verdict.name(),

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Counter, CounterSet, Counters, Increase, PortId, Reading, RecentFalls, Scan};
+use crate::model::{Counter, CounterSet, Counters, Increase, PortId, Reading, Scan};
 
 /// The counters that count faults. PortXmitWait and traffic measure load, and would give absurd
 /// rates if a lifetime's count were taken for one interval's.
@@ -28,11 +28,8 @@ pub struct Notes {
     pub cleared: CounterSet,
     /// Counters that ibsweep set out to clear, without learning whether it did.
     pub maybe_cleared: CounterSet,
-    /// Errors that were read but that no report has shown yet.
-    pub unreported: Vec<(Counter, u64)>,
     /// The counters of faults that are 0 in the reading, and were more in an earlier one.
     pub once_counted: CounterSet,
-    pub recent_falls: RecentFalls,
 }
 
 impl Notes {
@@ -40,9 +37,8 @@ impl Notes {
         earlier: None,
         cleared: CounterSet::EMPTY,
         maybe_cleared: CounterSet::EMPTY,
-        unreported: Vec::new(),
+
         once_counted: CounterSet::EMPTY,
-        recent_falls: RecentFalls::NONE,
     };
 
     /// `None` if they say nothing.
@@ -93,34 +89,19 @@ impl Baseline {
         reading.is_some_and(|reading| Arc::ptr_eq(reading, &self.reading))
     }
 
-    /// The baseline that follows `earlier`, once a run has read `reading` and shown `reported`.
-    pub(super) fn after(
-        reading: &Arc<Reading>,
-        earlier: Option<(&Self, &Increase)>,
-        reported: CounterSet,
-    ) -> Self {
+    /// The baseline that follows this one, once a run has read `reading`.
+    pub(super) fn followed_by(&self, reading: &Arc<Reading>, increase: &Increase) -> Self {
         let (mut next, now) = (Notes::NONE, &reading.counters);
-        let judged = |counter| earlier.and_then(|it| it.1.get(counter)).or(now.get(counter));
-        let unshown = (FAULTS - reported).iter().filter_map(|it| Some((it, judged(it)?)));
-        next.unreported.extend(unshown.filter(|&(_, count)| count > 0));
-        let Some((old, increase)) = earlier else {
-            return Self::with_notes(Arc::clone(reading), next);
-        };
         let counted =
-            FAULTS.filter(|it| old.reading.counters.get(it) > Some(0)) | old.notes().once_counted;
+            FAULTS.filter(|it| self.reading.counters.get(it) > Some(0)) | self.notes().once_counted;
         next.once_counted = counted.filter(|it| now.get(it) <= Some(0));
-        next.unreported.extend(old.notes().unreported.iter().filter(|it| now.get(it.0).is_none()));
-        // Falls that were not reported come again with the next increase.
-        if reported.contains(Counter::LinkDowned) {
-            next.recent_falls = increase.recent_falls;
-        }
         if increase.restarted() {
             return Self::with_notes(Arc::clone(reading), next);
         }
-        let known = old.notes().earlier.as_ref().map_or(CounterSet::EMPTY, |it| it.present());
-        let known = (known | old.reading.counters.present()) & CounterSet::JUDGED;
-        for counter in (known - old.notes().touched()).iter() {
-            let (before, now) = (old.copies(counter), now.copies(counter));
+        let known = self.notes().earlier.as_ref().map_or(CounterSet::EMPTY, |it| it.present());
+        let known = (known | self.reading.counters.present()) & CounterSet::JUDGED;
+        for counter in (known - self.notes().touched()).iter() {
+            let (before, now) = (self.copies(counter), now.copies(counter));
             let lacking = [0, 1].map(|copy| before[copy].filter(|_| now[copy].is_none()));
             if lacking != [None, None] {
                 next.earlier.get_or_insert_default().set_copies(counter, lacking);
@@ -170,15 +151,6 @@ impl Baseline {
             }
             increase.set(counter, largest);
         }
-        for &(counter, count) in &self.notes().unreported {
-            if let Some(rise) = increase.get(counter).or(now.get(counter)) {
-                increase.set(counter, rise.saturating_add(count));
-                increase.uncertain.insert(counter);
-            }
-        }
-        let is_sure = !increase.uncertain.contains(Counter::LinkDowned);
-        let falls = increase.get(Counter::LinkDowned).filter(|_| is_sure).unwrap_or(0);
-        increase.recent_falls = self.notes().recent_falls.followed_by(falls, increase.span);
         increase
     }
 

@@ -92,11 +92,7 @@ fn one_error_counter_that_fell_casts_doubt_on_those_that_rose() {
 fn a_counter_that_one_run_did_not_read_keeps_its_baseline() {
     let first = Baseline::new(reading(0, &[(SymbolErrors, 0, 0), (HeadOfQueueDiscards, 9000, 0)]));
     let without = reading(1, &[(SymbolErrors, 0, 0)]);
-    let second = Baseline::after(
-        &without,
-        Some((&first, &first.increase(&without, false))),
-        CounterSet::ALL,
-    );
+    let second = first.followed_by(&without, &first.increase(&without, false));
     let increase = second.increase(&reading(2, &[(HeadOfQueueDiscards, 9002, 0)]), false);
     assert_eq!(increase.get(HeadOfQueueDiscards), Some(2));
 }

@@ -2,41 +2,46 @@
 
 use std::sync::Arc;
 
-use super::{IgnoreRule, Limit, Severity, Threshold};
-use crate::history::{Cabling, Reference};
-use crate::model::{Counter, CounterSet, Plan, Scan, Selector};
+use jiff::civil::Date;
 
-/// Which findings at or above [`Policy::fail_on`] make the verdict `Findings`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Alert {
-    /// Those that this run found.
-    #[default]
-    Found,
-    /// Those that are new, worse or resolved.
-    Changes,
-    /// Those that this run found, and the open ones.
-    Open,
-}
+use super::{
+    Counter, CounterSet, Coverage, Limit, Node, Plan, Scan, Selector, Severity, Threshold,
+};
 
 /// The links that a fabric should have.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Expected {
     /// By GUID.
-    Topology(Arc<Cabling>),
+    Topology(Arc<Scan>),
     /// By name.
     Plan(Arc<Plan>),
 }
 
 impl Expected {
     pub fn of_scan(scan: &Scan) -> Self {
-        Self::Topology(
-            Cabling::new(Reference::Expected, &scan.nodes, scan.found_all_nodes()).into(),
-        )
+        let nodes = scan.nodes.iter().map(Node::without_counters).collect();
+        let coverage = if scan.found_all_nodes() { Coverage::Whole } else { Coverage::Partial };
+        Self::Topology(Scan { nodes, coverage, ..Scan::default() }.into())
     }
 }
 
+/// One known problem.
+#[derive(Clone, Debug, PartialEq)]
+pub struct IgnoreRule {
+    /// Either end of the cable.
+    pub port: Selector,
+    /// The other end, if the rule holds only while the cable leads there.
+    pub peer: Option<Selector>,
+    /// `None` for everything about the cable, its state and its absence included.
+    pub counters: Option<CounterSet>,
+    /// The last day, in UTC, on which it holds.
+    pub until: Option<Date>,
+    /// Why, or whose ticket it is.
+    pub comment: String,
+}
+
 /// How a scan is judged. The default suits a production fabric.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
     /// The user's limits. Of two that hold for one value on one link, the last wins.
     pub limits: Vec<Threshold>,
@@ -47,18 +52,15 @@ pub struct Policy {
     pub expected: Option<Expected>,
     /// The least severity that makes the verdict `Findings`.
     pub fail_on: Severity,
-    pub alert: Alert,
-    /// The cables whose open findings are closed.
-    pub accept: Vec<Selector>,
     /// The counters whose limit is 0 unless the user sets another.
     pub zero_by_default: CounterSet,
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        let (limits, suppressed, ignore, expected, fail_on, alert, accept) = Default::default();
+        let (limits, suppressed, ignore, expected, fail_on) = Default::default();
         let zero_by_default = CounterSet::ERROR_EVENTS;
-        Self { limits, suppressed, ignore, expected, fail_on, alert, accept, zero_by_default }
+        Self { limits, suppressed, ignore, expected, fail_on, zero_by_default }
     }
 }
 
@@ -69,9 +71,9 @@ impl Policy {
     }
 
     /// The expected links, unless they come from a plan.
-    pub fn expected_topology(&self) -> Option<&Arc<Cabling>> {
+    pub fn expected_topology(&self) -> Option<&Arc<Scan>> {
         match &self.expected {
-            Some(Expected::Topology(cabling)) => Some(cabling),
+            Some(Expected::Topology(scan)) => Some(scan),
             Some(Expected::Plan(_)) | None => None,
         }
     }
@@ -101,12 +103,7 @@ impl Policy {
 
     /// The counters that count errors. Those that rise on any busy link do so only if given a limit.
     pub fn errors(&self) -> CounterSet {
-        const ROUTINE: CounterSet = CounterSet::of(&[
-            Counter::TransmitWait,
-            Counter::FecCorrectedBlocks,
-            Counter::FecCorrectedSymbols,
-        ]);
-        CounterSet::JUDGED - (ROUTINE - self.limited())
+        CounterSet::JUDGED - (CounterSet::ROUTINE - self.limited())
     }
 
     /// A counter whose limit is a rate, which cannot be judged without a time span.

@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
 use super::Incident;
 use super::cause::{Cause, NodeEvent};
-use crate::check::Checked;
 use crate::model::text::{count, first_few};
 use crate::model::units::utc;
-use crate::model::{Finding, Guid, Kind, Node, Status, hostlist, managed_host_name};
+use crate::model::{Counter, CounterSet, Guid, Kind, Node, Status, hostlist, managed_host_name};
+use crate::state::Case;
+use crate::view::View;
 
 const NO_MANAGER: &str = "no subnet manager answers";
 
@@ -19,7 +22,7 @@ pub struct Advice {
 
 impl Incident {
     /// For programs. An incident about one cable has the kind of its worst finding.
-    pub fn kind(&self, checked: &Checked) -> &'static str {
+    pub fn kind(&self, view: &View) -> &'static str {
         match self.cause {
             Some(Cause::Switch(NodeEvent::Gone(_), _)) => "switch-gone",
             Some(Cause::Switch(NodeEvent::Appeared, _)) => "switch-appeared",
@@ -30,29 +33,33 @@ impl Incident {
                 NodeEvent::Restarted | NodeEvent::RestartedOnce => "host-restarted",
             },
             Some(Cause::Swapped(_)) => "cables-swapped",
+            Some(Cause::CutOff) => "scanner-cut-off",
             Some(Cause::NoManager) => Kind::SubnetManager.name(),
-            _ => self.worst(checked).kind.name(),
+            _ => self.worst(view).kind.name(),
         }
     }
 
     /// What it is, in words that stay the same from scan to scan, so that they can name an alert.
-    pub fn title(&self, checked: &Checked) -> String {
+    pub fn title(&self, view: &View) -> String {
         match self.cause {
-            None if self.worst(checked).kind == Kind::SubnetManager => NO_MANAGER.to_owned(),
+            None if self.worst(view).kind == Kind::SubnetManager => NO_MANAGER.to_owned(),
             None | Some(Cause::Planes(..)) => {
-                let kind = self.worst(checked).kind;
-                let cables = self.members(checked).filter(|finding| finding.kind == kind);
+                let kind = self.worst(view).kind;
+                let cables = self.members(view).filter(|finding| finding.kind == kind);
                 let place = match cables.min_by_key(|it| it.cable()).map(|it| &it.ends[..]) {
                     Some(&[a, b]) => {
-                        checked.switch_first([a, b]).map(|it| checked.label(it)).join(" <-> ")
+                        view.switch_first([a, b]).map(|it| view.label(it)).join(" <-> ")
                     }
-                    _ => checked.place(self.worst(checked)),
+                    _ => view.place(self.worst(view)),
                 };
                 format!("{kind} on {place}")
             }
             Some(Cause::NoManager) => NO_MANAGER.to_owned(),
+            Some(Cause::CutOff) => {
+                "the scanning host is cut off from most of the subnet".to_owned()
+            }
             Some(Cause::Switch(event, chassis)) if chassis.is_stand_in() => {
-                let names = self.switches(checked, event, chassis);
+                let names = self.switches(view, event, chassis);
                 format!("no switch is named {}, as the plan has it", first_few(&names))
             }
             Some(Cause::Switch(event, chassis)) => {
@@ -62,7 +69,7 @@ impl Incident {
                     NodeEvent::Restarted => "restarted",
                     NodeEvent::RestartedOnce => "has restarted or was cleared at some time",
                 };
-                match &self.switches(checked, event, chassis)[..] {
+                match &self.switches(view, event, chassis)[..] {
                     [one] => format!("switch {one} {what}"),
                     many => format!("switches {} are gone", first_few(many)),
                 }
@@ -75,19 +82,19 @@ impl Incident {
             }
             .to_owned(),
             Some(Cause::Host(event, adapter)) => {
-                let host = checked.node(adapter).and_then(Node::host_name);
+                let host = view.node(adapter).and_then(Node::host_name);
                 let what = match event {
                     NodeEvent::Gone(_) => "is down",
                     NodeEvent::Appeared => "has appeared",
                     NodeEvent::Restarted => "restarted",
                     NodeEvent::RestartedOnce => "has restarted at some time",
                 };
-                format!("host {} {what}", host.unwrap_or_else(|| checked.node_name(adapter)))
+                format!("host {} {what}", host.unwrap_or_else(|| view.node_name(adapter)))
             }
             Some(Cause::Swapped(plugs)) => {
                 format!(
                     "the cables at {} are swapped",
-                    plugs.map(|it| checked.label(it)).join(" and ")
+                    plugs.map(|it| view.label(it)).join(" and ")
                 )
             }
             Some(Cause::CountersCleared) => "counters were reset on several links".to_owned(),
@@ -95,36 +102,40 @@ impl Incident {
     }
 
     /// What was seen, and where, in one line.
-    pub fn summary(&self, checked: &Checked) -> String {
-        let worst = self.worst(checked);
+    pub fn summary(&self, view: &View) -> String {
+        let worst = self.worst(view);
         match self.cause {
             None | Some(Cause::Planes(..)) => {
-                let planes = self.planes(checked).map(|it| format!(", {it}")).unwrap_or_default();
-                format!("{}: {}{planes}", checked.place(worst), worst.summary)
+                let planes = self.planes(view).map(|it| format!(", {it}")).unwrap_or_default();
+                format!("{}: {}{planes}", view.place(worst), worst.summary)
             }
-            Some(Cause::Swapped(_)) => self.title(checked),
+            Some(Cause::Swapped(_)) => self.title(view),
             Some(_) => {
-                let hosts = match (self.cause, checked.hosts(self.members(checked)).len()) {
+                let hosts = match (self.cause, view.hosts(self.members(view)).len()) {
                     (Some(Cause::Host(..)), _) | (_, 0) => String::new(),
                     (_, hosts) => format!(", {}", count(hosts, "host")),
                 };
-                format!("{} ({}{hosts})", self.title(checked), count(self.links(checked), "link"))
+                format!("{} ({}{hosts})", self.title(view), count(self.links(view), "link"))
             }
         }
     }
 
     /// Such as `on 4 planes of one cable`, if that is what it is about.
-    pub fn planes(&self, checked: &Checked) -> Option<String> {
+    pub fn planes(&self, view: &View) -> Option<String> {
         matches!(self.cause, Some(Cause::Planes(..)))
-            .then(|| format!("on {} planes of one cable", self.links(checked)))
+            .then(|| format!("on {} planes of one cable", self.links(view)))
     }
 
-    pub fn advice(&self, checked: &Checked) -> Advice {
+    pub fn advice(&self, view: &View) -> Advice {
         const NOTHING: &str = "Nothing, if that was expected.";
         let (cause, action) = match self.cause {
             Some(Cause::Switch(NodeEvent::Gone(_), chassis)) if !chassis.is_stand_in() => (
                 "The switch is off or hung, or every link to it is down.",
                 "Check the switch's power and console. If it was removed or replaced, use --accept.",
+            ),
+            Some(Cause::CutOff) => (
+                "These links are down, or the switches at their far ends are. What lies behind them may well be healthy.",
+                "Check these links, or scan from a host on the other side.",
             ),
             Some(Cause::Switch(NodeEvent::Restarted, _)) => (
                 "It lost its counters and all its links fell: a reboot, or a loss of power.",
@@ -145,80 +156,77 @@ impl Incident {
             | Some(Cause::Host(NodeEvent::Restarted | NodeEvent::RestartedOnce, _)) => {
                 ("Every link of a host fell, as in a reboot.", NOTHING)
             }
-            Some(Cause::Swapped(_)) if checked.plan.is_none() => (
+            Some(Cause::Swapped(_)) if view.plan.is_none() => (
                 "Each of the two cables is in the other's port.",
                 "Exchange those two plugs. If the new cabling is meant, use --accept.",
             ),
             Some(Cause::NoManager) => {
-                let mut members = self.members(checked);
+                let mut members = self.members(view);
                 let of_manager = members.find(|finding| finding.kind == Kind::SubnetManager);
-                return Advice::of(of_manager.unwrap_or(self.worst(checked)));
+                return Advice::of(of_manager.unwrap_or(self.worst(view)));
             }
-            _ => return Advice::of(self.worst(checked)),
+            _ => return Advice::of(self.worst(view)),
         };
         Advice { cause: cause.into(), action: action.into() }
     }
 
     /// Its hosts as a host list, which may be empty.
-    pub fn host_list(&self, checked: &Checked) -> String {
-        hostlist::fold(&checked.hosts(self.members(checked)))
+    pub fn host_list(&self, view: &View) -> String {
+        hostlist::fold(&view.hosts(self.members(view)))
     }
 
     /// Its title or its summary, followed by its hosts unless that names them already.
-    pub fn headline(&self, checked: &Checked, text: String) -> String {
+    pub fn headline(&self, view: &View, text: String) -> String {
         let is_named = !self.is_group() || matches!(self.cause, Some(Cause::Host(..)));
-        match self.host_list(checked) {
+        match self.host_list(view) {
             hosts if is_named || hosts.is_empty() => text,
             hosts => format!("{text}: {hosts}"),
         }
     }
 
     /// `Worse` if only some of its findings are new. Those that are harmless have no say in it.
-    pub fn status(&self, checked: &Checked) -> Status {
-        let least = self.severity.min(checked.policy.least_notable());
-        let members = self.members(checked).filter(|finding| finding.severity >= least);
-        let all_are = |status| members.clone().all(|finding| finding.status == status);
+    pub fn status(&self, view: &View) -> Status {
+        let least = self.severity.min(view.policy.least_notable());
+        let members = self.members(view).filter(|finding| finding.severity >= least);
+        let all_are = |status| members.clone().all(|finding| finding.status() == status);
         let status = [Status::New, Status::Ongoing].into_iter().find(|&status| all_are(status));
         status.unwrap_or(Status::Worse)
     }
 
     /// Such as `ongoing, first seen 2026-01-31 08:00:00 UTC`. `None` if no finding of the scan is
     /// other than new, as in a first run.
-    pub fn age(&self, checked: &Checked) -> Option<String> {
-        let (worst, status) = (self.worst(checked), self.status(checked));
-        let began = utc(self.members(checked).map(|finding| finding.first_seen).min()?);
-        Some(match status {
-            _ if self.members(checked).all(|it| it.closed.is_some()) => {
-                format!("accepted, first seen {began}")
-            }
-            Status::New if checked.has_only_news => return None,
-            Status::New => status.to_string(),
-            Status::Ongoing if self.is_open(checked) && worst.is_on_errors() => {
-                format!("open since {began}, last seen {}", utc(worst.last_seen))
-            }
-            Status::Ongoing if self.is_open(checked) => format!("open since {began}"),
+    pub fn age(&self, view: &View) -> Option<String> {
+        let (worst, status) = (self.worst(view), self.status(view));
+        let began = utc(self.members(view).map(|finding| finding.first_seen).min()?);
+        let is_just_found = status == Status::New && worst.first_seen >= view.state.now();
+        let age = match status {
+            _ if is_just_found && view.has_only_news => return None,
+            _ if is_just_found => status.to_string(),
+            Status::Ongoing if self.is_open(view) => format!("open since {began}"),
             _ => format!("{status}, first seen {began}"),
-        })
+        };
+        let counted = if self.is_group() { None } else { view.counted_since_start(worst) };
+        Some(age + &counted.map(|text| format!("; {text}")).unwrap_or_default())
     }
 
     /// Whether it rests on lifetime totals alone, and so may be long over.
-    pub fn is_lifetime(&self, checked: &Checked) -> bool {
-        let mut members = self.members(checked).filter(|it| it.severity == self.severity);
+    pub fn is_lifetime(&self, view: &View) -> bool {
+        let mut members = self.members(view).filter(|it| it.severity == self.severity);
         members.all(|finding| finding.is_lifetime)
     }
 
-    fn links(&self, checked: &Checked) -> usize {
-        let cables = self.members(checked).filter(|finding| finding.ends.len() == 2);
-        BTreeSet::from_iter(cables.map(Finding::cable)).len()
+    fn links(&self, view: &View) -> usize {
+        let cables = self.members(view).filter(|finding| finding.ends.len() == 2);
+        BTreeSet::from_iter(cables.map(|it| it.cable())).len()
     }
 
     /// The names of the switches that the event happened to. The chips of a chassis have one name.
-    fn switches(&self, checked: &Checked, event: NodeEvent, chassis: Guid) -> Vec<String> {
-        let ends = self.members(checked).flat_map(|finding| &finding.ends);
-        let nodes = ends.filter_map(|end| checked.node(end.node)).filter(|node| node.is_switch());
+    fn switches(&self, view: &View, event: NodeEvent, chassis: Guid) -> Vec<String> {
+        let ends = self.members(view).flat_map(|finding| &finding.ends);
+        let nodes = ends.filter_map(|end| view.node(end.node)).filter(|node| node.is_switch());
         let mut chips = BTreeMap::<_, BTreeMap<_, _>>::new();
         for node in nodes.filter(|node| match event {
-            NodeEvent::Gone(_) => checked.nodes.is_gone(node.guid),
+            NodeEvent::Gone(_) => view.nodes.is_gone(node.guid),
             _ => node.chassis() == chassis,
         }) {
             chips.entry(node.chassis()).or_default().insert(node.guid, node);
@@ -226,14 +234,53 @@ impl Incident {
         let name = |chips: &BTreeMap<Guid, &Node>| {
             let (&guid, node) = chips.first_key_value()?;
             let host = managed_host_name(&node.label()).map(str::to_owned);
-            Some(host.filter(|_| chips.len() > 1).unwrap_or_else(|| checked.node_name(guid)))
+            Some(host.filter(|_| chips.len() > 1).unwrap_or_else(|| view.node_name(guid)))
         };
         BTreeSet::from_iter(chips.values().filter_map(name)).into_iter().collect()
     }
 }
 
 impl Advice {
-    fn of(finding: &Finding) -> Self {
+    fn of(finding: &Case) -> Self {
         Self { cause: finding.cause.clone(), action: finding.action.clone() }
+    }
+}
+
+impl Case {
+    /// What it counts, and how many of those there have been since it began.
+    fn counted(&self) -> (&'static str, u64) {
+        match self.kind {
+            Kind::LinkFlapping | Kind::LinkDowned => {
+                ("link-down", self.totals.get(Counter::LinkDowned))
+            }
+            _ => ("error", self.totals.only(CounterSet::ALL - CounterSet::DETAILS).sum()),
+        }
+    }
+
+    /// Such as `224,056 errors in all`, if more than one scan has added to them.
+    pub fn total_text(&self) -> Option<String> {
+        let (what, total) = self.counted();
+        (total > 0 && self.first_seen < self.last_seen)
+            .then(|| format!("{} in all", count(total as usize, what)))
+    }
+}
+
+impl View {
+    /// Such as `224,056 errors in all, and none since 2026-01-31 08:00:00 UTC`. `None` if that
+    /// would add nothing to the finding's own words.
+    pub fn counted_since_start(&self, case: &Case) -> Option<String> {
+        let (in_all, what) = (case.total_text(), case.counted().0);
+        let quiet = self.quiet_since(case).map(|time| format!("no {what}s since {}", utc(time)));
+        in_all.into_iter().chain(quiet).reduce(|all, quiet| format!("{all}, and {quiet}"))
+    }
+
+    /// When a case's counters last rose, if that was before the last scan.
+    pub fn quiet_since(&self, case: &Case) -> Option<Timestamp> {
+        let periods = case.cable().into_iter().flat_map(|cable| self.state.recent_periods(cable));
+        let rises = periods.filter(|period| !period.counts().only(case.counters).is_empty());
+        let last = rises.map(|period| period.end).fold(case.last_seen, Timestamp::max);
+        let is_watched = self.state.watched_until(case.ends.iter().copied()) > last;
+        (case.is_on_errors() && !case.is_lifetime && is_watched && last < self.state.now())
+            .then_some(last)
     }
 }
