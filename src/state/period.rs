@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::clock::HOUR;
 use crate::model::{CableId, Counter, CounterSet, Counts, DownReason, PortId, Speed, Width};
 
-/// A reboot takes some minutes. Link-downs this close together stay in one period.
+/// A reboot takes some minutes. Link-downs that may be this close together stay in one period.
 const SAME_OUTAGE: SignedDuration = SignedDuration::from_mins(10);
 
 /// The errors that a link makes as it goes down or comes up are counted within this time.
@@ -134,9 +134,14 @@ impl Period {
         if before > LinkActivity::None && now == LinkActivity::None && pause > LAST_BURST {
             return false;
         }
-        let is_same_outage =
-            before > LinkActivity::None && now > LinkActivity::None && pause <= SAME_OUTAGE;
-        if is_same_outage { length <= 2 * HOUR } else { length <= HOUR && !is_measurement }
+        let is_same_outage = before > LinkActivity::None
+            && now > LinkActivity::None
+            && later.start.duration_since(self.end) <= SAME_OUTAGE;
+        if is_same_outage {
+            length <= 2 * HOUR + SAME_OUTAGE.unsigned_abs()
+        } else {
+            length <= HOUR && !is_measurement
+        }
     }
 
     pub(super) fn add(&mut self, later: Self) {

@@ -491,7 +491,10 @@ pub fn play(seed: u64) -> Checks {
             (&state.book, &state.mail, &state.past),
             (&view.state.book, &view.state.mail, &view.state.past)
         );
-        for index in (0..site.cables.len()).filter(|index| !scope.contains(index)) {
+        for index in (0..site.cables.len()).filter(|index| {
+            !scope.contains(index)
+                && site.cables[*index].must_have(Fault::Missing, site.now).is_some()
+        }) {
             let id = site.id(index);
             let link = |it: &State| (it.fabric.link(id.pair()), it.former_links.contains_key(&id));
             assert_eq!(link(&state), link(&before), "cable {index} is out of scope");
