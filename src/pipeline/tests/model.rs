@@ -35,6 +35,7 @@ pub struct Cable {
     /// What the last mail has left standing, and whether anything has happened since.
     told: BTreeSet<Fault>,
     told_unread: [bool; 2],
+    told_at: i64,
     has_changed: bool,
     may_have_expired: bool,
     /// The faults that a run has seen since then.
@@ -61,6 +62,10 @@ impl Cable {
         if self.must_have(Fault::Errors, time[1]) != Some(true) {
             self.errors = 0;
         }
+        // An adapter that was gone for three months is forgotten, so its totals count again.
+        if time[0] - self.read_at[end] > 89 * DAY {
+            self.may_repeat_errors(end, time[0]);
+        }
         (self.read_at[end], self.is_unread[end]) = (time[0], false);
         if self.unread_errors[end] > 0 {
             self.errors += std::mem::take(&mut self.unread_errors[end]);
@@ -69,7 +74,7 @@ impl Cable {
         }
     }
 
-    /// A clear was cut short, so the next run may repeat errors that were told already.
+    /// The next run may repeat errors that were told already, as after a clear that was cut short.
     pub fn may_repeat_errors(&mut self, end: usize, now: i64) {
         let earliest = self.errors_at[end].map_or(i64::MIN / 2, |it| it[0]);
         (self.errors_at[end], self.has_changed) = (Some([earliest, now + 10_000 * DAY]), true);
@@ -119,7 +124,8 @@ impl Cable {
 
     /// Whether the mail must tell of it, or must not. `None` if it may be either.
     pub fn must_be_news(&self, now: i64) -> Option<bool> {
-        if self.may_have_expired {
+        // A mail that has not run for three months starts anew.
+        if self.may_have_expired || now - self.told_at > 89 * DAY {
             return None;
         }
         let faults =
@@ -148,7 +154,8 @@ impl Cable {
     }
 
     /// A mail has shown these faults as open.
-    pub fn tell(&mut self, open: BTreeSet<Fault>) {
+    pub fn tell(&mut self, open: BTreeSet<Fault>, now: i64) {
+        self.told_at = now;
         (self.told, self.told_unread, self.has_changed) = (open, self.is_unread, false);
         self.seen.clear();
         self.may_have_expired = false;

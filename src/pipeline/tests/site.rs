@@ -139,9 +139,9 @@ impl Drop for Site {
 
 impl Site {
     fn new(seed: u64, file: PathBuf) -> Self {
-        let tree = Tree::new(2, 2, 2);
-        // Each leaf keeps its second uplink, so that nothing is cut off.
-        let near = [(0, 1), (0, 2), (1, 1), (1, 2), (0, 3), (1, 3)]
+        let tree = Tree::new(3, 2, 2);
+        // Every switch keeps a link that never fails, so that nothing is cut off.
+        let near = [(0, 1), (0, 2), (1, 1), (1, 2), (0, 3), (1, 4)]
             .map(|(leaf, port)| tree.leaves[leaf].port(port));
         let ends =
             Vec::from(near.map(|near| [near, tree.lab.with(|it| it.port(near).peer.unwrap())]));
@@ -387,7 +387,7 @@ impl Site {
         }
         for index in 0..self.cables.len() {
             let open = self.open_on(view, index);
-            self.cables[index].tell(open);
+            self.cables[index].tell(open, self.now);
         }
     }
 
