@@ -40,6 +40,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE", help_heading = HISTORY)]
     since: Option<PathBuf>,
     /// Also save the scan, as JSON (gzip if *.gz)
+    ///
+    /// Without --since, the run goes on from the memory in that file.
     #[arg(long, value_name = "FILE", help_heading = HISTORY)]
     save: Option<PathBuf>,
     /// Most seconds between whole discoveries

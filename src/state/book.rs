@@ -64,17 +64,20 @@ impl Mail {
 impl Book {
     /// Notes that these cases have been told of, and returns those that are thereby finished.
     pub fn acknowledge(&mut self, was_told: impl Fn(&Case) -> bool, now: Timestamp) -> Vec<Case> {
-        self.cases.values_mut().filter(|case| was_told(case)).for_each(Case::acknowledge);
+        let told = self.cases.values_mut().filter(|case| case.closed.is_none() && was_told(case));
+        told.for_each(Case::acknowledge);
+        // A fault that has ended with its link is news if it returns.
         let missing = self.cases.values().filter(|case| case.kind == Kind::LinkMissing);
         let missing: FxHashSet<_> = missing.map(|case| case.cable()).collect();
-        // Unless its link has died, other limits have ended it. They may change back, and the case
-        // then goes on where it was.
-        let may_go_on = |case: &Case| {
-            !case.is_harmless() && !case.is_on_totals() && !missing.contains(&case.cable())
-        };
+        for case in self.cases.values_mut().filter(|it| missing.contains(&it.cable())) {
+            case.told.take_if(|_| matches!(case.closed, Some((Closure::Superseded, _))));
+        }
         let is_finished = |case: &Case| match case.closed {
             None => false,
-            Some((Closure::Superseded, at)) if may_go_on(case) => now.duration_since(at) >= DAY,
+            // The limits may change back, and the case then goes on where it was.
+            Some((Closure::Superseded, at)) if !case.is_harmless() && !case.is_on_totals() => {
+                now.duration_since(at) >= DAY
+            }
             Some((_, at)) => was_told(case) || now.duration_since(at) >= RETENTION,
         };
         self.cases.extract_if(.., |_, case| is_finished(case)).map(|(_, case)| case).collect()

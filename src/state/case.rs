@@ -4,6 +4,7 @@ use std::ops::Deref;
 
 use jiff::Timestamp;
 
+use super::DAY;
 use crate::model::{CableId, Closure, Counter, Counts, Finding, Kind, Severity, Status};
 
 /// A case is worse once its errors come this many times as fast as when it was last told of. A
@@ -83,6 +84,9 @@ pub fn step(case: Option<Case>, evidence: Evidence, now: Timestamp) -> Option<Ca
             // An accepted fault comes back only if a later scan still shows it.
             Some((Closure::Accepted, at)) if found.last_seen <= Some(at) => case,
             Some((Closure::Accepted, _)) => Case::open(*found, now),
+            Some((Closure::Superseded, at)) if now.duration_since(at) >= DAY => {
+                Case::open(*found, now)
+            }
             // A case is kept until its end has been told, so for the reader this one never ended.
             _ => case.continued(*found),
         }),

@@ -196,10 +196,10 @@ fn severities() -> impl TypedValueParser<Value = Severity> {
 #[derive(Args, Clone, Debug)]
 #[command(about = None, long_about = None, next_help_heading = HISTORY)]
 pub struct AlertFlag {
-    /// Status 1 for 'changes', or while any is 'open'
+    /// Status 1 while a finding is 'open' (default), or for 'changes'
     ///
-    /// With changes, only for a finding that is new, worse or resolved since the earlier scan. With
-    /// open, also for the findings of earlier runs that still stand.
+    /// With changes, which is for mail, the status is 1 only for a finding that is new, worse or
+    /// resolved since the last run with this flag.
     #[arg(long, value_name = "WHEN", hide_possible_values = true, value_parser = alerts())]
     pub alert: Option<Alert>,
 }

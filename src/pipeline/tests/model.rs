@@ -43,8 +43,11 @@ pub struct Cable {
 }
 
 impl Cable {
-    /// A run has looked at the link.
+    /// A run has looked at the link, no earlier than `now`.
     pub fn see_link(&mut self, now: i64) {
+        if self.must_have(Fault::Errors, now) != Some(true) {
+            self.errors = 0;
+        }
         self.may_have_expired |= self.must_have(Fault::Missing, now).is_none();
         let before = (self.seen_down_at.is_some(), self.is_seen_slow);
         self.seen_down_at = self.is_down.then(|| self.seen_down_at.unwrap_or(now));
@@ -65,6 +68,7 @@ impl Cable {
         // An adapter that was gone for three months is forgotten, so its totals count again.
         if time[0] - self.read_at[end] > 89 * DAY {
             self.may_repeat_errors(end, time[0]);
+            self.unread_errors[end] = 0;
         }
         (self.read_at[end], self.is_unread[end]) = (time[0], false);
         if self.unread_errors[end] > 0 {
@@ -95,7 +99,8 @@ impl Cable {
         self.has_changed |= self.is_seen_slow;
         self.is_in_doubt |= self.is_down;
         self.errors_at = self.errors_at.map(|it| {
-            it.filter(|it| it[1] > self.read_at[0] + DAY).map(|it| [i64::MIN / 2, it[1]])
+            it.filter(|it| self.is_down || it[1] > self.read_at[0] + DAY)
+                .map(|it| [i64::MIN / 2, it[1]])
         });
         (self.seen_down_at, self.errors) = (None, 0);
         (self.told, self.seen) = Default::default();
@@ -124,8 +129,7 @@ impl Cable {
 
     /// Whether the mail must tell of it, or must not. `None` if it may be either.
     pub fn must_be_news(&self, now: i64) -> Option<bool> {
-        // A mail that has not run for three months starts anew.
-        if self.may_have_expired || now - self.told_at > 89 * DAY {
+        if self.may_have_expired || self.has_lapsed(now) {
             return None;
         }
         let faults =
@@ -145,6 +149,11 @@ impl Cable {
         });
         let is_same = faults.iter().all(|&(fault, must)| must == Some(self.told.contains(&fault)));
         if is_news { Some(true) } else { (is_same && !self.has_changed).then_some(false) }
+    }
+
+    /// A mail that has not run for three months starts anew.
+    pub fn has_lapsed(&self, now: i64) -> bool {
+        now - self.told_at > 89 * DAY
     }
 
     /// Whether it has an end that could not be read and is not told yet, and one that is read again.

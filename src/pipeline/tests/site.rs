@@ -308,7 +308,7 @@ impl Site {
         };
         for &index in &scope {
             let (cable, is_host) = (&mut self.cables[index], index < 4);
-            cable.see_link(self.now);
+            cable.see_link(time[0]);
             for end in 0..2 {
                 let is_adapter = is_host && end == 1;
                 if cable.is_down && (is_adapter || job == Job::Only(index))
@@ -329,7 +329,7 @@ impl Site {
     }
 
     fn open_on(&self, view: &View, index: usize) -> BTreeSet<Fault> {
-        let cases = view.standing().filter(|case| !case.is_harmless());
+        let cases = view.standing().filter(|case| !case.is_harmless() && !case.is_on_totals());
         let (id, mut faults) = (self.id(index), BTreeSet::new());
         faults.extend(
             cases.filter(|case| case.ends.iter().all(|end| id.ends().contains(end))).map(fault_of),
@@ -378,7 +378,7 @@ impl Site {
             [0, 1].map(|it| self.cables.iter().any(|cable| cable.unread_news()[it]));
         if has_gap {
             assert_eq!(view.status, Verdict::Incomplete);
-        } else if has_read || news.contains(&Some(true)) {
+        } else if has_read && !self.cables[0].has_lapsed(self.now) || news.contains(&Some(true)) {
             assert_eq!(view.status, Verdict::Findings, "{news:?}");
             self.checks.news += 1;
         } else if !news.contains(&None) {
@@ -429,11 +429,9 @@ impl Site {
         });
         let identity = Identity { name: name.clone(), guids: Vec::new() };
         let fitness = fitness::of_cables(state, &identity, Duration::MAX, state.now());
-        assert_eq!(
-            [is_listed, matches!(fitness, Fitness::Unfit(_))],
-            [!open.is_empty(); 2],
-            "{fitness:?}"
-        );
+        // The host of a link that was accepted as gone is forgotten, unlike its switch port's errors.
+        let is_unfit = !open.is_empty() && (is_listed || !self.cables[index].is_in_doubt);
+        assert_eq!([is_listed, matches!(fitness, Fitness::Unfit(_))], [is_unfit; 2], "{fitness:?}");
         assert!(
             !self.cables[index].is_unread.contains(&true) || !matches!(fitness, Fitness::Fit(_))
         );
@@ -450,7 +448,14 @@ impl Site {
 pub fn play(seed: u64) -> Checks {
     let directory = tempfile::tempdir().unwrap();
     let mut site = Site::new(seed, directory.path().join("scan.json"));
-    let (mut before, mut wrong_clock) = (site.run(Job::Mail, 0).state, None);
+    // No memory knows how fast this link once was, so only its own readings show the fault.
+    let (slow, lab) = (site.random.usize(1..6), site.tree.lab.clone());
+    lab.with(|it| it.retrain(site.ends[slow][0], Width::X1, Speed::Hdr));
+    site.cables[slow].is_slow = true;
+    let first = site.run(Job::Mail, 0);
+    site.note(Job::Mail, [0; 2]);
+    site.check_mail(&first);
+    let (mut before, mut wrong_clock) = (first.state, None);
     for _ in 0..RUNS {
         (0..site.random.u8(..3)).for_each(|_| site.let_something_happen());
         let last = site.now;
