@@ -34,8 +34,7 @@
 
 mod api;
 mod check;
-#[doc(hidden)]
-pub mod cli;
+mod cli;
 mod compat;
 mod config;
 mod engine;
@@ -48,10 +47,14 @@ mod host;
 mod import;
 mod model;
 mod pipeline;
+#[doc(hidden)]
+pub mod program;
 mod report;
 mod schema;
 mod serve;
+mod slurm;
 mod state;
+mod store;
 mod sweep;
 mod transport;
 mod tui;
@@ -66,5 +69,7 @@ pub use check::Severity;
 pub use model::{
     Counter, Gauge, Guid, Kind, Lid, NodeKind, PortId, PortNumber, PortState, Speed, Status, Width,
 };
+#[doc(hidden)]
+pub use store::simulation::add_noisy_days;
 pub use sweep::Progress;
 pub use view::Verdict;

@@ -1,5 +1,5 @@
 //! The `ibsweep` command.
 
 fn main() -> std::process::ExitCode {
-    ibsweep::cli::main()
+    ibsweep::program::main()
 }

@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: "ibsweep on {{ $labels.instance }} cannot reach its subnet. /healthz says why."
 
+      - alert: IbsweepCannotSave
+        expr: ibsweep_save_failed == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "ibsweep on {{ $labels.instance }} cannot save what it sees. /healthz says why."
+
       - alert: IbsweepStale
         expr: ibsweep_scan_age_seconds > 3 * ibsweep_scan_interval_seconds + 300 and ibsweep_up == 1
         labels: {severity: warning}

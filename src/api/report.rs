@@ -85,7 +85,7 @@ impl Report {
     ///
     /// If the file cannot be written. An older file of that name is then left whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        schema::save(&self.0, path.as_ref()).map_err(Error::filing)
+        schema::save(&self.0, path.as_ref(), false).map_err(Error::filing)
     }
 
     /// Gives the scan back, as the baseline for the next one.

@@ -13,7 +13,7 @@ use super::names::Nodes;
 use super::plan::{self, BoundPlan};
 use super::{CheckedPort, Expected, Finding, LinkClass, Policy, restarts};
 use crate::model::text::port_list;
-use crate::model::{Guid, Increases, Node, Port, PortId, Scan, Selector};
+use crate::model::{Guid, Increases, Kind, Node, Port, PortId, Scan, Selector};
 use crate::state::{self, Comparison, State};
 
 /// What the rules look at, and what reports take their ports from.
@@ -140,11 +140,12 @@ impl Checked {
         self.scan.covers(ends, |guid| self.node(guid))
     }
 
-    /// Whether a selector picks either end of a finding's cable. A finding about the whole subnet
-    /// is picked by the name of its kind.
+    /// Whether a selector picks either end of a finding's cable. A finding about the whole subnet,
+    /// or on a new name, is also picked by the name of its kind.
     pub fn picks(&self, selector: &Selector, finding: &Finding) -> bool {
         let picks = |end: &PortId| Some(selector.matches_port(self.node(end.node)?, end.port));
-        let names_kind = finding.ends.is_empty() && selector.text() == finding.kind.name();
+        let names_kind = (finding.ends.is_empty() || finding.kind == Kind::Renamed)
+            && selector.text() == finding.kind.name();
         names_kind || finding.ends.iter().any(|end| picks(end) == Some(true))
     }
 
@@ -191,15 +192,12 @@ impl Checked {
 
     /// Such as `leaf1 port 27 (1/14/1)`, safe for a terminal.
     pub fn label(&self, id: PortId) -> String {
-        match self.node(id.node) {
-            Some(node) => self.nodes.port_name(node, id.port),
-            None => format!("{} port {}", id.node, id.port),
-        }
+        self.nodes.end_name(id)
     }
 
     /// Where a finding is, such as `leaf1 port 3 <-> node7 mlx5_0 port 1`.
     pub fn place(&self, finding: &Finding) -> String {
-        finding.place(|end| self.label(end))
+        self.nodes.cable_name(&finding.ends)
     }
 
     pub fn is_switch(&self, id: PortId) -> bool {

@@ -85,7 +85,7 @@ impl KnownProblems {
     fn candidates(&self, node: &Node) -> Vec<(usize, usize)> {
         let mut found = self.others.clone();
         if let Some(texts) = &self.texts {
-            for name in node.alias.iter().map(String::as_str).chain([&*node.description.text()]) {
+            for name in node.alias.iter().map(String::as_str).chain([&*node.own_name()]) {
                 found
                     .extend(texts.find_overlapping_iter(name).map(|it| self.by_text[it.pattern()]));
             }

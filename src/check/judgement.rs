@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::cable::Cable;
 use super::rules::{self, Context};
-use super::{Checked, CheckedPort, asymmetry, counted, firmware, topology};
+use super::{Checked, CheckedPort, asymmetry, counted, firmware, renamed, topology};
 use crate::model::{Basis, CableId, Closure, Finding, Kind, Manager, Policy, PortId, Read, Source};
 use crate::state::{
     Book, Case, CaseKey, ChangeKind, DAY, Evidence, Found, LinkChange, RETENTION, State, step,
@@ -40,6 +40,7 @@ impl Judgement {
             .collect();
         of_readings.extend(rules::missing_manager(fabric));
         of_readings.extend(firmware::findings(&checked));
+        of_readings.extend(renamed::findings(&checked));
         all.extend(of_readings.into_iter().map(|finding| Found::at(now, finding)));
         share_advice(&mut all);
         all.extend(topology::findings(state, &checked));
@@ -131,7 +132,7 @@ impl Judgement {
         let is_gone = case.ends.len() == 2 && link.is_none();
         let is_older = |time: Timestamp| time.duration_since(case.last_seen) >= DAY;
         match case.basis {
-            Basis::Increases | Basis::FormerLink => true,
+            Basis::Increases | Basis::FormerLink | Basis::Identity => true,
             Basis::Event => case.last_seen < state.now(),
             Basis::Sample if case.last_seen >= state.now() => true,
             Basis::Sample if case.kind == Kind::LinkBer => {

@@ -17,6 +17,7 @@ mod limits;
 mod names;
 mod plan;
 mod port;
+mod renamed;
 mod restarts;
 mod rules;
 #[cfg(test)]
@@ -27,8 +28,10 @@ pub use checked::Checked;
 pub use evidence::{link_text, value_text};
 pub use gauges::TEXTS as PHYSICAL_TEXTS;
 pub use judgement::{Judgement, worst_first};
+pub use names::Nodes;
 pub use plan::{Lookup, PlanCount};
 pub use port::CheckedPort;
+pub use rules::LINE_ERRORS;
 
 pub use crate::model::{
     Expected, Finding, IgnoreRule, Kind, Limit, Limited, LinkClass, Policy, Severity, Threshold,

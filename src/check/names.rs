@@ -71,6 +71,20 @@ impl Nodes {
         unique.unwrap_or_else(|| format!("{} ({})", node.label(), node.guid))
     }
 
+    /// Such as `leaf1 port 3 <-> node7 mlx5_0 port 1`, or `the subnet` if there are no ends.
+    pub fn cable_name(&self, ends: &[PortId]) -> String {
+        let names = ends.iter().map(|&end| self.end_name(end));
+        names.reduce(|near, far| format!("{near} <-> {far}")).unwrap_or_else(|| "the subnet".into())
+    }
+
+    /// As [`Nodes::port_name`], and by its GUID if the node is not known.
+    pub fn end_name(&self, id: PortId) -> String {
+        match self.get(id.node) {
+            Some(node) => self.port_name(node, id.port),
+            None => format!("{} port {}", id.node, id.port),
+        }
+    }
+
     /// Such as `leaf1 port 27 (1/14/1)`, with the label on the front panel.
     pub fn port_name(&self, node: &Node, port: PortNumber) -> String {
         let label = node.panel_label(port).filter(|it| node.is_switch() && *it != port.to_string());

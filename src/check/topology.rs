@@ -122,7 +122,7 @@ impl Wording<'_> {
                 && !self.now.node(old.node).is_some_and(is_linked);
             // The node-name map goes by GUID, so it has no name yet for the new adapter.
             let is_namesake =
-                before.description == after.description || before.name() == after.name();
+                before.own_name() == after.own_name() || before.name() == after.name();
             (is_gone && before.kind == after.kind && is_namesake).then_some([old, new])
         })
     }

@@ -2,16 +2,16 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{self, ExitCode};
+use std::thread;
 use std::time::Duration;
-
-use jiff::Timestamp;
 
 use super::flags::parse_age;
 use super::flags::values::within;
-use crate::host::fitness::{self, Fitness, Identity, Wanted};
+use crate::host::fitness::{self, Wanted};
 use crate::import;
-use crate::model::text::printable;
+use crate::model::text::shell_inert;
+use crate::view::fitness::Fitness;
 
 const EXAMPLES: &str = "\
 Example:
@@ -20,8 +20,8 @@ Example:
 It prints one line, needs no root, and sends nothing on the fabric.
 Exit status: 0 fit, 1 drain it, 2 bad flags, 3 cannot tell.";
 
-/// A longer line is cut, since `sinfo -R` shows it in a column.
-const MOST_CHARACTERS: usize = 200;
+/// NHC's watchdog drains a node whose checks take 30 seconds in all.
+const TIME_LIMIT: Duration = Duration::from_secs(8);
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -34,13 +34,13 @@ pub struct Args {
     adapters: Option<usize>,
     /// The least rate of a port, as sysfs gives it
     ///
-    /// Without it, only a link of one lane counts as slow.
+    /// Without it, a link is slow if it has one lane, or is behind most cards of the same model.
     #[arg(long, value_name = "GBPS", value_parser = parse_rate)]
     rate: Option<f64>,
     /// Also look for open findings in this saved scan
     ///
-    /// It should be kept up to date with --since FILE --save FILE. Its findings count as that run
-    /// judged them, with its limits and known problems. Lifetime totals never count.
+    /// Its findings count as the site has judged them, with its limits and known problems. Lifetime
+    /// totals never count. Without it, the host's own error counters are judged.
     #[arg(long, value_name = "FILE")]
     scan: Option<PathBuf>,
     /// The oldest scan to go by, as 90s, 2h or 1d [default: 1d]
@@ -54,38 +54,39 @@ pub struct Args {
     sysfs: PathBuf,
 }
 
+/// Ends the process with "cannot tell" if it is still running at the time limit, as it is when a
+/// shared file system stalls.
+pub fn start_watchdog() {
+    let _ = thread::Builder::new().name("watchdog".into()).spawn(|| {
+        thread::sleep(TIME_LIMIT);
+        let why = format!("a file has not answered for {} s", TIME_LIMIT.as_secs());
+        process::exit(answer(Fitness::Unknown(why)).into())
+    });
+}
+
 pub fn run(args: &Args) -> ExitCode {
-    let mut fitness =
-        fitness::of_ports(&args.sysfs, Wanted { ports: args.adapters, gbps: args.rate });
+    let wanted = Wanted { ports: args.adapters, gbps: args.rate, counters: args.scan.is_none() };
+    let (mut fitness, witness) = fitness::of_ports(&args.sysfs, wanted);
     if let Some(path) = args.scan.as_ref().filter(|_| !matches!(fitness, Fitness::Unfit(_))) {
-        let identity = match &args.host {
-            Some(name) => Identity { name: name.clone(), guids: Vec::new() },
-            None => Identity::of_this_host(&args.sysfs),
-        };
         let max_age = args.max_age.unwrap_or(Duration::from_hours(24));
-        fitness = fitness.and(match import::load(path) {
-            Ok(saved) => {
-                let of_cables =
-                    fitness::of_cables(&saved.state, &identity, max_age, Timestamp::now());
-                // The process is about to end, and freeing a large scan piece by piece takes a while.
-                std::mem::forget(saved);
-                of_cables
-            }
-            Err(error) => Fitness::Unknown(error.to_string().replace('\n', ". ")),
+        fitness = fitness.and(match import::load_hosts(path) {
+            Ok(hosts) => fitness::of_cables(&hosts, args.host.as_deref(), &witness, max_age),
+            Err(error) => Fitness::Unknown(error.to_string()),
         });
     }
+    answer(fitness).into()
+}
+
+/// Prints the line, and returns the status.
+fn answer(fitness: Fitness) -> u8 {
     let (status, line) = match fitness {
         Fitness::Fit(text) => (0, format!("InfiniBand is fit: {text}")),
         Fitness::Unfit(text) => (1, format!("InfiniBand: {text}")),
         Fitness::Unknown(text) => (3, format!("InfiniBand cannot be checked: {text}")),
     };
-    let mut line = printable(&line).into_owned();
-    if let Some((end, _)) = line.char_indices().nth(MOST_CHARACTERS) {
-        line.replace_range(line.floor_char_boundary(end - "...".len()).., "...");
-    }
     // The status is what the caller acts on, so it holds even if nobody reads the line.
-    let _ = writeln!(io::stdout(), "{line}");
-    status.into()
+    let _ = writeln!(io::stdout(), "{}", shell_inert(&line));
+    status
 }
 
 fn parse_rate(text: &str) -> Result<f64, &'static str> {

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ErrorKind};
-use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::flags::{PolicyFlags, ReportFlags};
+use super::rounds::RoundFlags;
 use super::tips::with_tip;
-use super::{check, console, doctor, host, link, saved, scan, serve, watch};
+use super::{check, console, doctor, drain, history, host, link, saved, scan, serve, site, watch};
 
 pub const BAD_FLAG: u8 = 2;
 
@@ -45,12 +46,16 @@ pub enum Command {
     /// Scan the subnet once and report (the default)
     #[command(after_help = EXAMPLES)]
     Scan(Box<scan::Args>),
-    /// Report on a saved scan; needs no fabric
+    /// Report on the store or a saved scan; needs no fabric
     Show(Box<saved::ShowArgs>),
+    /// List what happened, such as during last night's job
+    History(history::Args),
     /// Report what changed between two saved scans
     Diff(Box<saved::DiffArgs>),
     /// Say whether this host is fit for jobs, for Slurm
     Check(check::Args),
+    /// Drain the unfit hosts in Slurm, and resume them once they are fit
+    Drain(drain::Args),
     /// Print the work order for one cable
     Link(Box<link::Args>),
     /// Watch the subnet live in the terminal
@@ -115,43 +120,103 @@ pub fn native_command() -> clap::Command {
     // So that `--interval -1` is a bad value, not an unknown flag.
     let adjust =
         |command: clap::Command| command.allow_negative_numbers(true).mut_args(unless_rare);
-    with_short_help(adjust(Line::command()).mut_subcommands(adjust))
+    with_short_help(adjust(Line::command()).mut_subcommands(adjust).args(site::flags()))
+}
+
+/// The arguments, with the site's settings added.
+struct Resolved {
+    command: Command,
+    site: Option<PathBuf>,
+    /// With `-d`, where each setting came from.
+    origins: Vec<String>,
 }
 
 /// Reads the arguments, the program's name first. `Err` means that the user has been answered.
 pub fn parse(arguments: &[OsString]) -> Result<Command, ExitCode> {
-    parse_native(arguments).map_err(with_tip).map_err(|error| {
-        if error.use_stderr() {
-            console::say_bare(error.render());
-            return BAD_FLAG.into();
+    let error = match resolve(arguments) {
+        Ok(Resolved { command, origins, .. }) => {
+            origins.iter().for_each(console::say);
+            return Ok(command);
         }
-        match error.print().and_then(|()| io::stdout().flush()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => BAD_FLAG.into(),
-            _ => ExitCode::SUCCESS,
-        }
+        Err(error) => error.downcast().map(with_tip),
+    };
+    match error {
+        Err(of_site) => console::say(format_args!("{of_site:#}")),
+        Ok(error) if error.use_stderr() => console::say_bare(error.render()),
+        Ok(help) => match help.print().and_then(|()| io::stdout().flush()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {}
+            _ => return Err(ExitCode::SUCCESS),
+        },
+    }
+    Err(BAD_FLAG.into())
+}
+
+/// The flags of `watch` or `serve` as the site file has them now, and that file.
+pub fn reread_rounds() -> anyhow::Result<(RoundFlags, Option<PathBuf>)> {
+    let Resolved { command, site, .. } = resolve(&Vec::from_iter(std::env::args_os()))?;
+    match command {
+        Command::Watch(args) => Ok((args.rounds, site)),
+        Command::Serve(args) => Ok((args.rounds, site)),
+        _ => anyhow::bail!("this command has no rounds"),
+    }
+}
+
+fn resolve(arguments: &[OsString]) -> anyhow::Result<Resolved> {
+    let (arguments, outcome) = command_first(arguments);
+    let is_lacking = |error: &clap::Error| error.kind() == ErrorKind::MissingRequiredArgument;
+    // The site file may give what is lacking.
+    let given = outcome.or_else(|error| match is_lacking(&error) {
+        true => native_command().ignore_errors(true).try_get_matches_from(&arguments),
+        false => Err(error),
+    })?;
+    let (name, own) = given.subcommand().unwrap_or(("scan", &given));
+    if name == "check" {
+        check::start_watchdog();
+    }
+    let applied = match name {
+        "completions" | "man" => Vec::new(),
+        _ => site::apply(&native_command(), name, own)?,
+    };
+    let (start, rest) =
+        arguments.split_at(arguments.len().min(1 + usize::from(given.subcommand().is_some())));
+    let matches_without = |left_out: Option<usize>| {
+        let settings = applied.iter().enumerate().filter(|it| Some(it.0) != left_out);
+        native_command().try_get_matches_from(
+            start.iter().chain(settings.flat_map(|it| &it.1.flags)).chain(rest),
+        )
+    };
+    // A setting that is of use only beside another flag is passed over where that is not given.
+    let matches = matches_without(None).or_else(|error| {
+        let others = (0..applied.len()).filter(|_| is_lacking(&error));
+        others.map(|index| matches_without(Some(index))).find(Result::is_ok).unwrap_or(Err(error))
+    })?;
+    let is_debugging = own.try_get_one::<u8>("debug").is_ok_and(|count| count > Some(&0));
+    let line = Line::from_arg_matches(&matches)?;
+    Ok(Resolved {
+        command: line.command.unwrap_or_else(|| Command::Scan(line.scan.into())),
+        site: site::path(own),
+        origins: applied.into_iter().filter(|_| is_debugging).map(|it| it.origin).collect(),
     })
 }
 
-fn parse_native(arguments: &[OsString]) -> Result<Command, clap::Error> {
-    let matches = native_command().try_get_matches_from(arguments).or_else(|error| {
-        // Flags may stand before the command too, as in `ibsweep --demo watch`.
-        let is_late = |error: &clap::Error| {
-            error.kind() == ErrorKind::ArgumentConflict
-                && error.get(ContextKind::InvalidSubcommand).is_some()
-        };
-        // The same word may be a flag's value, so clap is asked where the command begins.
-        let ends_with_command = |&place: &usize| {
-            native_command()
-                .try_get_matches_from(&arguments[..=place])
-                .is_err_and(|it| is_late(&it))
-        };
-        let place = is_late(&error).then(|| (2..arguments.len()).find(ends_with_command));
-        let mut arguments = arguments.to_vec();
-        arguments[1..=place.flatten().ok_or(error)?].rotate_right(1);
-        native_command().try_get_matches_from(arguments)
-    })?;
-    let line = Line::from_arg_matches(&matches)?;
-    Ok(line.command.unwrap_or_else(|| Command::Scan(line.scan.into())))
+/// Flags may stand before the command too, as in `ibsweep --demo watch`. This gives the arguments
+/// with the command first, and what clap makes of them.
+fn command_first(arguments: &[OsString]) -> (Vec<OsString>, Result<ArgMatches, clap::Error>) {
+    let (mut arguments, parse) =
+        (arguments.to_vec(), |it: &[OsString]| native_command().try_get_matches_from(it));
+    let is_late = |error: &clap::Error| {
+        error.kind() == ErrorKind::ArgumentConflict
+            && error.get(ContextKind::InvalidSubcommand).is_some()
+    };
+    let outcome = parse(&arguments);
+    // The same word may be a flag's value, so clap is asked where the command begins.
+    let ends_with_command =
+        |&place: &usize| parse(&arguments[..=place]).is_err_and(|it| is_late(&it));
+    let mut places = (2..arguments.len()).filter(|_| outcome.as_ref().is_err_and(is_late));
+    let Some(place) = places.find(ends_with_command) else { return (arguments, outcome) };
+    arguments[1..=place].rotate_right(1);
+    let outcome = parse(&arguments);
+    (arguments, outcome)
 }
 
 #[cfg(test)]

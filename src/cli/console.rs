@@ -4,11 +4,13 @@ use std::env;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
+use anyhow::Context;
 use tracing::Level;
 use tracing_subscriber::fmt::time::uptime;
 
 use crate::files;
 use crate::model::text::printable;
+use crate::report::table;
 
 /// How many lines of a list are shown before the rest are only counted.
 const FOLD_AFTER: usize = 10;
@@ -16,6 +18,10 @@ const FOLD_AFTER: usize = 10;
 /// Writes a message to stderr, after the program's name.
 pub fn say(message: impl Display) {
     say_bare(format_args!("ibsweep: {message}"));
+}
+
+pub fn warn(message: &str) {
+    say(format_args!("warning: {message}"));
 }
 
 /// Writes to stderr without the program's name. Only the line breaks of `message` reach the terminal as controls.
@@ -63,6 +69,20 @@ pub fn is_capable(stream: &impl IsTerminal) -> bool {
 pub fn width() -> Option<u16> {
     let size = io::stdout().is_terminal().then(ratatui::crossterm::terminal::size)?;
     size.ok().map(|(columns, _)| columns).filter(|&columns| columns > 0)
+}
+
+/// The options of a table on stdout.
+pub fn table_options() -> table::Options {
+    table::Options { colour: wants_colour(), width: width(), ..Default::default() }
+}
+
+/// Writes an answer to stdout. Its status holds even if the reader has left early.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write the report"),
+    }
 }
 
 /// Whether the cause is that the reader of our output has gone, as `head` does.

@@ -6,14 +6,13 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::flags::{PolicyFlags, ScopeFlags};
-use super::output::Output;
-use super::{console, settings};
+use super::console;
+use super::flags::{PolicyFlags, ScopeFlags, policy};
 use crate::check::Policy;
 use crate::config::{ibdiag, names, thresholds};
 use crate::model::text::count;
 use crate::model::{Guid, PortId, Scan};
-use crate::sweep::{Details, Scope};
+use crate::sweep::{Clearing, Details, Scope};
 use crate::view::{Verdict, View};
 
 /// The provided methods are ibsweep's own behaviour. [`crate::compat`] overrides them.
@@ -25,7 +24,7 @@ pub trait Dialect: Sync {
 
     /// Tells of something that does not stop the run.
     fn warn(&self, message: &str) {
-        console::say(format_args!("warning: {message}"));
+        console::warn(message);
     }
 
     /// Whether a run that goes well must leave stderr empty.
@@ -44,12 +43,12 @@ pub trait Dialect: Sync {
     fn policy(&self, flags: &PolicyFlags) -> Result<Policy> {
         let from_file =
             thresholds::FILE.load(flags.threshold_file.as_deref(), thresholds::parse)?;
-        let (suppressed, expected) = (settings::suppressed(flags)?, settings::expected(flags)?);
-        Ok(Policy { suppressed, expected, ..settings::policy(flags, from_file)? })
+        let (suppressed, expected) = (policy::suppressed(flags)?, policy::expected(flags)?);
+        Ok(Policy { suppressed, expected, ..policy::policy(flags, from_file)? })
     }
 
     fn scope(&self, flags: &ScopeFlags) -> Scope {
-        settings::scope(flags)
+        flags.scope()
     }
 
     /// When detail counters are read without `--details`.
@@ -66,16 +65,19 @@ pub trait Dialect: Sync {
         checked.status
     }
 
-    fn render(&self, output: &Output, checked: &View, out: &mut dyn Write) -> io::Result<()> {
-        output.render(checked, out)
+    /// Writes its own report, and says whether that lacks error totals. `None` if the report is to
+    /// be in one of ibsweep's formats.
+    fn render(&self, _: &View, _: &mut dyn Write) -> Option<io::Result<bool>> {
+        None
     }
 
-    fn tell_problems(&self, output: &Output, checked: &View) {
-        output.tell_problems(checked);
+    /// Its own words for the warnings and the problems, if it has any.
+    fn problem_text(&self, _: &View) -> Option<String> {
+        None
     }
 
     /// Tells of the ports that could not be cleared, each with the cause.
-    fn tell_uncleared(&self, _: &Output, scan: &Scan, failed: &[(PortId, &str)]) {
+    fn tell_uncleared(&self, _: Clearing, scan: &Scan, failed: &[(PortId, &str)]) {
         let lines = failed.iter().map(|(id, why)| format!("{}: {why}", scan.port_label(*id)));
         console::say_list(format!("could not clear {}:", count(failed.len(), "port")), lines, true);
     }

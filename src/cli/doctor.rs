@@ -1,9 +1,8 @@
 //! `ibsweep doctor`.
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::console;
 use super::dialect::{Dialect, Native};
@@ -25,11 +24,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
     console::start_logging(args.debug);
     let Local { choice, options, trace } = Local::resolve(&args.local, &Native)?;
     let examination = doctor::examine(&choice, &options, trace.as_ref());
-    let mut out = io::stdout().lock();
-    match doctor::render(&examination, &mut out).and_then(|()| out.flush()) {
-        // The status is the answer, even if nobody reads the rest.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
-        written => written.context("cannot write the report")?,
-    }
+    console::print(|out| doctor::render(&examination, out))?;
     Ok(if examination.can_scan() { 0 } else { Native.status(None) }.into())
 }

@@ -1,21 +1,22 @@
 //! `ibsweep link`: everything about one cable.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::atomic::Ordering;
 
 use anyhow::{Result, anyhow, bail};
 
 use super::dialect::Native;
-use super::flags::{FabricFlags, HISTORY, PolicyFlags, READING};
+use super::flags::{FabricFlags, HISTORY, PolicyFlags, READING, StateFlags};
 use super::settings::{self, Fabric};
 use super::{console, output, signals};
 use crate::files::paths;
 use crate::import;
 use crate::model::text::first_few;
 use crate::model::{CounterSet, PortId, Problem, ProblemKind, Scan, Selector};
-use crate::pipeline::Show;
+use crate::pipeline::{Show, Stored, history};
 use crate::report::table;
+use crate::store::Location;
 use crate::sweep::Scope;
 use crate::view::View;
 
@@ -39,6 +40,8 @@ pub struct Args {
     /// Take the baseline and the history from this one
     #[arg(long, value_name = "FILE", help_heading = HISTORY)]
     since: Option<PathBuf>,
+    #[command(flatten)]
+    state: StateFlags,
     /// Names for nodes, by GUID
     #[arg(long, value_name = "FILE", help_heading = READING)]
     node_name_map: Option<PathBuf>,
@@ -49,18 +52,20 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let checked = args.check()?;
+    let has_file = args.scan.is_some() || args.since.is_some();
+    let mut store = args.state.location(args.fabric.demo).filter(|_| !has_file);
+    let checked = args.check(&mut store)?;
     let ends = ends(&checked, &args.cable)?;
-    let (colour, width) = (console::wants_colour(), console::width());
-    let options = table::Options { all: true, colour, width, ..Default::default() };
-    let mut out = io::BufWriter::new(io::stdout().lock());
-    table::link::render(&checked, &ends, &options, &mut out).and_then(|()| out.flush())?;
+    let timeline = store.map(|location| history::of_ports(&location, &ends)).transpose()?;
+    let options = table::Options { all: true, ..console::table_options() };
+    console::print(|out| table::link::render(&checked, &ends, timeline.as_ref(), &options, out))?;
     output::tell_problems(&checked, &Native, true);
     Ok(checked.verdict.status().into())
 }
 
 impl Args {
-    fn check(&self) -> Result<View> {
+    /// `store` becomes `None` if it is of another subnet.
+    fn check(&self, store: &mut Option<Location>) -> Result<View> {
         let named = [
             ("--scan", &self.scan),
             ("--since", &self.since),
@@ -77,7 +82,7 @@ impl Args {
         if let Some(path) = &self.since {
             let earlier = import::load(path)?;
             if saved.is_none() {
-                earlier.require_same_fabric(path, self.fabric.demo)?;
+                earlier.state.require_same_fabric(path.display(), self.fabric.demo)?;
             }
             pipeline.resume(earlier);
             pipeline.inherit_policy();
@@ -96,9 +101,24 @@ impl Args {
             }
             None => {
                 let fabric = Fabric::resolve(&self.fabric, scope, &Native)?;
-                let mut sweeper = fabric.open(false, pipeline.state(), signals::stop_flag())?;
+                let stop = signals::stop_flag();
+                let mut stored = store.clone().map(|it| Stored::new(it, self.fabric.demo));
+                if let Some(stored) = &mut stored {
+                    stored.resume(&mut pipeline, || !stop.load(Ordering::Relaxed))?;
+                    pipeline.inherit_policy();
+                }
+                let mut sweeper = fabric.open(false, pipeline.state(), stop)?;
                 let scan = pipeline.scan(&mut sweeper, fabric.cache.as_ref())?;
-                pipeline.check(scan, false)?
+                let is_elsewhere = pipeline.state().is_some_and(|state| !state.is_subnet_of(&scan));
+                match store.take_if(|it| is_elsewhere && it.is_default) {
+                    Some(_) => pipeline.check_alone(scan),
+                    None => {
+                        let view = pipeline.check(scan, false)?;
+                        view.require_targets()?;
+                        stored.map(|mut stored| stored.save_scan(&view.state)).transpose()?;
+                        view
+                    }
+                }
             }
         };
         checked.require_targets()?;

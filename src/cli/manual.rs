@@ -26,6 +26,8 @@ const STATUSES: &[(&str, &str)] = &[
 ];
 
 const FILES: &[(&str, &str)] = &[
+    ("/etc/ibsweep.toml", "The site's settings. Each key is a long flag."),
+    ("/var/lib/ibsweep/ibsweep.db", "The site's store."),
     ("/etc/infiniband-diags/ibdiag.conf", "Defaults for -C, -P, -t and -y."),
     ("/etc/infiniband-diags/error_thresholds", "The default for --threshold-file."),
     ("/etc/rdma/ib-node-name-map", "The default for --node-name-map."),
@@ -34,6 +36,7 @@ const FILES: &[(&str, &str)] = &[
 const ENVIRONMENT: &[(&str, &str)] = &[
     ("NO_COLOR", "Turns colour off, unless it is empty."),
     ("IBSWEEP_SYSCONFDIR", "The directory that stands for /etc in the default files."),
+    ("IBSWEEP_LOCALSTATEDIR", "The directory that stands for /var in the default store."),
 ];
 
 pub fn print_completions(shell: Shell) -> Result<()> {

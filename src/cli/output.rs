@@ -42,10 +42,8 @@ impl Reporter for Output<'_> {
     /// Writes the report and flushes it. The problems follow, even if that failed.
     fn report(&self, checked: &View) -> Result<Delivery> {
         let written = match &self.flags.output {
-            Some(path) => {
-                files::write_atomically(path, |out| self.dialect.render(self, checked, out))
-                    .map_err(anyhow::Error::from)
-            }
+            Some(path) => files::write_atomically(path, |out| self.render(checked, out))
+                .map_err(anyhow::Error::from),
             None => self.write_to_stdout(checked).context("cannot write the report"),
         };
         // Other formats have no place for the label, and their parsers may read stderr too.
@@ -55,7 +53,10 @@ impl Reporter for Output<'_> {
         if checked.scan.simulated && !is_labelled && io::stderr().is_terminal() {
             console::say("this is a simulated fabric");
         }
-        self.dialect.tell_problems(self, checked);
+        match self.dialect.problem_text(checked) {
+            Some(text) => console::say_bare(text),
+            None => self.tell_problems(checked),
+        }
         match written {
             Err(error) if console::is_broken_pipe(&error) => Ok(Delivery::ReaderLeft),
             written => written.map(|()| Delivery::Whole),
@@ -78,7 +79,7 @@ impl Reporter for Output<'_> {
         let ports = count(results.len() - failed.len(), "port");
         self.remark(&format!("cleared the {} of {ports}", clearing::counters_text(self.clearing)));
         if !failed.is_empty() {
-            self.dialect.tell_uncleared(self, scan, &failed);
+            self.dialect.tell_uncleared(self.clearing, scan, &failed);
         }
     }
 
@@ -108,7 +109,7 @@ impl<'a> Output<'a> {
         // `Stdout` itself looks for line breaks in every write, and hides a bad descriptor.
         let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         let mut out = BufWriter::with_capacity(BUFFER_BYTES, &stdout);
-        self.dialect.render(self, checked, &mut out)?;
+        self.render(checked, &mut out)?;
         out.flush()?;
         if self.clearing.any() && stdout.metadata()?.is_file() {
             // A network file system may tell of a full disk no sooner than this.
@@ -117,8 +118,10 @@ impl<'a> Output<'a> {
         Ok(())
     }
 
-    /// Writes one of ibsweep's own formats.
-    pub fn render(&self, checked: &View, out: &mut dyn Write) -> io::Result<()> {
+    fn render(&self, checked: &View, out: &mut dyn Write) -> io::Result<()> {
+        if let Some(lacks_totals) = self.dialect.render(checked, out).transpose()? {
+            return if lacks_totals { self.list_errors_to_clear(checked) } else { Ok(()) };
+        }
         let lacks_totals = match self.flags.format {
             Some(Format::Plan | Format::Hosts) => true,
             // These leave out the ports that have no link.
@@ -149,7 +152,7 @@ impl<'a> Output<'a> {
     }
 
     /// Writes to stderr the totals that `-k` is about to clear, for a report that lacks them.
-    pub fn list_errors_to_clear(&self, checked: &View) -> io::Result<()> {
+    fn list_errors_to_clear(&self, checked: &View) -> io::Result<()> {
         let errors = checked.policy.errors();
         let totals = |port: CheckedPort| {
             let totals = errors.iter().filter_map(|it| Some((it, port.total(it)?)));
@@ -178,7 +181,7 @@ impl<'a> Output<'a> {
         }
     }
 
-    pub fn tell_problems(&self, checked: &View) {
+    fn tell_problems(&self, checked: &View) {
         // A log keeps every line. On a terminal they would push the report off the screen.
         let whole = self.flags.errors || self.is_verbose() || !io::stderr().is_terminal();
         tell_problems(checked, self.dialect, whole);

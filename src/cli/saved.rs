@@ -9,17 +9,19 @@ use clap::Args;
 
 use super::dialect::Dialect;
 use super::flags::{
-    AlertFlag, Format, HISTORY, PolicyFlags, REPORT, ReportFlags, ScopeFlags, parse_age,
+    AlertFlag, Format, HISTORY, PolicyFlags, REPORT, ReportFlags, ScopeFlags, StateFlags, parse_age,
 };
 use super::output::Output;
 use super::settings;
 use crate::files::paths;
-use crate::import;
-use crate::pipeline::{Delivery, Reporter, Show};
+use crate::pipeline::{Delivery, Reporter, Show, require_replaceable};
+use crate::store::{Location, Store};
 use crate::view::Alert;
+use crate::{import, schema};
 
 const SHOW_EXAMPLES: &str = "\
 Examples:
+  ibsweep show
   ibsweep show s.json --only 'leaf0?' --ports
   ibsweep show s.json --format html --output report.html";
 
@@ -30,8 +32,14 @@ Example:
 #[derive(Args)]
 #[command(after_help = SHOW_EXAMPLES)]
 pub struct ShowArgs {
-    /// A file from --save, ibnetdiscover or ibdiagnet
-    scan: PathBuf,
+    /// A file from --save, ibnetdiscover or ibdiagnet [default: the store]
+    #[arg(id = "file", value_name = "SCAN")]
+    scan: Option<PathBuf>,
+    #[command(flatten)]
+    state: StateFlags,
+    /// Also save it as a scan, such as for the nodes' check
+    #[arg(long, value_name = "FILE", help_heading = HISTORY)]
+    save: Option<PathBuf>,
     /// Judge the increase since this earlier scan, as diff does
     #[arg(long, value_name = "FILE", help_heading = HISTORY)]
     since: Option<PathBuf>,
@@ -69,30 +77,55 @@ pub struct View {
 }
 
 pub fn show(args: &ShowArgs, dialect: &dyn Dialect) -> Result<ExitCode> {
-    report(args.since.as_deref(), &args.scan, args.max_age, &args.view, dialect)
+    let source = match &args.scan {
+        Some(path) => Source::File(path),
+        None => Source::Store(args.state.required(", or name a saved scan")?),
+    };
+    report((args.since.as_deref(), source), args.max_age, args.save.as_deref(), &args.view, dialect)
 }
 
 pub fn diff(args: &DiffArgs, dialect: &dyn Dialect) -> Result<ExitCode> {
-    report(Some(&args.old), &args.new, None, &args.view, dialect)
+    report((Some(&args.old), Source::File(&args.new)), None, None, &args.view, dialect)
+}
+
+/// Where the state comes from.
+enum Source<'a> {
+    File(&'a Path),
+    Store(Location),
 }
 
 fn report(
-    old: Option<&Path>,
-    new: &Path,
+    (old, source): (Option<&Path>, Source),
     max_age: Option<Duration>,
+    save: Option<&Path>,
     view: &View,
     dialect: &dyn Dialect,
 ) -> Result<ExitCode> {
-    let mut inputs = vec![("the scan", Some(new)), ("the earlier scan", old)];
+    let new = match &source {
+        Source::File(path) => path.to_path_buf(),
+        Source::Store(location) => location.path(),
+    };
+    let mut inputs = vec![("the scan", Some(&*new)), ("the earlier scan", old)];
     inputs.extend(view.policy.files());
     inputs.push(view.scope.file());
+    paths::check_target(("--save", save), &inputs)?;
+    inputs.push(("--save", save));
     paths::check_target(view.report.file(), &inputs)?;
     let mut pipeline =
         settings::pipeline(&view.policy, view.scope.node_name_map.as_deref(), dialect)?;
     let needs_none = view.alert.alert == Some(Alert::Open);
     pipeline.alert = settings::alert(&view.alert, old.is_some() || needs_none, dialect)?;
-    let (earlier, saved) = rayon::join(|| old.map(import::load).transpose(), || import::load(new));
-    let (earlier, saved, scope) = (earlier?, saved?, dialect.scope(&view.scope));
+    let load = || match &source {
+        Source::File(path) => Ok::<_, anyhow::Error>((None, import::load(path)?)),
+        Source::Store(location) => {
+            Store::read(location).map(|(store, state)| (Some(store), state.into()))
+        }
+    };
+    let (earlier, loaded) = rayon::join(|| old.map(import::load).transpose(), load);
+    let (earlier, (store, saved), scope) = (earlier?, loaded?, dialect.scope(&view.scope));
+    // A reader that is slow with the report must not keep the store's log from being reused.
+    drop(store);
+    save.map(|path| require_replaceable(path, &saved.state)).transpose()?;
     // A rate that the memory brings along is no mistake of this command.
     let without_span = pipeline.require_span(false);
     let mut checked = match earlier {
@@ -120,6 +153,7 @@ fn report(
         anyhow!("{error}\nCompare two saved scans, with 'ibsweep diff OLD NEW'.")
     })?;
     checked.status = dialect.verdict(&checked);
+    save.map(|path| schema::save(&checked, path, true)).transpose()?;
     let (Delivery::Whole | Delivery::ReaderLeft) = output.report(&checked)?;
     let status = dialect.status(Some(checked.status));
     // The process is about to end, and freeing a large scan piece by piece takes a while.

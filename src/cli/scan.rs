@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,7 @@ use anyhow::{Result, anyhow, bail};
 use super::clearing::ClearFlags;
 use super::dialect::Dialect;
 use super::flags::{
-    AlertFlag, FabricFlags, HISTORY, LOCAL_PORT, PolicyFlags, ReportFlags, ScopeFlags,
+    AlertFlag, FabricFlags, HISTORY, LOCAL_PORT, PolicyFlags, ReportFlags, ScopeFlags, StateFlags,
     parse_seconds, parse_seconds_or_zero,
 };
 use super::output::Output;
@@ -21,7 +22,11 @@ use crate::files::paths;
 use crate::model::Selector;
 use crate::model::text::count;
 use crate::model::units::span;
-use crate::pipeline::{Files, Run};
+use crate::pipeline::{Files, Memories, Run};
+use crate::store::Location;
+use crate::sweep;
+use crate::transport::PortError;
+use crate::view::Alert;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,13 +57,14 @@ pub struct Args {
     #[arg(help_heading = HISTORY)]
     rediscover: Duration,
     #[command(flatten)]
+    pub state: StateFlags,
+    #[command(flatten)]
     alert: AlertFlag,
     /// Close the open findings of these cables
     ///
-    /// For cables that are mended, or gone on purpose. It needs --save, and takes that file for
-    /// --since if there is no other. Repeatable.
+    /// For cables that are mended, or gone on purpose. It needs a store, or --save. Repeatable.
     #[arg(long, value_name = "NODE[:PORT]", help_heading = HISTORY)]
-    #[arg(requires = "save", conflicts_with = "interval")]
+    #[arg(conflicts_with = "interval")]
     accept: Vec<Selector>,
     #[command(flatten)]
     pub report: ReportFlags,
@@ -77,16 +83,27 @@ pub fn run(args: &Args, dialect: &dyn Dialect) -> Result<ExitCode> {
     args.check_files()?;
     console::start_logging(args.report.debug);
     let files = Files { since: args.since.as_deref(), save: args.save.as_deref() };
-    let has_memory = files.since.or(files.save).is_some();
+    let store = args.state.location(args.fabric.demo);
+    // A report that goes by a file, or is that of ibqueryerrors, needs the store only for a clear.
+    let is_store_aside =
+        dialect.lists_only_ports() || files.since.is_some() && args.state.state.is_none();
+    let store = store.filter(|_| !is_store_aside || args.clear.for_real().any());
+    let is_stored = store.is_some() && !is_store_aside;
+    let has_memory = is_stored || files.since.or(files.save).is_some();
+    if !args.accept.is_empty() && !is_stored && files.save.is_none() {
+        bail!("--accept needs a memory to note it in; add --state DIR or --save FILE");
+    }
     let mut pipeline =
         settings::pipeline(&args.policy, args.scope.node_name_map.as_deref(), dialect)?;
     pipeline.alert = settings::alert(&args.alert, has_memory, dialect)?;
     // Whoever only saves a scan wants it as the fabric is now.
-    let confirms = files.since.is_some() || args.interval.is_some() || !args.accept.is_empty();
+    let confirms =
+        is_stored || files.since.is_some() || args.interval.is_some() || !args.accept.is_empty();
     pipeline.rediscovery = if confirms { args.rediscover } else { Duration::ZERO };
     pipeline.accept.clone_from(&args.accept);
-    (pipeline.require_span(confirms))
-        .map_err(|error| anyhow!("{error}\nAdd --interval SECONDS or --since FILE."))?;
+    (pipeline.require_span(confirms)).map_err(|error| {
+        anyhow!("{error}\nAdd --state DIR, --interval SECONDS or --since FILE.")
+    })?;
     if args.deadline.zip(args.interval).is_some_and(|(deadline, interval)| deadline <= interval) {
         bail!("--deadline must be longer than --interval, or there is no second reading");
     }
@@ -96,25 +113,33 @@ pub fn run(args: &Args, dialect: &dyn Dialect) -> Result<ExitCode> {
     }
 
     let mut output = Output::new(&args.report, dialect);
-    (output.clearing, output.moves_baseline) =
-        (args.clear.for_real(), files.keep_memory() && files.since.is_some());
+    (output.clearing, output.moves_baseline) = (
+        args.clear.for_real(),
+        files.keep_memory() && files.since.is_some() || pipeline.alert == Alert::Changes,
+    );
 
     let (stop, deadline) = (signals::stop_flag(), args.deadline.map(|it| Instant::now() + it));
-    let mut untold = files.save;
+    let mut untold = store.as_ref().map(Location::path).or(files.save.map(PathBuf::from));
     let keep_waiting = || {
         if let Some(path) = untold.take() {
             console::say(format_args!("waiting for another run to finish with {}", path.display()));
         }
         !stop.load(Ordering::Relaxed) && deadline.is_none_or(|end| Instant::now() < end)
     };
-    let mut run = Run::start(pipeline, files, args.fabric.demo, &output, keep_waiting)?;
+    let memories = Memories { files, store, is_store_aside, is_simulated: args.fabric.demo };
+    let mut run = Run::start(pipeline, memories, &output, keep_waiting)?;
     fabric.options.deadline = deadline.map(|end| end.saturating_duration_since(Instant::now()));
-    let mut sweeper = fabric.open(false, run.state(), stop)?;
-
-    let progress = ScanBar::follow(&mut sweeper, !dialect.is_quiet());
-    let on_pause = |length| progress.show_pause(length);
-    let mut checked = run.scan(&mut sweeper, fabric.cache.as_ref(), args.interval, on_pause)?;
-    drop(progress);
+    let speaks_for_site = !fabric.options.scope.is_narrowed() && fabric.is_port_of(run.state());
+    let scanned = fabric.open(false, run.state(), Arc::clone(&stop)).and_then(|mut sweeper| {
+        let progress = ScanBar::follow(&mut sweeper, !dialect.is_quiet());
+        let on_pause = |length| progress.show_pause(length);
+        Ok((run.scan(&mut sweeper, fabric.cache.as_ref(), args.interval, on_pause)?, sweeper))
+    });
+    if let Some(why) = scanned.as_ref().err().filter(|why| speaks_for_site && is_of_local_port(why))
+    {
+        run.note_failure(why);
+    }
+    let (mut checked, mut sweeper) = scanned?;
     let verdict = run.commit(&mut checked, &mut sweeper, output.clearing)?;
     args.clear.tell_plan(&checked.scan);
     if output.is_verbose() {
@@ -126,9 +151,14 @@ pub fn run(args: &Args, dialect: &dyn Dialect) -> Result<ExitCode> {
     Ok(dialect.status(Some(verdict)).into())
 }
 
+fn is_of_local_port(error: &anyhow::Error) -> bool {
+    error.is::<PortError>() || matches!(error.downcast_ref(), Some(sweep::Error::LocalPort(_)))
+}
+
 impl Args {
     fn check_files(&self) -> Result<()> {
-        let mut others = vec![self.scope.file()];
+        let store = self.state.location(self.fabric.demo).map(|it| it.path());
+        let mut others = vec![self.scope.file(), ("the store", store.as_deref())];
         others.extend(self.policy.files());
         others.extend(self.fabric.files());
         let save = ("--save", self.save.as_deref());

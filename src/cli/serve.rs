@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::console;
 use super::flags::parse_seconds;
-use super::rounds::{ROUNDS, RoundFlags, log_events};
+use super::rounds::{ROUNDS, Reread, RoundFlags, log_events};
 use crate::report::prometheus::MetricSet;
 use crate::serve::Server;
 
@@ -30,11 +30,11 @@ pub struct Args {
     #[arg(long, value_name = "SET", default_value = "full", hide_possible_values = true)]
     metrics: MetricSet,
     #[command(flatten)]
-    rounds: RoundFlags,
+    pub rounds: RoundFlags,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let monitor = args.rounds.monitor(args.interval)?;
+pub fn run(args: Args, reread: Reread) -> Result<ExitCode> {
+    let monitor = args.rounds.monitor(args.interval, reread, super::signals::reload_flag())?;
     let server =
         Server::bind(args.listen).with_context(|| format!("cannot listen on {}", args.listen))?;
     console::say(format_args!("listening on http://{}", server.address()?));

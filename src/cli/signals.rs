@@ -1,7 +1,7 @@
 //! Turns Ctrl-C, SIGTERM and SIGHUP into a flag, so that a command can stop and still report.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 use std::{io, mem, ptr, thread};
 
@@ -13,6 +13,8 @@ use super::console;
 
 /// Signals this close together are one request: `timeout` signals both the child and its group.
 const ECHO: Duration = Duration::from_secs(1);
+
+static RELOAD: OnceLock<Arc<AtomicBool>> = OnceLock::new();
 
 /// The flag that those signals raise, from the first call on.
 ///
@@ -28,9 +30,21 @@ pub fn stop_flag() -> Arc<AtomicBool> {
     Arc::clone(&STOP)
 }
 
+/// The flag that SIGHUP raises, which then no longer stops the program. Call it before [`stop_flag`].
+pub fn reload_flag() -> Arc<AtomicBool> {
+    Arc::clone(RELOAD.get_or_init(|| {
+        let reload = Arc::default();
+        if let Err(error) = flag::register(SIGHUP, Arc::clone(&reload)) {
+            console::say(format_args!("warning: cannot catch SIGHUP: {error}"));
+        }
+        reload
+    }))
+}
+
 fn listen(stop: &Arc<AtomicBool>) -> io::Result<()> {
     // `nohup` starts a program with SIGHUP ignored, and a handler would undo that.
-    let stopping = [SIGINT, SIGTERM].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP));
+    let hangup_stops = !is_ignored(SIGHUP) && RELOAD.get().is_none();
+    let stopping = [SIGINT, SIGTERM].into_iter().chain(hangup_stops.then_some(SIGHUP));
     // Set in the handler itself, so that no Set can slip out while a thread is being woken.
     for signal in stopping.clone() {
         flag::register(signal, Arc::clone(stop))?;

@@ -11,7 +11,7 @@ use clap::ValueEnum;
 use super::console;
 use super::flags::values::within;
 use super::flags::{REPORT, parse_seconds};
-use super::rounds::{ROUNDS, RoundFlags, log_events};
+use super::rounds::{ROUNDS, Reread, RoundFlags, log_events};
 use crate::pipeline::monitor::{Monitor, Round};
 use crate::report::table;
 use crate::schema::{self, Layout};
@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(help_heading = ROUNDS)]
     count: Option<u64>,
     #[command(flatten)]
-    rounds: RoundFlags,
+    pub rounds: RoundFlags,
     /// table or json: print each round, with no live view
     ///
     /// With json, each round is one line. The default is the live view on a terminal, else table.
@@ -46,8 +46,8 @@ enum Format {
     Json,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let monitor = args.rounds.monitor(args.interval)?;
+pub fn run(args: Args, reread: Reread) -> Result<ExitCode> {
+    let monitor = args.rounds.monitor(args.interval, reread, Default::default())?;
     let mut countdown = Countdown { left: args.count, status: None, failure: None };
     let interactive = console::is_capable(&io::stdout()) && io::stdin().is_terminal();
     if interactive && args.format.is_none() {

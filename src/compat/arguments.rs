@@ -10,7 +10,7 @@ use clap::{Arg, Args, Command, FromArgMatches};
 
 use super::NO_SCAN;
 use crate::cli::command::{self, BAD_FLAG, with_short_help};
-use crate::cli::{console, scan};
+use crate::cli::{console, scan, site};
 
 const NAME: &str = "ibqueryerrors";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -48,7 +48,12 @@ pub fn parse_arguments(arguments: &[OsString]) -> Result<command::Command, ExitC
     let args = spell_out(&command, arguments.iter().skip(1).cloned())
         .and_then(|flags| command.try_get_matches_from([NAME.into()].into_iter().chain(flags)))
         .and_then(|matches| scan::Args::from_arg_matches(&matches));
-    args.map(|args| command::Command::Scan(args.into())).map_err(|error| answer(&error).into())
+    let mut args = args.map_err(|error| ExitCode::from(answer(&error)))?;
+    // Of the site's settings only its store is used, which must learn of a clear.
+    if args.state.state.is_none() && !args.state.no_state && !args.fabric.demo {
+        args.state.state = site::store_directory();
+    }
+    Ok(command::Command::Scan(args.into()))
 }
 
 /// The original prints its help and version on stderr, and treats a bad `-t` as a failed run.

@@ -19,15 +19,14 @@ pub use arguments::{parse_arguments, program_name};
 
 use crate::check::{Policy, Threshold};
 use crate::cli::command::Command;
+use crate::cli::console;
 use crate::cli::dialect::Dialect;
-use crate::cli::flags::{Format, PolicyFlags, ScopeFlags};
-use crate::cli::output::Output;
-use crate::cli::{console, settings};
+use crate::cli::flags::{self, Format, PolicyFlags, ScopeFlags};
 use crate::config::{ibdiag, names, thresholds};
 use crate::files::input::SystemFile;
 use crate::files::{Error, Fault};
 use crate::model::{Counter, CounterSet, Guid, PortId, Scan};
-use crate::sweep::{Details, Scope};
+use crate::sweep::{Clearing, Details, Scope};
 use crate::view::{Verdict, View};
 
 /// The errors that the original prints and takes limits for. Each has the limit 0 by default.
@@ -115,7 +114,7 @@ impl Dialect for Ibqueryerrors {
         );
         let from_file =
             self.load(&thresholds::FILE, flags.threshold_file.as_deref(), files::thresholds)?;
-        let mut policy = settings::policy(flags, from_file)?;
+        let mut policy = flags::policy::policy(flags, from_file)?;
         // A limit that cannot be checked must not end in status 0.
         let is_reportable = |it: &&Threshold| {
             it.links.conditions() == 0 && it.counter().is_some_and(|it| ERRORS.contains(it.0))
@@ -124,7 +123,7 @@ impl Dialect for Ibqueryerrors {
             bail!("--threshold: the report of ibqueryerrors has no place for {}", threshold.name());
         }
         for name in flags.suppressed_names() {
-            match settings::suppressible(name) {
+            match flags::policy::suppressible(name) {
                 Ok(counter) if counter.name() == name => {}
                 Ok(counter) => self.warn(&format!("-s: '{name}' is ignored; write {counter}")),
                 Err(why) => self.warn(&format!("-s: {why}")),
@@ -136,7 +135,7 @@ impl Dialect for Ibqueryerrors {
 
     /// With `--ca -G SWITCH` the original checks no node, and its footer says so.
     fn scope(&self, flags: &ScopeFlags) -> Scope {
-        Scope { may_be_empty: true, ..settings::scope(flags) }
+        Scope { may_be_empty: true, ..flags.scope() }
     }
 
     fn usual_details(&self) -> Details {
@@ -151,27 +150,21 @@ impl Dialect for Ibqueryerrors {
         report::verdict(checked, &self.options)
     }
 
-    fn render(&self, output: &Output, checked: &View, out: &mut dyn Write) -> io::Result<()> {
-        if !self.is_legacy_format {
-            return output.render(checked, out);
-        }
-        report::render(checked, &self.options, out)?;
+    fn render(&self, checked: &View, out: &mut dyn Write) -> Option<io::Result<bool>> {
         // The original leaves out only what is within a limit or suppressed, and says no more either.
         let lacks_totals =
             self.options.counters || checked.span.is_some() || !checked.policy.ignore.is_empty();
-        if lacks_totals { output.list_errors_to_clear(checked) } else { Ok(()) }
+        self.is_legacy_format
+            .then(|| report::render(checked, &self.options, out).map(|()| lacks_totals))
     }
 
-    fn tell_problems(&self, output: &Output, checked: &View) {
-        match self.is_legacy_format {
-            true => console::say_bare(report::warnings(checked, &self.options).join("\n")),
-            false => output.tell_problems(checked),
-        }
+    fn problem_text(&self, checked: &View) -> Option<String> {
+        self.is_legacy_format.then(|| report::warnings(checked, &self.options).join("\n"))
     }
 
-    fn tell_uncleared(&self, output: &Output, scan: &Scan, failed: &[(PortId, &str)]) {
+    fn tell_uncleared(&self, what: Clearing, scan: &Scan, failed: &[(PortId, &str)]) {
         for &(id, _) in failed {
-            console::say_bare(report::clear_warning(scan, id, output.clearing.errors));
+            console::say_bare(report::clear_warning(scan, id, what.errors));
         }
     }
 }

@@ -12,15 +12,17 @@ use crate::model::{Guid, PortNumber};
 use crate::sweep::PortKeys;
 use crate::wire::MKey;
 
+pub const FILES: [&str; 3] = ["guid2mkey", "neighbors", "guid2vskey"];
+
 type Parser = fn(&str, &mut PortKeys) -> Result<(), Fault>;
 
 /// A folder may have the M_Keys, the VS_Keys, or both.
 pub fn load(directory: &Path) -> Result<PortKeys, Error> {
-    let m_keys: [(_, Parser); 2] = [("guid2mkey", parse_keys), ("neighbors", parse_neighbours)];
+    let m_keys: [(_, Parser); 2] = [(FILES[0], parse_keys), (FILES[1], parse_neighbours)];
     let vendor_keys: (_, Parser) =
-        ("guid2vskey", |text, keys| parse_pairs(text, &mut keys.vendor_keys));
+        (FILES[2], |text, keys| parse_pairs(text, &mut keys.vendor_keys));
     let has = |name| directory.join(name).symlink_metadata().is_ok();
-    let m_keys = m_keys.into_iter().filter(|_| has("guid2mkey") || !has(vendor_keys.0));
+    let m_keys = m_keys.into_iter().filter(|_| has(FILES[0]) || !has(vendor_keys.0));
     let mut keys = PortKeys::default();
     for (name, parse) in m_keys.chain(has(vendor_keys.0).then_some(vendor_keys)) {
         let path = directory.join(name);

@@ -6,7 +6,8 @@ pub mod keys;
 pub mod names;
 pub mod number;
 pub mod plan;
-mod spelling;
+pub mod site;
+pub mod spelling;
 #[cfg(test)]
 mod tests;
 pub mod thresholds;

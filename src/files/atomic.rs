@@ -6,6 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{XattrFlags, fremovexattr, fsetxattr, getxattr};
 use tempfile::NamedTempFile;
 
 use super::Error;
@@ -127,6 +128,35 @@ fn draft_for(path: &Path, old: Option<&Metadata>) -> io::Result<NamedTempFile> {
             .or_else(|_| fchown(&draft, None, Some(old.gid())));
         // The umask has narrowed the mode.
         draft.as_file().set_permissions(Permissions::from_mode(mode))?;
+        copy_acl(path, draft.as_file())?;
     }
     Ok(draft)
+}
+
+/// Without its access control list, the mode alone would give the file's group other rights.
+fn copy_acl(old: &Path, draft: &File) -> io::Result<()> {
+    const NAME: &str = "system.posix_acl_access";
+    let mut acl = vec![0; 1 << 16];
+    match getxattr(old, NAME, &mut acl[..]) {
+        Ok(length) => Ok(fsetxattr(draft, NAME, &acl[..length], XattrFlags::empty())?),
+        Err(_) => {
+            // The directory may have given the draft a list that the old file did not have.
+            let _ = fremovexattr(draft, NAME);
+            Ok(())
+        }
+    }
+}
+
+/// Where [`keep_previous`] keeps what a file held before it was last replaced.
+pub fn previous(path: &Path) -> PathBuf {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    path.with_file_name(format!(".{name}.previous"))
+}
+
+/// Gives a file that is about to be replaced a second name, where the file system allows that.
+pub fn keep_previous(path: &Path) {
+    if let Ok(Target::File(file, Some(_))) = Target::of(path) {
+        let _ = fs::remove_file(previous(path));
+        let _ = fs::hard_link(file, previous(path));
+    }
 }

@@ -44,13 +44,20 @@ impl SizeLimit {
 /// Reads a whole file, which may be a pipe or a device that never ends.
 pub fn read(path: &Path, limit: SizeLimit) -> Result<Vec<u8>, Error> {
     let failed = |cause| Error::Read { path: path.to_owned(), cause };
-    let file = File::open(path).map_err(failed)?;
-    let size = file.metadata().map_err(failed)?.len();
-    limit.check(size, path)?;
-    let mut bytes = Vec::with_capacity(size as usize);
-    file.take(limit.bytes() + 1).read_to_end(&mut bytes).map_err(failed)?;
-    limit.check(bytes.len() as u64, path)?;
-    Ok(bytes)
+    let attempt = || {
+        let file = File::open(path).map_err(failed)?;
+        let size = file.metadata().map_err(failed)?.len();
+        limit.check(size, path)?;
+        let mut bytes = Vec::with_capacity(size as usize);
+        file.take(limit.bytes() + 1).read_to_end(&mut bytes).map_err(failed)?;
+        limit.check(bytes.len() as u64, path).map(|()| bytes)
+    };
+    // On NFS, a file goes stale if another host replaces it while it is being read.
+    let is_stale = |outcome: &Result<_, Error>| {
+        let stale = io::ErrorKind::StaleNetworkFileHandle;
+        matches!(outcome, Err(Error::Read { cause, .. }) if cause.kind() == stale)
+    };
+    (0..3).map(|_| attempt()).find(|outcome| !is_stale(outcome)).unwrap_or_else(attempt)
 }
 
 /// Reads a whole file and undoes gzip. The limit holds both before and after.
@@ -63,32 +70,24 @@ pub fn read_unpacked(path: &Path, limit: SizeLimit) -> Result<Vec<u8>, Error> {
     let damaged = |cause| {
         Fault::whole(format!("the gzip data is truncated or corrupt ({cause})")).in_file(path)
     };
-    // The last four bytes give the size, unless the file is cut short. If they announce too
-    // much, find out which it is without spending the memory.
-    if packed.last_chunk().is_some_and(|&size| u64::from(u32::from_le_bytes(size)) > limit.bytes())
-    {
-        limit.check(io::copy(&mut unpacked(), &mut io::sink()).map_err(damaged)?, path)?;
-    }
-    let mut bytes = Vec::new();
+    // The size is found first, so that a file beyond the limit takes no memory.
+    let size = io::copy(&mut unpacked(), &mut io::sink()).map_err(damaged)?;
+    limit.check(size, path)?;
+    let mut bytes = Vec::with_capacity(size as usize);
     unpacked().read_to_end(&mut bytes).map_err(damaged)?;
-    limit.check(bytes.len() as u64, path)?;
     Ok(bytes)
 }
 
-/// Opens a file that would take much memory, to be read piece by piece with gzip undone. That is
-/// slower, so a small file gives `None`, as does one that could not be read a second time.
-pub fn open_if_large(path: &Path, limit: SizeLimit) -> Option<impl Read> {
-    const LARGE_BYTES: u64 = 32 << 20;
-    /// A saved scan shrinks to about this part of its size.
-    const PACKED_SHARE: u64 = 20;
-    let size = path.metadata().ok().filter(|it| it.is_file() && it.len() <= limit.bytes())?.len();
+/// Opens a file to be read piece by piece, with gzip undone. `None` if it cannot be opened, or
+/// could not be read a second time to explain what is wrong with it.
+pub fn open_unpacked(path: &Path, limit: SizeLimit) -> Option<impl Read> {
+    path.metadata().ok().filter(|it| it.is_file() && it.len() <= limit.bytes())?;
     let mut file = BufReader::new(File::open(path).ok()?);
     let unpacked: Box<dyn Read> = match file.fill_buf().ok()?.starts_with(&GZIP_MAGIC) {
-        true if size > LARGE_BYTES / PACKED_SHARE => Box::new(MultiGzDecoder::new(file)),
-        false if size > LARGE_BYTES => Box::new(file),
-        _ => return None,
+        true => Box::new(MultiGzDecoder::new(file)),
+        false => Box::new(file),
     };
-    Some(BufReader::with_capacity(1 << 16, unpacked.take(limit.bytes())))
+    Some(BufReader::with_capacity(1 << 15, unpacked.take(limit.bytes())))
 }
 
 /// A kind of file that the InfiniBand tools share, and its usual place under `/etc`.

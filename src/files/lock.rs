@@ -16,22 +16,35 @@ const POLL: Duration = Duration::from_millis(20);
 ///
 /// Saving replaces the file, so the lock is on `.NAME.lock` beside it. While another run holds it,
 /// `keep_waiting` is asked every 20 ms.
-pub fn lock(path: &Path, mut keep_waiting: impl FnMut() -> bool) -> Result<Option<File>, Error> {
+pub fn lock(path: &Path, keep_waiting: impl FnMut() -> bool) -> Result<Option<File>, Error> {
+    lock_with_mode(path, 0o666, keep_waiting)
+}
+
+/// The same, but no other user can open the lock, and so none can hold it.
+pub fn lock_privately(
+    path: &Path,
+    keep_waiting: impl FnMut() -> bool,
+) -> Result<Option<File>, Error> {
+    lock_with_mode(path, 0o660, keep_waiting)
+}
+
+fn lock_with_mode(
+    path: &Path,
+    mode: u32,
+    mut keep_waiting: impl FnMut() -> bool,
+) -> Result<Option<File>, Error> {
     let locked = Target::of(path).and_then(|target| {
         let Target::File(path, _) = target else { return Ok(None) };
         let mut name = OsString::from(".");
         name.extend([path.file_name().unwrap_or_default(), ".lock".as_ref()]);
-        let file = open(&path.with_file_name(name))?;
+        let file = open(&path.with_file_name(name), mode)?;
         loop {
             match file.try_lock() {
                 Err(TryLockError::WouldBlock) if keep_waiting() => std::thread::sleep(POLL),
                 Err(TryLockError::WouldBlock) => {
                     return Err(io::Error::other("another run of ibsweep is still using it"));
                 }
-                // Lustre has no locks without its `flock` option. Saving is atomic even there.
-                Err(TryLockError::Error(error)) if error.kind() != io::ErrorKind::Unsupported => {
-                    return Err(error);
-                }
+                Err(TryLockError::Error(error)) if !lacks_locks(&error) => return Err(error),
                 _ => return Ok(Some(file)),
             }
         }
@@ -39,9 +52,16 @@ pub fn lock(path: &Path, mut keep_waiting: impl FnMut() -> bool) -> Result<Optio
     locked.map_err(|cause| Error::Write { path: path.to_owned(), cause })
 }
 
-fn open(path: &Path) -> io::Result<File> {
+/// Lustre has no locks without its `flock` option, nor NFS without its lock daemon. Saving is
+/// atomic even there.
+fn lacks_locks(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::Unsupported
+        || matches!(error.raw_os_error(), Some(libc::ENOLCK | libc::ESTALE))
+}
+
+fn open(path: &Path, mode: u32) -> io::Result<File> {
     let mut options = File::options();
-    options.read(true).custom_flags(libc::O_NOFOLLOW);
+    options.read(true).mode(mode).custom_flags(libc::O_NOFOLLOW);
     // NFS locks only what is open for writing, but another user's lock file can only be read.
     let writable = options.clone().write(true).create(true).truncate(false).open(path);
     writable.or_else(|error| options.open(path).map_err(|_| error))

@@ -8,6 +8,6 @@ pub mod paths;
 #[cfg(test)]
 pub mod tests;
 
-pub use atomic::{check_writable, write_atomically};
+pub use atomic::{check_writable, keep_previous, previous, write_atomically};
 pub use error::{Error, Fault, quoted};
-pub use lock::lock;
+pub use lock::{lock, lock_privately};

@@ -21,6 +21,7 @@ use crate::config;
 use crate::files::{Error, Fault, input};
 use crate::model::{Plan, Read, Scan};
 use crate::schema::{self, SavedScan};
+use crate::view::fitness::Hosts;
 use format::Format;
 
 /// In a topology, where a line of a few bytes stands for all the ports of a switch.
@@ -35,7 +36,7 @@ pub enum Expectation {
 /// Loads a saved scan or another program's file, gzipped or not. A folder stands for the dump in it.
 pub fn load(path: &Path) -> Result<SavedScan, Error> {
     let path = &file_of(path);
-    if let Some(saved) = stream_if_large(path) {
+    if let Some(saved) = stream(path) {
         return Ok(saved);
     }
     let bytes = input::read_unpacked(path, input::SCAN)?;
@@ -44,10 +45,23 @@ pub fn load(path: &Path) -> Result<SavedScan, Error> {
         .map_err(|fault| fault.in_file(path))
 }
 
+/// What a file says of each host. Of a saved scan, only the beginning is read.
+pub fn load_hosts(path: &Path) -> Result<Hosts, Error> {
+    match input::open_unpacked(path, input::SCAN).and_then(schema::read_beginning) {
+        Some((hosts, _)) => Ok(hosts),
+        None => Ok(Hosts::of_site(&load(path)?.state)),
+    }
+}
+
+/// Whether a file is a saved scan whose memory lives on in a store.
+pub fn is_copy_of_store(path: &Path) -> bool {
+    input::open_unpacked(path, input::SCAN).and_then(schema::read_beginning).is_some_and(|it| it.1)
+}
+
 /// Loads a cabling plan, or anything that [`load`] does and that has links.
 pub fn load_expectation(path: &Path) -> Result<Expectation, Error> {
     let path = &file_of(path);
-    if let Some(saved) = stream_if_large(path) {
+    if let Some(saved) = stream(path) {
         return with_links(saved).map_err(|fault| fault.in_file(path));
     }
     let bytes = input::read_unpacked(path, input::SCAN)?;
@@ -62,8 +76,8 @@ pub fn load_expectation(path: &Path) -> Result<Expectation, Error> {
     parsed.map_err(|fault| fault.in_file(path))
 }
 
-fn stream_if_large(path: &Path) -> Option<SavedScan> {
-    input::open_if_large(path, input::SCAN).and_then(schema::stream)
+fn stream(path: &Path) -> Option<SavedScan> {
+    input::open_unpacked(path, input::SCAN).and_then(schema::stream)
 }
 
 fn with_links(saved: SavedScan) -> Result<Expectation, Fault> {

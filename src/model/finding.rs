@@ -67,6 +67,7 @@ kinds! {
     Discards "discards" "A port dropped packets.";
     Configuration "configuration" "Partitions, routes, MTUs or enabled rates are set wrongly.";
     LinkUnexpected "link-unexpected" "A link is there that was not before.";
+        Renamed "renamed" "An adapter describes itself as another host's.";
     AdapterReplaced "adapter-replaced" "An adapter has the name and the place of an earlier one.";
     UpstreamErrors "upstream-errors" "Packets that were damaged elsewhere passed through.";
     Congestion "congestion" "A port waits for the far end to take its data.";
@@ -76,6 +77,12 @@ kinds! {
     Asymmetry "asymmetry" "A switch, a host or a link differs from the others of its kind.";
     LinkDowned "link-downed" "A link went down for a known reason, such as a reboot.";
     CountersReset "counters-reset" "Counters were reset after the baseline.";
+}
+
+impl Kind {
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|kind| kind.name() == name)
+    }
 }
 
 /// One thing that is wrong with one cable, or worth knowing about it.
@@ -125,6 +132,8 @@ pub enum Basis {
     Sample,
     /// A link that is gone or slower, compared with how it was last seen.
     FormerLink,
+    /// The name that an adapter keeps against its description.
+    Identity,
     /// A difference from the links of `--expect` alone.
     Expected,
     /// Something that happened between the last two scans, and is over.

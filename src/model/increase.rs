@@ -50,6 +50,11 @@ impl Increase {
         self.known.insert(counter);
     }
 
+    /// The counters that both readings have.
+    pub fn known(&self) -> CounterSet {
+        self.known
+    }
+
     /// `None` if one of the two readings lacks the counter.
     pub fn get(&self, counter: Counter) -> Option<u64> {
         self.known.contains(counter).then(|| self.values.get(counter))
@@ -75,6 +80,8 @@ impl Increase {
 pub struct Counts(Vec<(Counter, u64)>);
 
 impl Counts {
+    pub const NONE: Self = Self(Vec::new());
+
     pub fn get(&self, counter: Counter) -> u64 {
         self.iter().find(|it| it.0 == counter).map_or(0, |it| it.1)
     }

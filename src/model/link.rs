@@ -129,6 +129,15 @@ impl Abilities {
         }
     }
 
+    /// As the store keeps them.
+    pub fn bits(self) -> (u8, u16) {
+        (self.widths, self.speeds)
+    }
+
+    pub fn from_bits((widths, speeds): (u8, u16)) -> Self {
+        Self { widths, speeds }
+    }
+
     /// Narrowest first.
     pub fn widths(self) -> impl Iterator<Item = Width> + Clone {
         Width::KNOWN.iter().copied().filter(move |width| self.widths & width.code() != 0)

@@ -4,6 +4,7 @@ mod codes;
 mod counter;
 mod coverage;
 
+mod event;
 mod finding;
 mod gauge;
 pub mod hostlist;
@@ -29,12 +30,13 @@ mod values;
 pub use codes::{DownReason, Fec, LinkStatus};
 pub use counter::{Counter, CounterSet, Field, Group, Unit};
 pub use coverage::{Coverage, Selection};
+pub use event::{Event, EventKind};
 pub use finding::{Basis, Closure, Finding, Kind, Severity, Status};
 pub use gauge::{Bound, Gauge, GaugeSource};
 pub use ids::{CableId, Guid, Lid, PortId, PortNumber};
 pub use increase::{Counts, Increase, Increases};
 pub use link::{Abilities, Link, PhysicalState, PortState, Speed, Width};
-pub use node::{Description, Node, NodeKind};
+pub use node::{Description, Node, NodeKind, host_in, short_host_name};
 pub use origin::{PortName, ScanOrigin};
 pub use panel::{is_label, managed_host_name};
 pub use physical::{

@@ -14,6 +14,31 @@ coded! {
     NodeKind { Adapter = 1 "ca", Switch = 2 "switch", Router = 3 "router" }
 }
 
+const AGGREGATION_NODE: &[u8] = b"Mellanox Technologies Aggregation Node";
+
+/// NVIDIA's adapters have lower device IDs than this, and its switch chips higher ones.
+const LOWEST_SWITCH_DEVICE: u16 = 0xBD00;
+
+/// The host that an adapter's name tells of.
+///
+/// A factory name tells of no host. Nor does a word that a shell or a host list would misread,
+/// or `ALL`, which Slurm takes for every node.
+pub fn host_in(name: &str) -> Option<&str> {
+    let is_safe = |word: &&str| is_plain_word(word) && !word.eq_ignore_ascii_case("all");
+    name.split_whitespace().next().filter(is_safe).filter(|_| !is_factory_name(name))
+}
+
+/// A host's name without its domain and in lower case, by which two spellings are compared.
+pub fn short_host_name(name: &str) -> String {
+    name.split('.').next().unwrap_or_default().to_lowercase()
+}
+
+/// Whether a name is one that any node has before someone gives it its own.
+fn is_factory_name(name: &str) -> bool {
+    let host = name.split_whitespace().next().map(short_host_name);
+    name.contains("Mellanox Technologies") || host.as_deref() == Some("localhost")
+}
+
 /// A NodeDescription: any bytes that the node's owner chose.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Description(Box<[u8]>);
@@ -41,6 +66,9 @@ pub struct Node {
     pub description: Description,
     /// Its name in the node-name map.
     pub alias: Option<String>,
+    /// The name that an adapter keeps although its description now says otherwise, since any host
+    /// can set its own description. It is empty if the adapter has never had a name of its own.
+    pub kept_name: Option<String>,
     pub system_guid: Guid,
     pub vendor_id: u32,
     pub device_id: u16,
@@ -56,12 +84,13 @@ pub struct Node {
 
 impl Node {
     pub fn new(guid: Guid, kind: NodeKind, port_count: u8) -> Self {
-        let (description, alias, ports) = Default::default();
+        let (description, alias, kept_name, ports) = Default::default();
         Self {
             guid,
             kind,
             description,
             alias,
+            kept_name,
             system_guid: Guid(0),
             vendor_id: 0,
             device_id: 0,
@@ -72,9 +101,14 @@ impl Node {
         }
     }
 
-    /// The node-name map's name, else the description. Untrusted: each format must escape it.
+    /// The node-name map's name, else its own. Untrusted: each format must escape it.
     pub fn name(&self) -> Cow<'_, str> {
-        self.alias.as_deref().map_or_else(|| self.description.text(), Cow::Borrowed)
+        self.alias.as_deref().map_or_else(|| self.own_name(), Cow::Borrowed)
+    }
+
+    /// Its description, unless it keeps an earlier one.
+    pub fn own_name(&self) -> Cow<'_, str> {
+        self.kept_name.as_deref().map_or_else(|| self.description.text(), Cow::Borrowed)
     }
 
     /// The name made safe for a terminal, or the GUID if the name is blank.
@@ -96,21 +130,29 @@ impl Node {
 
     /// Whether this is a SHARP aggregation node: an "adapter" inside a switch chip, with no cable.
     pub fn is_aggregation_node(&self) -> bool {
-        let described =
-            self.description.bytes().trim_ascii() == b"Mellanox Technologies Aggregation Node";
-        self.kind == NodeKind::Adapter && (self.device_id == 0xCF09 || described)
+        // Any host can take the description, but not the device ID of a switch chip. Where a file
+        // gives no device ID, the place decides: the node is on the last port of a switch.
+        let is_on_last_port = |port: &Port| {
+            port.peer.is_none_or(|far| [37, 41, 65, 81, 129, 145, 146].contains(&far.port.0))
+        };
+        let is_described = || self.description.bytes().trim_ascii() == AGGREGATION_NODE;
+        self.kind == NodeKind::Adapter
+            && match self.device_id {
+                0xCF09 => true,
+                0 => is_described() && self.ports.iter().all(is_on_last_port),
+                device => device >= LOWEST_SWITCH_DEVICE && is_described(),
+            }
     }
 
     /// The host of an adapter, which by convention is the first word of its name.
-    ///
-    /// A factory name tells of no host. Nor does a word that a shell or a host list would misread,
-    /// or `ALL`, which Slurm takes for every node.
     pub fn host_name(&self) -> Option<String> {
-        let name = self.name();
-        let word = name.split_whitespace().next()?;
-        let is_host = self.kind == NodeKind::Adapter && !self.is_aggregation_node();
-        let is_safe = is_plain_word(word) && !word.eq_ignore_ascii_case("all");
-        (is_host && !self.has_factory_name() && is_safe).then(|| word.to_owned())
+        let is_adapter = self.kind == NodeKind::Adapter && !self.is_aggregation_node();
+        host_in(&self.name()).filter(|_| is_adapter).map(str::to_owned)
+    }
+
+    /// The host that its description names, if that is not the one whose name it keeps.
+    pub fn claimed_host(&self) -> Option<String> {
+        self.kept_name.as_ref().and_then(|_| Some(host_in(&self.description.text())?.to_owned()))
     }
 
     /// Its host's name, or a switch's, with `#` for each number. Nodes that share it are taken to be alike.
@@ -129,14 +171,7 @@ impl Node {
 
     /// Whether it belongs to a host that has yet to give it a name.
     pub fn is_unnamed_adapter(&self) -> bool {
-        !self.is_switch() && !self.is_aggregation_node() && self.has_factory_name()
-    }
-
-    /// Whether its name is one that any node has before someone gives it its own.
-    fn has_factory_name(&self) -> bool {
-        let name = self.name();
-        name.contains("Mellanox Technologies")
-            || name.split_whitespace().next() == Some("localhost")
+        !self.is_switch() && !self.is_aggregation_node() && is_factory_name(&self.name())
     }
 
     /// Whether a link between these two lies inside a switch, and so is no cable.
@@ -176,7 +211,8 @@ impl Node {
     /// A copy that has these ports instead of its own, and nothing that was read of its firmware.
     pub fn with_ports(&self, ports: Vec<Port>) -> Self {
         let (description, alias) = (self.description.clone(), self.alias.clone());
-        Self { description, alias, ports, firmware: None, labels: self.labels.clone(), ..*self }
+        let (kept_name, labels) = (self.kept_name.clone(), self.labels.clone());
+        Self { description, alias, kept_name, ports, firmware: None, labels, ..*self }
     }
 
     pub fn without_counters(&self) -> Self {

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{DownReason, Fec, LinkStatus};
 
-/// What a node says of itself. Its texts are untrusted.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// What a node says of itself. Its texts are untrusted, and the store keeps its fields by name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Firmware {
     /// Such as `31.2012.1024`.
     pub version: String,

@@ -67,7 +67,7 @@ impl Selector {
         };
         has_address
             || node.alias.as_deref().is_some_and(|alias| is_named(alias.trim()))
-            || is_named(node.description.text().trim())
+            || is_named(node.own_name().trim())
     }
 
     pub fn matches_port(&self, node: &Node, port: PortNumber) -> bool {
@@ -106,11 +106,11 @@ impl Selector {
     }
 
     /// The hosts of its host list that none of the `nodes` belongs to, in order.
-    pub fn hosts_not_among(&self, nodes: &[Node]) -> Vec<String> {
+    pub fn hosts_not_among<'a>(&self, nodes: impl IntoIterator<Item = &'a Node>) -> Vec<String> {
         let Some(Meaning::Hosts(hosts)) = &self.other_meaning else { return Vec::new() };
         let mut absent = FxHashSet::clone(hosts);
         for node in nodes {
-            for name in [node.name(), node.description.text()] {
+            for name in [node.name(), node.own_name()] {
                 if self.pattern.matches(name.trim()) {
                     return Vec::new();
                 }

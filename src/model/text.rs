@@ -30,6 +30,25 @@ pub fn is_plain_word(text: &str) -> bool {
         && text.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
 }
 
+/// A line that is safe even for a program that passes it through a shell's `eval`, as NHC does with
+/// the reason for a drain. It has only letters, digits, blanks and `.,:_/=+%@-`.
+pub fn shell_inert(text: &str) -> String {
+    /// `sinfo -R` shows the line in a column.
+    const MOST_CHARACTERS: usize = 200;
+    let text = text.replace(" <-> ", " to ").replace(" (", ", ").replace('\n', ". ");
+    let inert = |it: char| match it {
+        '\'' | ')' | '°' => None,
+        ';' => Some(','),
+        _ if it.is_ascii_alphanumeric() || " .,:_/=+%@-".contains(it) => Some(it),
+        _ => Some('_'),
+    };
+    let mut line = String::from_iter(text.chars().filter_map(inert));
+    if line.len() > MOST_CHARACTERS {
+        line.replace_range(MOST_CHARACTERS - "...".len().., "...");
+    }
+    line
+}
+
 /// `1 port`, `2,048 ports`.
 pub fn count(number: usize, noun: &str) -> String {
     let ending = match (number, noun.ends_with("ch")) {
@@ -65,6 +84,13 @@ mod tests {
     #[test]
     fn neighbouring_ports_are_written_as_a_range() {
         assert_eq!(port_list(&[0, 1, 2, 4, 6, 7, 254]), "ports 0-2,4,6-7,254");
+    }
+
+    #[test]
+    fn a_line_for_a_shell_keeps_its_sense_and_loses_every_special_character() {
+        let text = "a <-> b: 80 °C (the module's limit); $(x) `y` \"*\\&|\u{1b}";
+        assert_eq!(shell_inert(text), "a to b: 80 C, the modules limit, __x _y_ ______");
+        assert_eq!(shell_inert(&"é".repeat(300)).len(), 200);
     }
 
     #[test]

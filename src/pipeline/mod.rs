@@ -5,10 +5,12 @@
 //! [`monitor`] the loop of rounds.
 
 mod commit;
+pub mod history;
 pub mod monitor;
 mod reporter;
 mod run;
 mod show;
+mod stored;
 #[cfg(test)]
 mod tests;
 
@@ -19,8 +21,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 pub use reporter::{Delivery, Reporter};
-pub use run::{Files, Run};
+pub use run::{Files, Memories, Run, require_replaceable};
 pub use show::Show;
+pub use stored::Stored;
 
 use crate::check::Judgement;
 use crate::model::{Counter, Expected, Guid, Policy, Scan, Selector};
@@ -97,6 +100,12 @@ impl Pipeline {
         Self { policy, names, accept: Vec::new(), state: None, passed_over: None, ..*self }
     }
 
+    /// Takes the settings of another pipeline, and keeps its own memory.
+    pub fn reconfigure(&mut self, other: Self) {
+        let state = std::mem::replace(self, other).state;
+        state.into_iter().for_each(|state| self.resume(state));
+    }
+
     pub fn state(&self) -> Option<&State> {
         self.state.as_ref()
     }
@@ -160,6 +169,7 @@ impl Pipeline {
         options.phy |= self.policy.needs_phy().is_some();
         options.ticks |= self.state.is_some();
         options.names.clone_from(&self.names);
+        options.kept_names = self.state.iter().flat_map(State::kept_names).collect();
         options.scope = self.fitted(&options.scope);
         let mut scan = sweeper.scan_on(topology)?;
         self.add_known_paths(&mut scan, &sweeper.options.scope);

@@ -1,6 +1,7 @@
 //! One module per format, each from a checked scan to a writer. The JSON is in [`crate::schema`].
 
 pub mod csv;
+pub mod history;
 pub mod hosts;
 pub mod html;
 pub mod plan;

@@ -174,7 +174,7 @@ fn words(it: &Finding) -> (&String, &Vec<String>, &String, &String) {
 }
 
 impl<P> MemoryRecord<P> {
-    /// It has only what concerns the cables that are `wanted`.
+    /// It has only what concerns the cables that are `wanted`, and no periods yet.
     pub fn new(
         state: &State,
         worded: &Worded,
@@ -202,9 +202,6 @@ impl<P> MemoryRecord<P> {
             cases: cases(book),
             gaps: gaps.iter().map(gap).collect(),
         });
-        let periods = state.periods.iter().filter(|(cable, _)| wanted(cable.ends()));
-        let periods = periods
-            .flat_map(|(&cable, all)| all.iter().map(move |it| PeriodRecord::new(cable, it)));
         let former_links = state.former_links.iter().filter(|(cable, _)| wanted(cable.ends()));
         let former_links =
             former_links.map(|(cable, FormerLink { link, since })| FormerLinkRecord {
@@ -221,11 +218,18 @@ impl<P> MemoryRecord<P> {
             policy: PolicyRecord::new(&state.book.policy, &nodes),
             cases: cases(&state.book),
             mail,
-            periods: periods.collect(),
+            periods: Vec::new(),
             former_links: former_links.collect(),
             new_nodes: state.new_nodes.iter().copied().collect(),
             cut_off: state.cut_off.iter().copied().collect(),
         }
+    }
+
+    pub fn with_periods(self, state: &State, wanted: impl Fn(&[PortId]) -> bool) -> Self {
+        let periods = state.periods.iter().filter(|(cable, _)| wanted(cable.ends()));
+        let periods = periods
+            .flat_map(|(&cable, all)| all.iter().map(move |it| PeriodRecord::new(cable, it)));
+        Self { periods: periods.collect(), ..self }
     }
 
     pub fn add_to(

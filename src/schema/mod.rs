@@ -4,7 +4,9 @@
 //! (`docs/json.md`), so the records are kept apart from the model. Fields may be added; whatever an
 //! older release would misread needs a new version.
 
+pub mod compact;
 mod findings;
+mod hosts;
 mod layout;
 mod memory;
 mod physical;
@@ -18,11 +20,10 @@ mod unknown;
 mod values;
 mod write;
 
-use std::path::Path;
-
+pub use hosts::read_beginning;
 pub use layout::Layout;
 pub use read::{parse, stream};
-pub use write::{render, save};
+pub use write::{render, save, write_json};
 
 use crate::model::Scan;
 use crate::state::State;
@@ -36,20 +37,6 @@ pub struct SavedScan {
     pub state: State,
     /// A warning about what the file holds and this release does not know.
     pub passed_over: Option<String>,
-}
-
-impl SavedScan {
-    /// Refuses to mix the readings of `--demo` with real ones. `path` is where it was loaded from.
-    pub fn require_same_fabric(&self, path: &Path, is_simulated: bool) -> anyhow::Result<()> {
-        let [was, is] = [self.state.scan.simulated, is_simulated]
-            .map(|it| if it { "--demo" } else { "a real fabric" });
-        let path = path.display();
-        anyhow::ensure!(
-            was == is || self.state.baselines.is_empty(),
-            "{path} was saved from {was}, not from {is}"
-        );
-        Ok(())
-    }
 }
 
 impl From<State> for SavedScan {

@@ -216,7 +216,7 @@ fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
 }
 
 /// The nodes of a list whose ports have no counters.
-fn links(records: Vec<NodeRecord<LoadedPort>>) -> Result<Vec<Node>, String> {
+pub(super) fn links(records: Vec<NodeRecord<LoadedPort>>) -> Result<Vec<Node>, String> {
     let nodes = records.into_iter().map(|it| Ok((node(it, |_, it| it.port)?, false)));
     merged(nodes.collect::<Result<_, String>>()?)
 }
@@ -297,7 +297,9 @@ fn node(
         guid: record.guid,
         kind: record.kind.0.unwrap_or(NodeKind::Other(0)),
         description: Description::new(bytes),
-        alias: (record.name != record.description).then_some(record.name),
+        alias: (record.name != *record.kept_name.as_ref().unwrap_or(&record.description))
+            .then_some(record.name),
+        kept_name: record.kept_name,
         system_guid: record.system_guid.unwrap_or_default(),
         vendor_id: record.vendor_id,
         device_id: record.device_id,
@@ -318,13 +320,13 @@ fn node(
     Ok(node)
 }
 
-fn origin(
+pub(super) fn origin(
     OriginRecord { host, device, port: number, lid, sm_lid, .. }: OriginRecord,
 ) -> ScanOrigin {
     ScanOrigin { host, port: PortName { device, number }, lid: Lid(lid), sm_lid: Lid(sm_lid) }
 }
 
-fn problem(record: ProblemRecord) -> Problem {
+pub(super) fn problem(record: ProblemRecord) -> Problem {
     let kind = record.kind.and_then(|name| name.0).unwrap_or(ProblemKind::Counters);
     Problem { node: record.guid, port: record.port, kind, message: record.message }
 }
@@ -332,7 +334,7 @@ fn problem(record: ProblemRecord) -> Problem {
 /// What a [`PortRecord`] turns into as soon as it is read.
 #[derive(Deserialize)]
 #[serde(try_from = "PortRecord")]
-struct LoadedPort {
+pub(super) struct LoadedPort {
     port: Port,
     label: Option<Box<str>>,
     /// It gets a box only later. A baseline's readings outlive its increases, and boxes made in
@@ -398,6 +400,7 @@ impl TryFrom<PortRecord> for LoadedPort {
             cleared: record.cleared.unwrap_or_default(),
             maybe_cleared: record.maybe_cleared.unwrap_or_default(),
             once_counted: record.once_counted.unwrap_or_default(),
+            late: record.late.take().into_iter().flat_map(|it| it.0).collect(),
         }
         .boxed();
         let missing = [("read", record.read.is_none()), ("state", record.state.is_none())];

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use super::hosts::HostRecord;
 use super::memory::MemoryRecord;
 use super::physical::{ModuleRecord, PhyRecord, StatusRecord};
 use super::released::RecentFalls;
@@ -21,6 +22,7 @@ use crate::model::{
 pub struct Document<'a, P> {
     pub format: String,
     pub version: u64,
+    pub copy_of_store: Option<bool>,
     pub started: Time<3>,
     #[serde(default)]
     pub seconds: Seconds,
@@ -43,6 +45,7 @@ pub struct Document<'a, P> {
     pub origins: Vec<OriginRecord>,
     #[serde(default)]
     pub unscanned: Vec<PortName>,
+    pub hosts: Option<Stream<'a, HostRecord>>,
     pub nodes: Stream<'a, NodeRecord<P>>,
     pub findings: Option<Stream<'a, FindingRecord>>,
     pub ignored: Option<Stream<'a, FindingRecord>>,
@@ -89,6 +92,7 @@ pub struct NodeRecord<P> {
     pub name: String,
     pub description: String,
     pub description_hex: Option<Hex>,
+    pub kept_name: Option<String>,
     pub system_guid: Option<Guid>,
     #[serde(default)]
     pub vendor_id: u32,
@@ -139,6 +143,7 @@ pub struct PortRecord {
     /// This and `recent_falls` are only read.
     pub unreported: Option<ByCounter<u64>>,
     pub once_counted: Option<CounterSet>,
+    pub late: Option<ByCounter<u64>>,
     pub earlier: Option<ByCounter<Copies>>,
     pub recent_falls: Option<RecentFalls>,
     pub deltas: Option<ByCounter<u64>>,

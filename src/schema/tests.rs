@@ -138,6 +138,7 @@ fn with_every_note(old: &Arc<Reading>, new: &Arc<Reading>) -> Contents {
         maybe_cleared: CounterSet::ERRORS,
 
         once_counted: CounterSet::DETAILS,
+        late: [(Counter::SymbolErrors, 3)].into_iter().collect(),
     };
     let noted = |reading: &Arc<Reading>| Baseline::with_notes(Arc::clone(reading), notes.clone());
     let mut increase = noted(old).increase(new, false);
@@ -338,7 +339,7 @@ fn the_name_decides_on_gzip() {
     let checked = check(version_1_scan());
     for (name, first_byte) in [("scan.json", b'{'), ("scan.json.gz", 0x1f)] {
         let path = dir.path().join(name);
-        save(&checked, &path).unwrap();
+        save(&checked, &path, false).unwrap();
         assert_eq!(std::fs::read(&path).unwrap()[0], first_byte);
         assert_eq!(without_findings(load(&path).unwrap()), version_1_scan());
     }

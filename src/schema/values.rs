@@ -50,7 +50,7 @@ named! {
     PhysicalState, "physical state", PhysicalState::from_name, displayed;
     Width, "width", Width::from_name, displayed;
     Speed, "speed", Speed::from_name, displayed;
-    Kind, "kind of finding", |name| Kind::ALL.iter().copied().find(|it| it.name() == name), displayed;
+    Kind, "kind of finding", Kind::from_name, displayed;
     Severity, "severity", Severity::from_name, displayed;
     Status, "status", variant, Serialize::serialize;
     Closure, "way to close a finding", variant, Serialize::serialize;

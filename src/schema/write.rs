@@ -9,14 +9,14 @@ use flate2::write::GzEncoder;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use super::findings::{incident, kept_record, records};
+use super::findings::{counts, incident, kept_record, records};
 use super::layout::{Layout, LineFormatter};
 use super::memory::{MemoryRecord, Worded};
 use super::physical::{ModuleRecord, PhyRecord, StatusRecord};
 use super::records::*;
 use super::unknown::UnknownFields;
 use super::values::{ByCounter, Name, Seconds, Stream, Time};
-use super::{FORMAT, VERSION};
+use super::{FORMAT, VERSION, hosts};
 use crate::check::CheckedPort;
 use crate::files;
 use crate::model::Counter::{self, ReceiveData, TransmitData};
@@ -26,27 +26,39 @@ use crate::model::{
 };
 use crate::state::{self, Baseline, Notes};
 use crate::view::View;
+use crate::view::fitness::Hosts;
 use crate::view::{Alert, Verdict};
 
 const BUFFER_BYTES: usize = 64 * 1024;
 
-/// Saves a scan atomically, with gzip if the name ends in `.gz`.
-pub fn save(checked: &View, path: &Path) -> Result<(), files::Error> {
+/// Saves a scan atomically, with gzip if the name ends in `.gz`. If it `is_copy`, its memory lives on
+/// in a store.
+pub fn save(view: &View, path: &Path, is_copy: bool) -> Result<(), files::Error> {
+    let document = Document { copy_of_store: is_copy.then_some(true), ..document(view) };
     files::write_atomically(path, |out| {
         if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
-            return render(checked, Layout::Lines, out);
+            return write_json(&document, Layout::Lines, out);
         }
         let mut packed = GzEncoder::new(out, Compression::fast());
-        render(checked, Layout::Lines, &mut packed)?;
+        write_json(&document, Layout::Lines, &mut packed)?;
         packed.finish().map(drop)
     })
 }
 
 /// Streams the document. Its order is that of the scan, so equal scans give equal bytes.
-pub fn render(checked: &View, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
+pub fn render(view: &View, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
+    write_json(&document(view), layout, out)
+}
+
+/// Writes any of our JSON, with nothing in it that could steer a terminal.
+pub fn write_json(
+    document: &impl Serialize,
+    layout: Layout,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
     let mut json = serde_json::Serializer::with_formatter(&mut out, LineFormatter::new(layout));
-    document(checked).serialize(&mut json)?;
+    document.serialize(&mut json)?;
     out.write_all(b"\n").and_then(|()| out.flush())
 }
 
@@ -79,6 +91,7 @@ fn document(checked: &View) -> Document<'_, PortRecord> {
     Document {
         format: FORMAT.to_owned(),
         version: VERSION,
+        copy_of_store: None,
         started: Time(scan.started),
         seconds: Seconds(scan.duration),
         verdict: checked.verdict.to_string(),
@@ -93,6 +106,7 @@ fn document(checked: &View) -> Document<'_, PortRecord> {
         all_links_known: (state.is_whole() && !is_whole && !checked.is_excerpt).then_some(true),
         origins: scan.origins.iter().map(origin).collect(),
         unscanned: scan.unscanned.clone(),
+        hosts: (!checked.is_excerpt).then(|| Stream::new(hosts::records(Hosts::of_site(state)))),
         nodes: Stream::new(scan.nodes_in_scope().map(|it| {
             node(
                 it,
@@ -118,9 +132,9 @@ fn document(checked: &View) -> Document<'_, PortRecord> {
         past_findings: (!past.is_empty())
             .then(|| Stream::new(past.into_iter().map(|it| kept_record(state, it)))),
         former_ports: link_ends(&state.former_ports, |id, _| is_named(id)),
-        memory: Some(MemoryRecord::new(state, &worded, wanted, |it| {
-            link_ends(it, |_, _| true).unwrap_or_default()
-        })),
+        memory: Some(
+            MemoryRecord::new(state, &worded, wanted, all_link_ends).with_periods(state, wanted),
+        ),
         _unknown: UnknownFields,
     }
 }
@@ -175,6 +189,10 @@ fn earlier_phy(checked: &View, id: PortId) -> Option<Box<PhyRecord>> {
     Some(PhyRecord::new(earlier.phy.as_ref().filter(|_| !is_own)?, None).into())
 }
 
+pub(super) fn all_link_ends(scan: &Scan) -> Vec<NodeRecord<PortRecord>> {
+    link_ends(scan, |_, _| true).unwrap_or_default()
+}
+
 /// The nodes of a scan, with those of their ports that are `wanted`. `None` if there are none.
 fn link_ends(
     scan: &Scan,
@@ -196,6 +214,7 @@ fn node(node: &Node, ports: impl Iterator<Item = PortRecord>) -> NodeRecord<Port
         name: node.name().into_owned(),
         description: node.description.text().into_owned(),
         description_hex: str::from_utf8(bytes).is_err().then(|| Hex(bytes.to_vec())),
+        kept_name: node.kept_name.clone(),
         system_guid: Some(node.system_guid),
         vendor_id: node.vendor_id,
         device_id: node.device_id,
@@ -276,11 +295,12 @@ fn add_reading(record: &mut PortRecord, reading: &Reading, notes: Option<&Notes>
     record.counters = Some(ByCounter(values));
     (record.read_at, record.tick) = (Some(Time(reading.at.wall)), reading.tick);
     record.capabilities = Some(Masks { mask, mask2 });
-    if let Some(Notes { earlier, cleared, maybe_cleared, once_counted }) = notes {
+    if let Some(Notes { earlier, cleared, maybe_cleared, once_counted, late }) = notes {
         (record.cleared, record.maybe_cleared) =
             (unless_empty(*cleared), unless_empty(*maybe_cleared));
 
         record.once_counted = unless_empty(*once_counted);
+        record.late = (!late.is_empty()).then(|| counts(late));
 
         record.earlier = earlier.as_ref().and_then(|earlier| copies(earlier, earlier.present()));
     }
@@ -295,12 +315,12 @@ fn unless_empty(counters: CounterSet) -> Option<CounterSet> {
     Some(counters).filter(|counters| !counters.is_empty())
 }
 
-fn origin(origin: &ScanOrigin) -> OriginRecord {
+pub(super) fn origin(origin: &ScanOrigin) -> OriginRecord {
     let ScanOrigin { host, port: PortName { device, number: port }, lid, sm_lid } = origin.clone();
     OriginRecord { host, device, port, lid: lid.0, sm_lid: sm_lid.0, _unknown: UnknownFields }
 }
 
-fn problem(problem: &Problem) -> ProblemRecord {
+pub(super) fn problem(problem: &Problem) -> ProblemRecord {
     let Problem { node: guid, port, kind, message } = problem.clone();
     ProblemRecord { guid, port, kind: Some(kind.into()), message, _unknown: UnknownFields }
 }

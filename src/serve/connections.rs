@@ -16,7 +16,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::routes;
-use super::state::Shared;
+use super::state::{Shared, are_too_many_pages_held};
 
 /// Half of the usual limit on open files.
 const MAX_CONNECTIONS: usize = 512;
@@ -43,6 +43,10 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 pub async fn accept(listener: TcpListener, shared: &Shared, stop: &AtomicBool) {
     let mut open = VecDeque::<JoinHandle<()>>::new();
     while !stop.load(Ordering::Relaxed) {
+        while let Some(oldest) = open.pop_front_if(|_| are_too_many_pages_held()) {
+            oldest.abort();
+            let _cancelled = oldest.await;
+        }
         let Ok(accepted) = timeout(TICK, listener.accept()).await else { continue };
         open.retain(|connection| !connection.is_finished());
         // The oldest connection is closed, since idle clients could otherwise lock everyone out.

@@ -2,6 +2,7 @@
 
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::io::{self, BufWriter, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -53,6 +54,39 @@ pub struct Snapshot {
     pages: Mutex<BTreeMap<(Page, bool), (Instant, Bytes)>>,
 }
 
+/// The bytes of all pages that exist, and the size of the largest so far.
+static PAGE_BYTES: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+
+/// A page that counts toward [`PAGE_BYTES`] for as long as anything refers to it.
+struct Counted(Box<[u8]>);
+
+impl Counted {
+    fn new(bytes: Vec<u8>) -> Self {
+        PAGE_BYTES[0].fetch_add(bytes.len(), Ordering::Relaxed);
+        PAGE_BYTES[1].fetch_max(bytes.len(), Ordering::Relaxed);
+        Self(bytes.into())
+    }
+}
+
+impl AsRef<[u8]> for Counted {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        PAGE_BYTES[0].fetch_sub(self.0.len(), Ordering::Relaxed);
+    }
+}
+
+/// A client that does not read keeps the page of its round alive, so many such clients could keep
+/// a page of every round. The three pages of the present round, plain and compressed, always fit.
+pub fn are_too_many_pages_held() -> bool {
+    let [all, largest] = PAGE_BYTES.each_ref().map(|bytes| bytes.load(Ordering::Relaxed));
+    all > (5 * largest).max(8 << 20)
+}
+
 impl Snapshot {
     pub const STARTING: &str = "the first scan has not finished";
 
@@ -76,11 +110,11 @@ impl Snapshot {
         Arc::clone(&shared.borrow())
     }
 
-    /// Whether scans are working. Errors on the fabric do not make the server unhealthy.
+    /// Whether scans are working and are saved. Errors on the fabric do not make the server unhealthy.
     pub fn health(&self) -> Result<(), String> {
         let round = self.round.as_ref().ok_or(Self::STARTING)?;
         let age = self.scanned.elapsed();
-        match &round.failure {
+        match round.failure.as_ref().or(round.unsaved.as_ref()) {
             Some(failure) => Err(failure.clone()),
             None if age > self.interval + round.checked.scan.duration + LATENESS => {
                 Err(format!("the last scan ended {} ago", units::span(age)))
@@ -127,7 +161,7 @@ impl Snapshot {
                 } else {
                     self.render(page, &mut bytes)?;
                 }
-                entry.insert((Instant::now(), bytes.into()))
+                entry.insert((Instant::now(), Bytes::from_owner(Counted::new(bytes))))
             }
         };
         Ok(if gzip { Bytes::new() } else { own.into() }.chain(shared.clone()))
@@ -154,6 +188,12 @@ impl Snapshot {
             self.round.as_ref().map(|round| round.tally).unwrap_or_default();
         let age = format!("{:.3}", self.scanned.elapsed().as_secs_f64());
         metrics.single("up", "Whether the last round could scan the subnet", u8::from(up))?;
+        let is_unsaved = self.round.as_ref().is_some_and(|round| round.unsaved.is_some());
+        metrics.single(
+            "save_failed",
+            "Whether the last round could not be saved",
+            u8::from(is_unsaved),
+        )?;
         metrics.single("scan_age_seconds", "Time since the last scan that worked", age)?;
         let interval = self.interval.as_secs_f64();
         metrics.single("scan_interval_seconds", "Time from one round to the next", interval)?;

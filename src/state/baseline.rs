@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Counter, CounterSet, Counters, Increase, PortId, Reading, Scan};
+use crate::model::{Counter, CounterSet, Counters, Counts, Increase, PortId, Reading, Scan};
 
 /// The counters that count faults. PortXmitWait and traffic measure load, and would give absurd
 /// rates if a lifetime's count were taken for one interval's.
@@ -30,6 +30,8 @@ pub struct Notes {
     pub maybe_cleared: CounterSet,
     /// The counters of faults that are 0 in the reading, and were more in an earlier one.
     pub once_counted: CounterSet,
+    /// What the port counted between the reading and the clear.
+    pub late: Counts,
 }
 
 impl Notes {
@@ -37,8 +39,8 @@ impl Notes {
         earlier: None,
         cleared: CounterSet::EMPTY,
         maybe_cleared: CounterSet::EMPTY,
-
         once_counted: CounterSet::EMPTY,
+        late: Counts::NONE,
     };
 
     /// `None` if they say nothing.
@@ -69,6 +71,11 @@ impl Baseline {
     /// Notes which counters were cleared after the reading, and which may have been.
     pub(super) fn note_clearing(&mut self, [cleared, maybe_cleared]: [CounterSet; 2]) {
         self.notes = Notes { cleared, maybe_cleared, ..self.notes().clone() }.boxed();
+    }
+
+    pub(super) fn note_late(&mut self, totals: &Counts) {
+        let late = totals.without(&self.reading.counters.iter().collect());
+        self.notes = Notes { late, ..self.notes().clone() }.boxed();
     }
 
     /// What the port would give now if it had counted nothing. `None` if that is not known.
@@ -149,7 +156,7 @@ impl Baseline {
                 let is_from_zero = is_reset || is_uncertain || start > now;
                 largest = largest.max(if is_from_zero { now } else { now - start });
             }
-            increase.set(counter, largest);
+            increase.set(counter, largest.saturating_add(self.notes().late.get(counter)));
         }
         increase
     }

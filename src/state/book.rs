@@ -120,6 +120,9 @@ impl State {
                 case.closed = Some((Closure::Accepted, now));
             }
         }
+        for case in accepted.iter().filter(|case| case.kind == Kind::Renamed) {
+            case.ends.iter().take(1).for_each(|end| self.accept_name(end.node));
+        }
         for case in accepted.iter().filter(|case| case.is_on_errors()) {
             let periods = case.cable().and_then(|it| Arc::make_mut(&mut self.periods).get_mut(&it));
             for tally in periods.into_iter().flatten().flat_map(|period| &mut period.ends) {

@@ -94,6 +94,12 @@ pub fn step(case: Option<Case>, evidence: Evidence, now: Timestamp) -> Option<Ca
 }
 
 impl CaseKey {
+    /// A text that tells it from the other cases of its cable. The store keeps it.
+    pub fn subject(&self) -> String {
+        let counter = self.counter.map(|it| format!(" {it}")).unwrap_or_default();
+        format!("{}{counter}{}", self.kind, if self.is_harmless { " info" } else { "" })
+    }
+
     pub fn of(finding: &Finding) -> Self {
         // A cable can have several findings of these kinds, each for another counter.
         let has_many_causes = matches!(finding.kind, Kind::Discards | Kind::Configuration);

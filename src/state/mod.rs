@@ -8,6 +8,7 @@ mod baseline;
 mod book;
 mod case;
 mod clock;
+mod identity;
 mod links;
 mod observe;
 mod period;
@@ -30,8 +31,8 @@ pub use links::{ChangeKind, Comparison, FormerLink, LinkChange, compare, matched
 pub use period::{Period, Tally};
 
 use crate::model::{
-    CableId, CounterSet, Guid, Increase, Increases, Node, Physical, Port, PortId, PortScope, Read,
-    Reading, Scan,
+    CableId, CounterSet, Counts, Guid, Increase, Increases, Node, Physical, Port, PortId,
+    PortScope, Read, Reading, Scan,
 };
 
 /// How long increases are judged, and so how long a cable must be quiet for its errors to end.
@@ -49,6 +50,8 @@ pub struct State {
     pub increases: Arc<Increases>,
     /// How the links of that scan differed from the known ones. It is not saved.
     pub changes: Vec<LinkChange>,
+    /// What that scan alone has added to the periods. It is not saved either.
+    pub counted: Arc<Vec<(CableId, Period)>>,
     /// The nodes that were new in that scan.
     pub new_nodes: BTreeSet<Guid>,
     /// Whether that scan was the second of two that were made to measure rates.
@@ -226,13 +229,17 @@ impl State {
 
     /// Gives nodes their names from a node-name map.
     pub fn rename(&mut self, names: &HashMap<Guid, String>) {
-        let is_shared = Arc::ptr_eq(&self.scan, &self.fabric);
         let is_due =
             |node: &Node| names.get(&node.guid).is_some_and(|it| node.alias.as_ref() != Some(it));
+        self.change_nodes(is_due, |node| node.rename(names));
+    }
+
+    fn change_nodes(&mut self, is_due: impl Fn(&Node) -> bool, change: impl Fn(&mut Node)) {
+        let is_shared = Arc::ptr_eq(&self.scan, &self.fabric);
         let separate = (!is_shared).then_some(&mut self.fabric);
         for scan in [&mut self.scan, &mut self.former_ports].into_iter().chain(separate) {
-            if scan.nodes.iter().any(is_due) {
-                Arc::make_mut(scan).rename(names);
+            if scan.nodes.iter().any(&is_due) {
+                Arc::make_mut(scan).nodes.iter_mut().filter(|it| is_due(it)).for_each(&change);
             }
         }
         if is_shared {
@@ -244,6 +251,14 @@ impl State {
     pub fn note_clearing(&mut self, id: PortId, counters: [CounterSet; 2]) {
         if let Some(baseline) = Arc::make_mut(&mut self.baselines).get_mut(&id) {
             baseline.note_clearing(counters);
+        }
+    }
+
+    /// Notes the totals that a port had just before it was cleared, so that the errors which came
+    /// after its last reading count at the next one.
+    pub fn note_late(&mut self, id: PortId, totals: &Counts) {
+        if let Some(baseline) = Arc::make_mut(&mut self.baselines).get_mut(&id) {
+            baseline.note_late(totals);
         }
     }
 

@@ -1,6 +1,7 @@
 //! Takes a scan into the state: its links and its readings.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,7 +15,8 @@ use crate::model::{CableId, CounterSet, Increases, Link, Node, Port, PortId, Rea
 impl State {
     /// `limited` are the counters that have a limit. Those that rise on every busy port, such as
     /// PortXmitWait, are remembered only if they are among them.
-    pub fn observe(&mut self, scan: Arc<Scan>, limited: CounterSet) {
+    pub fn observe(&mut self, mut scan: Arc<Scan>, limited: CounterSet) {
+        self.keep_names(&mut scan);
         self.set_clock(in_milliseconds(scan.started));
         let last_scan = std::mem::replace(&mut self.scan, scan);
         self.turn_page();
@@ -40,6 +42,21 @@ impl State {
                 .flat_map(guids)
                 .flatten()
                 .any(|it| known.contains(&it) && is_telling(it))
+    }
+
+    /// Refuses to mix the readings of `--demo` with real ones. `place` is where the state is kept.
+    pub fn require_same_fabric(
+        &self,
+        place: impl Display,
+        is_simulated: bool,
+    ) -> anyhow::Result<()> {
+        let [was, is] = [self.scan.simulated, is_simulated]
+            .map(|it| if it { "--demo" } else { "a real fabric" });
+        anyhow::ensure!(
+            was == is || self.baselines.is_empty(),
+            "{place} was saved from {was}, not from {is}"
+        );
+        Ok(())
     }
 
     fn observe_links(&mut self, last_scan: &Scan) {

@@ -57,6 +57,7 @@ impl State {
                 _ => {}
             }
         }
+        self.counted = Vec::from_iter(found.clone()).into();
         for (cable, mut period) in found {
             let last = self.periods.get(&cable).and_then(|periods| periods.last());
             if period.is_only_reset() && !last.is_some_and(|last| last.awaits_restart(&period)) {

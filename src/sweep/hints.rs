@@ -35,8 +35,8 @@ impl<'a> Hints<'a> {
 
     pub fn of(scan: &'a Scan, asks: Asks) -> Self {
         // A host names its adapters some time after their links have come up.
-        let unnamed =
-            scan.nodes.iter().filter(|node| matches!(asks, Asks::All) && node.is_unnamed_adapter());
+        let is_unnamed = |node: &&Node| node.is_unnamed_adapter() || node.kept_name.is_some();
+        let unnamed = scan.nodes.iter().filter(|_| matches!(asks, Asks::All)).filter(is_unnamed);
         let to_probe =
             unnamed.flat_map(|node| node.ports.iter().map(|port| node.port_id(port))).collect();
         Self { scan, asks, to_probe, restarted: None }

@@ -199,6 +199,9 @@ impl Sweeper {
         routed: Option<Guid>,
     ) -> Result<(), Error> {
         builder.scan.rename(&self.options.names);
+        for node in &mut builder.scan.nodes {
+            node.kept_name = self.options.kept_names.get(&node.guid).cloned();
+        }
         self.options.scope.apply_with(&mut builder.scan, routed, builder.halt.is_some())
     }
 

@@ -49,6 +49,8 @@ pub struct Options {
     pub ticks: bool,
     pub scope: Scope,
     pub names: HashMap<Guid, String>,
+    /// The names that adapters keep against their descriptions, by which the scope finds them.
+    pub kept_names: HashMap<Guid, String>,
     /// Counted from [`Sweeper::new`](super::Sweeper::new).
     pub deadline: Option<Duration>,
 }
@@ -83,6 +85,7 @@ impl Default for Options {
             ticks: false,
             scope: Scope::default(),
             names: HashMap::new(),
+            kept_names: HashMap::new(),
             deadline: None,
         }
     }

@@ -33,12 +33,17 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub fn create(path: &Path, keys: impl Iterator<Item = u64>) -> io::Result<Self> {
+    pub fn create(path: &Path) -> io::Result<Self> {
         let file = PcapNgWriter::new(BufWriter::new(File::create(path)?)).map_err(failed)?;
-        let keys = Arc::new(keys.filter(|&key| key != 0).collect());
-        let trace = Self { file: Arc::new(file.into()), keys };
+        let trace = Self { file: Arc::new(file.into()), keys: Arc::default() };
         // A file that cannot be written should be refused before the scan, not in the middle of it.
         trace.flush().map(|()| trace)
+    }
+
+    /// The same trace, with these keys blanked too.
+    pub fn hiding(mut self, keys: impl Iterator<Item = u64>) -> Self {
+        Arc::make_mut(&mut self.keys).extend(keys.filter(|&key| key != 0));
+        self
     }
 
     /// Wraps a transport so that it writes to `trace`, if one is given. Each transport is an interface

@@ -2,14 +2,16 @@
 //!
 //! Every report is made from a [`View`], so every command says the same about the same cable.
 
+pub mod events;
 pub mod fitness;
+pub mod history;
 mod incident;
 mod problems;
 mod summary;
+mod told;
 mod unchecked;
 mod verdict;
 
-use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
@@ -179,15 +181,5 @@ impl View {
     /// How many of `findings` have this severity.
     pub fn count(&self, severity: Severity) -> usize {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
-    }
-
-    /// Notes in the state that this report has been written, so that it is no news next time.
-    pub fn acknowledge(&mut self) {
-        let (Some(mut mail), now) = (self.state.mail.take(), self.state.now()) else { return };
-        mail.book.acknowledge(|case| self.tells_of(&case.ends), now);
-        let read_again = BTreeSet::from_iter(&self.read_again);
-        mail.gaps.retain(|gap| !read_again.contains(gap));
-        mail.gaps.extend(self.gaps());
-        self.state.mail = Some(mail);
     }
 }

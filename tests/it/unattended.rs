@@ -1,9 +1,14 @@
-//! Running from cron and Slurm, with the scripts of the guide.
+//! Running from cron, systemd and Slurm, with a saved scan or the store as the memory.
 
 mod check;
+mod history;
+mod identity;
 mod link;
 mod memory;
+mod nhc;
+mod site;
 mod slurm;
+mod store;
 mod unread;
 mod week;
 
@@ -12,8 +17,7 @@ use std::os::unix::fs::symlink;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::manual::page::Page;
-use crate::support::{BINARY, Lab, Run, sysfs, topology, wait_until, words};
+use crate::support::{BINARY, Lab, Program, Run, sysfs, topology, wait_until, words};
 
 /// A small cluster of two rails, whose saved scan is `last.json`.
 struct Site(Lab);
@@ -29,26 +33,32 @@ impl Site {
         Self(lab)
     }
 
-    /// The guide's script that contains `marker`, as it would run on `host`.
-    fn script(&self, marker: &str, host: &str) -> String {
-        let (guide, dir) = (Page::open("docs/guide.md"), self.0.dir().to_str().unwrap());
-        let mut blocks = guide.blocks().map(|(_, block)| block);
-        let script = blocks.find(|it| it.starts_with("#!") && it.contains(marker)).expect(marker);
-        let script = script.replace("/var/lib/ibsweep", dir).replace(".json.gz", ".json");
-        let script = script.replace("check ", &format!("check --sysfs {dir}/sys --host {host} "));
-        script.replacen('\n', &format!("\nPATH={dir}:/usr/bin:/bin\n"), 1)
-    }
-
-    /// What a script prints, which is what cron would mail.
-    fn mail(&self, marker: &str, host: &str) -> String {
-        let stand_ins =
-            r#"scontrol() { echo "$@"; }; logger() { echo "$@"; }; hostname() { echo "$0"; }"#;
-        let script = format!("{stand_ins}\n{}", self.script(marker, host));
-        self.0.program("sh", &["-c", &script, host]).run().exits(0).stdout
+    /// What cron would mail of a command: its output, unless its status is 0.
+    fn mail(&self, line: &str) -> String {
+        let run = self.ibsweep(line);
+        assert_ne!(run.status, 2, "{run}");
+        if run.status == 0 { String::new() } else { run.stdout + &run.stderr }
     }
 
     fn cron(&self) -> String {
-        self.mail("--alert changes", "")
+        self.mail("--since last.json --save last.json --alert changes --deadline 120")
+    }
+
+    /// A command on a host whose usual store is in the lab's directory, so many minutes from now.
+    fn at(&self, minutes: i64, line: &str) -> Program {
+        let program = self.0.ibsweep(&words(line)).wire("CLOCK_S", minutes * 60).env("TZ", "UTC");
+        program.env("IBSWEEP_LOCALSTATEDIR", self.0.dir()).env("IBSWEEP_SYSCONFDIR", self.0.dir())
+    }
+
+    /// The same, now.
+    fn stored(&self, line: &str) -> Run {
+        self.at(0, line).run()
+    }
+
+    /// Makes the usual store.
+    fn with_store(self) -> Self {
+        self.stored("--state lib/ibsweep").exits(0);
+        self
     }
 
     fn ibsweep(&self, line: &str) -> Run {

@@ -20,7 +20,7 @@ impl<'a> Lookup<'a> {
             lookup
                 .guids
                 .extend(guids.map(|port| port.guid).chain([node.guid]).map(|it| (it, node)));
-            for name in [node.name(), node.description.text()] {
+            for name in [node.name(), node.own_name()] {
                 for (index, word) in words_of(name.trim()).enumerate() {
                     let known = lookup.names[index.min(1)].entry(folded(word)).or_default();
                     if known.last().is_none_or(|last| last.guid != node.guid) {

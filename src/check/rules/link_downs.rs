@@ -147,8 +147,12 @@ fn reason_in_period(cable: &Cable, end: &End, counted: &Counted) -> Reason {
         return Reason::Recabled;
     }
     let Some(far) = far.filter(|far| far.is_read || !is_lost) else {
-        let is_down = end.port.link.state == PortState::Down;
-        return if is_down { Reason::Unplugged } else { Reason::Unknown };
+        return match end.port.link.state {
+            PortState::Down => Reason::Unplugged,
+            // An adapter that has kept its counters was not rebooted.
+            _ if !end.node.is_switch() && period.restarts() == 0 => Reason::Flapping,
+            _ => Reason::Unknown,
+        };
     };
     let joins_switches = end.node.is_switch() && far.node.is_switch();
     if here > of_reboots.max(of_restarts) || is_many && joins_switches {

@@ -107,7 +107,7 @@ impl Story {
             checked.state.note_clearing(id, counters);
         }
         if checked.alert == Alert::Changes {
-            checked.acknowledge();
+            checked.told().acknowledge(&mut checked.state);
         }
         schema::render(&checked, Layout::Lines, &mut file).unwrap();
         import::parse(&file).unwrap()

@@ -3,6 +3,8 @@
 //! The first line of each comment is the flag's `--help`. The man page shows the rest too.
 
 mod ordered;
+pub mod policy;
+pub mod time;
 pub mod values;
 
 use std::path::PathBuf;
@@ -15,8 +17,10 @@ pub use values::{parse_age, parse_integer, parse_seconds, parse_seconds_or_zero}
 
 use crate::check::Severity;
 use crate::files::paths::Named;
-use crate::model::{Guid, Selector};
+use crate::model::{Guid, NodeKind, Selector};
 use crate::report::prometheus::MetricSet;
+use crate::store::Location;
+use crate::sweep::Scope;
 use crate::view::Alert;
 use crate::wire::Route;
 use values::{parse_guid, within};
@@ -131,6 +135,21 @@ pub struct ScopeFlags {
 }
 
 impl ScopeFlags {
+    pub fn scope(&self) -> Scope {
+        let kinds = [
+            (self.switch, NodeKind::Switch),
+            (self.ca, NodeKind::Adapter),
+            (self.router, NodeKind::Router),
+        ];
+        Scope {
+            kinds: kinds.into_iter().filter_map(|(wanted, kind)| wanted.then_some(kind)).collect(),
+            port_guid: self.port_guid,
+            only: self.only.clone(),
+            hosts: self.hosts.clone(),
+            ..Scope::default()
+        }
+    }
+
     pub fn file(&self) -> Named<'_> {
         ("--node-name-map", self.node_name_map.as_deref())
     }
@@ -192,6 +211,35 @@ fn severities() -> impl TypedValueParser<Value = Severity> {
         .try_map(|name| Severity::from_name(&name).ok_or("no such severity"))
 }
 
+/// Which store to use.
+#[derive(Args, Clone, Debug)]
+#[command(about = None, long_about = None)]
+pub struct StateFlags {
+    /// Keep the memory and the record in DIR/ibsweep.db
+    ///
+    /// It is made on first use. The default is /var/lib/ibsweep, if that holds one.
+    #[arg(long, value_name = "DIR", overrides_with = "no_state", help_heading = HISTORY)]
+    pub state: Option<PathBuf>,
+    /// Do not use the site's store
+    #[arg(long, help_heading = HISTORY)]
+    pub no_state: bool,
+}
+
+impl StateFlags {
+    /// The built-in fabric has no place in the site's own store.
+    pub fn location(&self, is_demo: bool) -> Option<Location> {
+        let given = self.state.clone().map(|directory| Location { directory, is_default: false });
+        given.or_else(|| (!self.no_state && !is_demo).then(Location::usual)?)
+    }
+
+    /// For a command that has nothing else to go by. `instead` is what else the user could give.
+    pub fn required(&self, instead: &str) -> anyhow::Result<Location> {
+        let advice =
+            "Start ibsweep.service or scan with --state DIR to make one, or name one with --state";
+        self.location(false).ok_or_else(|| anyhow::anyhow!("there is no store\n{advice}{instead}."))
+    }
+}
+
 /// Which findings give status 1.
 #[derive(Args, Clone, Debug)]
 #[command(about = None, long_about = None, next_help_heading = HISTORY)]
@@ -209,7 +257,7 @@ fn alerts() -> impl TypedValueParser<Value = Alert> {
         .map(|name| if name == "open" { Alert::Open } else { Alert::Changes })
 }
 
-fn hosts(text: &str) -> Result<Selector, String> {
+pub fn hosts(text: &str) -> Result<Selector, String> {
     let hosts = text.parse::<Selector>().map_err(|error| error.to_string())?;
     hosts.port.is_none().then_some(hosts).ok_or("it takes no port; use --only for one cable".into())
 }
@@ -225,6 +273,14 @@ pub enum Format {
     Hosts,
     Plan,
     Legacy,
+}
+
+/// The shape of an answer from the record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum ListFormat {
+    Table,
+    Json,
+    Csv,
 }
 
 /// What the report holds, and where it goes.

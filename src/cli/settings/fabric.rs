@@ -86,6 +86,15 @@ impl Fabric {
         Ok(Sweeper::new(transports.collect(), self.options.clone(), stop))
     }
 
+    /// Whether it leads to no other local port than the one that the `memory` was made from.
+    pub fn is_port_of(&self, memory: Option<&State>) -> bool {
+        let Some(origin) = memory.and_then(|state| state.scan.origins.first()) else {
+            return false;
+        };
+        self.choice.device.as_ref().is_none_or(|it| *it == origin.port.device)
+            && self.choice.port.is_none_or(|it| it == origin.port.number)
+    }
+
     /// The settings that a file may have changed, for `-d`. Keys are not shown.
     pub fn describe(&self) -> String {
         let Self { choice, options, .. } = self;

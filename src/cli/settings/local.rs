@@ -2,6 +2,8 @@
 
 use std::io::{self, BufRead, IsTerminal, Read};
 
+use std::sync::{Mutex, OnceLock, PoisonError};
+
 use anyhow::{Context, Result};
 
 use crate::cli::dialect::Dialect;
@@ -11,6 +13,10 @@ use crate::config::keys;
 use crate::sweep::Options;
 use crate::transport::Trace;
 use crate::transport::umad::Choice;
+
+/// Settings that are read again must not start the trace anew, or ask for the key a second time.
+static TRACE: Mutex<Option<Trace>> = Mutex::new(None);
+static ASKED_KEY: OnceLock<u64> = OnceLock::new();
 
 /// The defaults, changed only in what these settings concern.
 #[derive(Default)]
@@ -46,9 +52,10 @@ impl Local {
             let Options { keys, port_keys, .. } = &local.options;
             let of_ports = port_keys.keys.values().chain(port_keys.vendor_keys.values());
             let keys = of_ports.map(|key| key.0).chain([keys.m_key, keys.sa_key]);
-            let trace = Trace::create(path, keys)
-                .with_context(|| format!("cannot write {}", path.display()));
-            local.trace = Some(trace?);
+            let mut earlier = TRACE.lock().unwrap_or_else(PoisonError::into_inner);
+            let trace = earlier.take().map_or_else(|| Trace::create(path), Ok);
+            let trace = trace.with_context(|| format!("cannot write {}", path.display()))?;
+            local.trace = Some(earlier.insert(trace.hiding(keys)).clone());
         }
         Ok(local)
     }
@@ -69,10 +76,14 @@ impl Local {
 fn ask_for_m_key() -> Result<u64> {
     /// Far longer than any way to write 64 bits.
     const MAX_BYTES: u64 = 256;
+    if let Some(&key) = ASKED_KEY.get() {
+        return Ok(key);
+    }
     let line = match io::stdin().is_terminal() {
         true => rpassword::prompt_password("M_Key: "),
         false => io::stdin().lock().take(MAX_BYTES).lines().next().unwrap_or(Ok(String::new())),
     };
-    parse_integer(&line.context("cannot read the M_Key")?)
-        .context("no M_Key: give a 64-bit number after -y, or -y - and the number on stdin")
+    let key = parse_integer(&line.context("cannot read the M_Key")?)
+        .context("no M_Key: give a 64-bit number after -y, or -y - and the number on stdin")?;
+    Ok(*ASKED_KEY.get_or_init(|| key))
 }

@@ -2,7 +2,6 @@
 
 mod fabric;
 mod local;
-mod policy;
 
 use std::path::Path;
 
@@ -10,13 +9,11 @@ use anyhow::{Result, ensure};
 
 pub use fabric::Fabric;
 pub use local::Local;
-pub use policy::{expected, policy, suppressed, suppressible};
 
 use super::dialect::Dialect;
-use super::flags::{AlertFlag, PolicyFlags, ScopeFlags};
-use crate::model::NodeKind;
+use super::flags::{AlertFlag, PolicyFlags};
 use crate::pipeline::{Pipeline, Unstated};
-use crate::sweep::Scope;
+
 use crate::view::Alert;
 
 pub fn pipeline(
@@ -46,22 +43,7 @@ pub fn alert(flag: &AlertFlag, has_earlier: bool, dialect: &dyn Dialect) -> Resu
     );
     ensure!(
         flag.alert.is_none() || has_earlier,
-        "this --alert needs an earlier scan; add --since FILE"
+        "this --alert needs a memory; add --since FILE or --state DIR"
     );
     Ok(flag.alert.unwrap_or_default())
-}
-
-pub fn scope(flags: &ScopeFlags) -> Scope {
-    let kinds = [
-        (flags.switch, NodeKind::Switch),
-        (flags.ca, NodeKind::Adapter),
-        (flags.router, NodeKind::Router),
-    ];
-    Scope {
-        kinds: kinds.into_iter().filter_map(|(wanted, kind)| wanted.then_some(kind)).collect(),
-        port_guid: flags.port_guid,
-        only: flags.only.clone(),
-        hosts: flags.hosts.clone(),
-        ..Scope::default()
-    }
 }

@@ -10,6 +10,7 @@ use crate::model::text::printable;
 use crate::model::{Counter, Kind, Link, Manager, PortId, Read, Scan, Status, units};
 use crate::state::{ChangeKind, LinkChange};
 use crate::view::View;
+use crate::view::history::History;
 
 /// How many events of one kind a round lists. A clear of the whole subnet resets every port.
 const FOLD_AFTER: usize = 16;
@@ -23,6 +24,8 @@ pub enum EventKind {
     ManagerBack,
     /// One of many cables, which is new or worse.
     Incident,
+    /// A single one, which is new or worse.
+    Finding,
     LinkDown,
     /// Neither end can be seen to be down, but discovery no longer gets there.
     LinkLost,
@@ -34,7 +37,10 @@ pub enum EventKind {
     ReadFailed,
     ReadBack,
     Resolved,
+    Reloaded,
     Warning,
+    /// From the store's record.
+    Earlier,
 }
 
 impl EventKind {
@@ -45,6 +51,9 @@ impl EventKind {
             Self::ManagerLost => "manager lost",
             Self::ManagerBack => "manager back",
             Self::Incident => "incident",
+            Self::Finding => "finding",
+            Self::Reloaded => "reloaded",
+            Self::Earlier => "earlier",
             Self::Resolved => "resolved",
             Self::LinkDown => "link down",
             Self::LinkLost => "unreachable",
@@ -61,7 +70,12 @@ impl EventKind {
     pub fn is_good(self) -> bool {
         matches!(
             self,
-            Self::ScanBack | Self::ManagerBack | Self::LinkUp | Self::ReadBack | Self::Resolved
+            Self::ScanBack
+                | Self::ManagerBack
+                | Self::LinkUp
+                | Self::ReadBack
+                | Self::Resolved
+                | Self::Reloaded
         )
     }
 }
@@ -104,6 +118,14 @@ pub fn since(before: Option<&View>, now: &View) -> Vec<Event> {
     for incident in groups.filter(|it| it.status(now) != Status::Ongoing) {
         add((EventKind::Incident, incident.headline(now, incident.summary(now))));
     }
+    let singles = now.incidents.iter().filter(|it| !it.is_group()).flat_map(|it| it.members(now));
+    for case in singles.filter(|it| !it.is_harmless() && it.status() != Status::Ongoing) {
+        let (status, place) = (case.status(), now.place(case));
+        add((
+            EventKind::Finding,
+            format!("{status} {} {} on {place}: {}", case.severity, case.kind, case.summary),
+        ));
+    }
     for finding in
         now.resolved.iter().filter(|it| !matches!(it.kind, Kind::LinkMissing | Kind::SubnetManager))
     {
@@ -126,6 +148,13 @@ pub fn since(before: Option<&View>, now: &View) -> Vec<Event> {
         events.extend(texts.iter().map(|text| Event::new(now.scan.started, kind, text)));
     }
     events
+}
+
+pub fn of_history(history: &History) -> impl Iterator<Item = Event> {
+    history.events.iter().filter(|it| it.start >= history.window[0] && !it.is_gap()).map(|it| {
+        let text = format!("{} on {}: {}", it.kind, history.place(it), it.summary);
+        Event::new(it.start, EventKind::Earlier, &text)
+    })
 }
 
 fn cable(now: &View, ends: [PortId; 2]) -> String {

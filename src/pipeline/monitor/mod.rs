@@ -3,8 +3,8 @@
 //! The topology is kept between rounds, and confirmed or discovered anew as [`Schedule`] says.
 
 mod events;
+mod keeper;
 mod schedule;
-mod store;
 #[cfg(test)]
 pub mod tests;
 
@@ -18,12 +18,12 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 
 pub use events::{Event, EventKind};
+pub use keeper::Keeper;
 use schedule::Schedule;
-pub use store::Store;
 
-use super::Pipeline;
+use super::{Pipeline, history};
 use crate::model::{Problem, ProblemKind, Scan, Source};
-use crate::state::State;
+use crate::state::{DAY, State};
 use crate::view::View;
 
 use crate::sweep::Sweeper;
@@ -33,6 +33,9 @@ const TICK: Duration = Duration::from_millis(50);
 
 /// Opens the local port that suits the memory. It is called again after every failure.
 pub type Open = Box<dyn FnMut(&State) -> Result<Sweeper> + Send>;
+
+/// Gives new settings, or why they cannot be used, if any of their files has changed.
+pub type Reload = Box<dyn FnMut() -> Option<Result<(Pipeline, Open)>> + Send>;
 
 /// How often to look.
 #[derive(Clone, Copy, Debug)]
@@ -59,6 +62,8 @@ pub struct Round {
     pub checked: Arc<View>,
     /// Why there was no scan.
     pub failure: Option<String>,
+    /// Why the round could not be saved.
+    pub unsaved: Option<String>,
     pub events: Vec<Event>,
     pub tally: Tally,
 }
@@ -69,7 +74,11 @@ pub struct Monitor {
     sweeper: Option<Sweeper>,
     /// Its memory outlives a failure, so that no error in the gap is missed.
     pipeline: Pipeline,
-    store: Option<Store>,
+    keeper: Keeper,
+    reload: Reload,
+    /// What has happened since the last round, apart from the fabric.
+    notices: Vec<Event>,
+    unsaved: Option<String>,
     interval: Duration,
     stop: Arc<AtomicBool>,
     schedule: Schedule,
@@ -93,7 +102,10 @@ impl Monitor {
             open,
             sweeper: None,
             pipeline,
-            store: None,
+            keeper: Keeper::default(),
+            reload: Box::new(|| None),
+            notices: Vec::new(),
+            unsaved: None,
             interval: periods.interval,
             stop,
             schedule: Schedule::new(periods),
@@ -104,11 +116,26 @@ impl Monitor {
         }
     }
 
-    /// Carries on from a saved scan, if it exists yet, and keeps it up to date.
-    pub fn with_store(mut self, mut store: Store) -> Result<Self> {
-        store.begin(&mut self.pipeline, || !self.stop.load(Ordering::Relaxed))?;
-        self.store = Some(store);
-        Ok(self)
+    /// Carries on from a memory, if it exists yet, and keeps it up to date.
+    pub fn keep_in(&mut self, mut keeper: Keeper) -> Result<()> {
+        keeper.start(&mut self.pipeline, || !self.stop.load(Ordering::Relaxed))?;
+        self.keeper = keeper;
+        Ok(())
+    }
+
+    pub fn reload_with(&mut self, reload: Reload) {
+        self.reload = reload;
+    }
+
+    /// What the store has recorded in the last day, oldest first.
+    pub fn earlier_events(&self) -> Vec<Event> {
+        let (store, now) =
+            (self.keeper.store.as_ref().and_then(|it| it.store().ok()), Timestamp::now());
+        let last_day = store.zip(self.pipeline.state()).and_then(|(store, state)| {
+            let window = [now.checked_sub(DAY).ok()?, now];
+            store.ask(|past| history::history(past, state, &Default::default(), window)).ok()
+        });
+        last_day.iter().flat_map(events::of_history).collect()
     }
 
     pub fn interval(&self) -> Duration {
@@ -157,16 +184,42 @@ impl Monitor {
     }
 
     fn scan_and_save(&mut self) -> Result<View> {
-        let keep_waiting = || !self.stop.load(Ordering::Relaxed);
-        let lock = self.store.as_mut().map(|store| store.begin(&mut self.pipeline, keep_waiting));
-        let mut checked = self.scan()?;
+        self.take_new_settings();
+        let begun = self.keeper.begin(&mut self.pipeline, || !self.stop.load(Ordering::Relaxed));
+        let mut view = self.scan();
         // The fabric is still worth watching while the disk is full or away.
-        if let Some((store, lock)) = self.store.as_mut().zip(lock)
-            && let Err(error) = lock.and_then(|_lock| Ok(store.handle_round(&checked)?))
-        {
-            checked.warnings.push(format!("the scan is not saved: {error:#}"));
+        let saved = begun.and_then(|()| match (&view, &mut self.keeper.store) {
+            (Ok(view), _) => self.keeper.save(view),
+            // The first round may fail for a mistake in the flags, which says nothing of the site.
+            (Err(why), Some(store))
+                if self.tally != Tally::default() && !self.stop.load(Ordering::Relaxed) =>
+            {
+                store.note_failure(&format!("{why:#}"));
+                Ok(())
+            }
+            (Err(_), _) => Ok(()),
+        });
+        self.keeper.unlock();
+        self.unsaved = saved.err().map(|error| format!("the scan is not saved: {error:#}"));
+        if let Ok(view) = &mut view {
+            view.warnings.extend(self.unsaved.clone());
         }
-        Ok(checked)
+        view
+    }
+
+    fn take_new_settings(&mut self) {
+        let (kind, text) = match (self.reload)() {
+            None => return,
+            Some(Err(error)) => {
+                (EventKind::Warning, format!("the old settings stay in force: {error:#}"))
+            }
+            Some(Ok((pipeline, open))) => {
+                self.pipeline.reconfigure(pipeline);
+                (self.open, self.sweeper) = (open, None);
+                (EventKind::Reloaded, "the new settings are in force".to_owned())
+            }
+        };
+        self.notices.push(Event::new(Timestamp::now(), kind, &text));
     }
 
     /// Reads the counters, and looks at the links too if that is due.
@@ -184,6 +237,15 @@ impl Monitor {
         if let Some(problem) = scan.problems.iter().find(|it| it.kind == ProblemKind::Stopped) {
             bail!("{}", problem.message);
         }
+        let is_elsewhere = self.pipeline.state().is_some_and(|state| !state.is_subnet_of(&scan));
+        let is_first = self.last.is_none();
+        if let Some(store) =
+            self.keeper.store.take_if(|it| is_elsewhere && is_first && it.location.is_default)
+        {
+            let text = format!("{} is of another subnet, and is not used", store.location);
+            self.notices.push(Event::new(scan.started, EventKind::Warning, &text));
+            self.pipeline.resume(State { is_kept: true, ..State::default() });
+        }
         let checked = self.pipeline.check(scan, false)?;
         self.pipeline.resume(checked.state.clone());
         // A target that goes away later is a problem of its rounds, since the others must go on.
@@ -200,7 +262,9 @@ impl Monitor {
             Ok(checked) => self.handle_scan(checked.into()),
             Err(error) => self.handle_failure(format!("{error:#}")),
         };
-        Round { checked, failure: self.failure.clone(), events, tally: self.tally }
+        let events = self.notices.drain(..).chain(events).collect();
+        let (failure, unsaved) = (self.failure.clone(), self.unsaved.clone());
+        Round { checked, failure, unsaved, events, tally: self.tally }
     }
 
     fn handle_scan(&mut self, checked: Arc<View>) -> (Arc<View>, Vec<Event>) {
@@ -248,9 +312,7 @@ impl Iterator for Monitor {
 
 impl Drop for Monitor {
     fn drop(&mut self) {
-        if let Some((store, last)) = self.store.as_ref().zip(self.last.as_ref())
-            && let Err(error) = store.finish(last)
-        {
+        if let Some(Err(error)) = self.last.as_ref().map(|last| self.keeper.finish(last)) {
             tracing::warn!("the last round is not saved: {error}");
         }
     }

@@ -12,15 +12,16 @@ use jiff::SignedDuration;
 
 use super::model::{Cable, Fault};
 use crate::config::{ignore, thresholds};
-use crate::host::fitness::{self, Fitness, Identity};
 use crate::import;
 use crate::model::Counter::{self, *};
 use crate::model::{CableId, CounterSet, Kind, NodeKind, Policy, PortId, Scan, Speed, Width};
-use crate::pipeline::{Delivery, Files, Pipeline, Reporter, Run, Show, Unstated};
+use crate::pipeline::{Delivery, Files, Memories, Pipeline, Reporter, Run, Show, Unstated};
 use crate::report::{hosts, html, prometheus};
 use crate::state::{Case, State};
+use crate::store::{Location, Store};
 use crate::sweep::{Clearing, Options, PortCleared, Scope, Sweeper};
 use crate::transport::simulated::testing::*;
+use crate::view::fitness::{Fitness, Hosts, Witness};
 use crate::view::{Alert, Verdict, View};
 
 const RUNS: usize = 16;
@@ -74,9 +75,61 @@ enum Job {
 struct Trouble {
     silent: Option<NodeRef>,
     sets_until_kill: Option<usize>,
-    /// The saved scan as it was when the run was killed.
-    file_at_kill: Option<Vec<u8>>,
+    /// The memory as it was when the run was killed.
+    memory_at_kill: Option<Kept>,
     stop: Arc<AtomicBool>,
+}
+
+/// Where the memory is.
+#[derive(Clone)]
+enum Place {
+    File(PathBuf),
+    Store(Location),
+}
+
+enum Kept {
+    File(PathBuf, Vec<u8>),
+    Store(Location, Box<State>),
+}
+
+impl Place {
+    fn state(&self) -> State {
+        match self {
+            Self::File(path) => import::load(path).unwrap().state,
+            Self::Store(location) => Store::read(location).unwrap().1,
+        }
+    }
+
+    fn keep(&self) -> Kept {
+        match self.clone() {
+            Self::File(path) => Kept::File(path.clone(), fs::read(path).unwrap()),
+            Self::Store(location) => Kept::Store(location, self.state().into()),
+        }
+    }
+
+    fn memories(&self) -> Memories<'_> {
+        let (file, store) = match self {
+            Self::File(path) => (Some(&**path), None),
+            Self::Store(location) => (None, Some(location.clone())),
+        };
+        Memories {
+            files: Files { since: file, save: file },
+            store,
+            is_store_aside: false,
+            is_simulated: true,
+        }
+    }
+}
+
+impl Kept {
+    fn restore(self) {
+        match self {
+            Self::File(path, bytes) => fs::write(path, bytes).unwrap(),
+            Self::Store(location, state) => {
+                Store::open(&location).unwrap().save(Some(&state), |_| Ok(())).unwrap()
+            }
+        }
+    }
 }
 
 struct Site {
@@ -84,7 +137,7 @@ struct Site {
     /// The hosts' cables come first, in their order.
     ends: Vec<[SimPort; 2]>,
     cables: Vec<Cable>,
-    file: PathBuf,
+    place: Place,
     random: Rng,
     now: i64,
     /// Goes down with each reset, and is what a port has waited since. So every reset shows.
@@ -138,7 +191,7 @@ impl Drop for Site {
 }
 
 impl Site {
-    fn new(seed: u64, file: PathBuf) -> Self {
+    fn new(seed: u64, place: Place) -> Self {
         let tree = Tree::new(3, 2, 2);
         // Every switch keeps a link that never fails, so that nothing is cut off.
         let near = [(0, 1), (0, 2), (1, 1), (1, 2), (0, 3), (1, 4)]
@@ -146,7 +199,7 @@ impl Site {
         let ends =
             Vec::from(near.map(|near| [near, tree.lab.with(|it| it.port(near).peer.unwrap())]));
         let trouble = Arc::<Mutex<Trouble>>::default();
-        let (shared, path) = (Arc::clone(&trouble), file.clone());
+        let (shared, memory) = (Arc::clone(&trouble), place.clone());
         tree.lab.intercept(move |_, seen| {
             let mut trouble = shared.lock().unwrap();
             if seen.clears().is_none() {
@@ -156,7 +209,7 @@ impl Site {
                     .map(|_| Fate::Lost);
             }
             if trouble.sets_until_kill == Some(0) {
-                trouble.file_at_kill = Some(fs::read(&path).unwrap());
+                trouble.memory_at_kill = Some(memory.keep());
                 trouble.stop.store(true, Ordering::Relaxed);
             }
             trouble.sets_until_kill = trouble.sets_until_kill.and_then(|left| left.checked_sub(1));
@@ -164,7 +217,7 @@ impl Site {
         });
         let (cables, random) = (vec![Cable::default(); ends.len()], Rng::with_seed(seed));
         let (checks, log) = Default::default();
-        Self { tree, ends, cables, file, random, now: 0, waited: 1 << 30, trouble, checks, log }
+        Self { tree, ends, cables, place, random, now: 0, waited: 1 << 30, trouble, checks, log }
     }
 
     fn id(&self, index: usize) -> CableId {
@@ -259,7 +312,7 @@ impl Site {
         }
     }
 
-    /// Runs a job with `--since FILE --save FILE`, at this time on the host's clock.
+    /// Runs a job on the memory, at this time on the host's clock.
     fn run(&mut self, job: Job, clock: i64) -> View {
         let (mut policy, mut scope) = (Policy::default(), Scope::default());
         match job {
@@ -291,8 +344,9 @@ impl Site {
         );
         let options = Options { scope, timeout: Duration::from_millis(5), ..Options::default() };
         let mut sweeper = Sweeper::new(vec![lab.transport()], options, stop);
-        let files = Files { since: Some(&self.file), save: Some(&self.file) };
-        let mut run = Run::start(pipeline, files, true, &Silent, || false).unwrap();
+        let is_store_aside = job == Job::Legacy && matches!(self.place, Place::Store(_));
+        let memories = Memories { is_store_aside, ..self.place.memories() };
+        let mut run = Run::start(pipeline, memories, &Silent, || false).unwrap();
         let mut view = run.scan(&mut sweeper, None, None, drop).unwrap();
         let clearing = Clearing { errors: job == Job::Clear, traffic: false };
         run.commit(&mut view, &mut sweeper, clearing).unwrap();
@@ -320,6 +374,10 @@ impl Site {
                     true => cable.is_unread[end] = true,
                     false => cable.read(end, time),
                 }
+            }
+            // While the site's limits allow errors, no finding adds them up.
+            if job == Job::Lenient {
+                cable.errors = 0;
             }
             if job == Job::Accept(index) {
                 cable.accept(self.now);
@@ -427,10 +485,12 @@ impl Site {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
             (first..=last).contains(&index.to_string().as_str())
         });
-        let identity = Identity { name: name.clone(), guids: Vec::new() };
-        let fitness = fitness::of_cables(state, &identity, Duration::MAX, state.now());
-        // The host of a link that was accepted as gone is forgotten, unlike its switch port's errors.
-        let is_unfit = !open.is_empty() && (is_listed || !self.cables[index].is_in_doubt);
+        let (all, age) = (Hosts::of_site(state), (Duration::MAX, state.now()));
+        let own = all.by_name().remove(&name).unwrap_or_default();
+        let fitness = all.judge((&name, &own), &Witness::default(), age);
+        // What a switch port counted while it had no cable is not held against any host.
+        let is_on_cable = |case: &Case| case.cable() == Some(self.id(index)) && !case.is_harmless();
+        let is_unfit = whole.standing().any(|case| is_on_cable(case) && !case.is_on_totals());
         assert_eq!([is_listed, matches!(fitness, Fitness::Unfit(_))], [is_unfit; 2], "{fitness:?}");
         assert!(
             !self.cables[index].is_unread.contains(&true) || !matches!(fitness, Fitness::Fit(_))
@@ -447,7 +507,11 @@ impl Site {
 
 pub fn play(seed: u64) -> Checks {
     let directory = tempfile::tempdir().unwrap();
-    let mut site = Site::new(seed, directory.path().join("scan.json"));
+    let place = match seed % 2 {
+        0 => Place::File(directory.path().join("scan.json")),
+        _ => Place::Store(Location { directory: directory.path().into(), is_default: false }),
+    };
+    let mut site = Site::new(seed, place);
     // No memory knows how fast this link once was, so only its own readings show the fault.
     let (slow, lab) = (site.random.usize(1..6), site.tree.lab.clone());
     lab.with(|it| it.retrain(site.ends[slow][0], Width::X1, Speed::Hdr));
@@ -476,9 +540,9 @@ pub fn play(seed: u64) -> Checks {
         if job == Job::Mail {
             site.check_mail(&view);
         }
-        let file_at_kill = site.trouble.lock().unwrap().file_at_kill.take();
-        if let Some(file) = &file_at_kill {
-            fs::write(&site.file, file).unwrap();
+        let memory_at_kill = site.trouble.lock().unwrap().memory_at_kill.take();
+        if let Some(memory) = memory_at_kill {
+            memory.restore();
             site.checks.kills += 1;
             for (cable, ends) in site.cables.iter_mut().zip(&site.ends) {
                 let has_errors = |end: &usize| {
@@ -488,14 +552,18 @@ pub fn play(seed: u64) -> Checks {
             }
         }
 
-        let state = import::load(&site.file).unwrap().state;
-        let facts =
-            |it: &State| (it.periods.clone(), it.former_links.clone(), it.unread.clone(), it.clock);
-        assert_eq!(facts(&state), facts(&view.state));
-        assert_eq!(
-            (&state.book, &state.mail, &state.past),
-            (&view.state.book, &view.state.mail, &view.state.past)
-        );
+        let (state, mut own) = (site.place.state(), view.state.clone());
+        let is_stored = matches!(site.place, Place::Store(_));
+        if is_stored && job == Job::Mail {
+            view.told().acknowledge(&mut own);
+        }
+        if !is_stored || job != Job::Legacy {
+            let facts = |it: &State| {
+                (it.periods.clone(), it.former_links.clone(), it.unread.clone(), it.clock)
+            };
+            assert_eq!(facts(&state), facts(&own));
+            assert_eq!((&state.book, &state.mail, &state.past), (&own.book, &own.mail, &own.past));
+        }
         for index in (0..site.cables.len()).filter(|index| {
             !scope.contains(index)
                 && site.cables[*index].must_have(Fault::Missing, site.now).is_some()

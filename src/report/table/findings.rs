@@ -115,8 +115,15 @@ fn one_line_each(report: &Report, incidents: &[&Incident], page: &mut Page) -> i
 }
 
 fn badge(finding: &Case) -> (Style, &'static str) {
-    match finding.severity {
-        _ if finding.ignored_because.is_some() => (FAINT, "ignored"),
+    if finding.ignored_because.is_some() {
+        (FAINT, "ignored")
+    } else {
+        severity_badge(finding.severity)
+    }
+}
+
+pub fn severity_badge(severity: Severity) -> (Style, &'static str) {
+    match severity {
         Severity::Critical => (AnsiColor::Red.on_default().bold(), "CRITICAL"),
         Severity::Warning => (AnsiColor::Yellow.on_default().bold(), "WARNING"),
         Severity::Info => (AnsiColor::Cyan.on_default(), "info"),

@@ -4,15 +4,17 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
+use super::history::length;
 use super::page::{BOLD, FAINT, Page};
 use super::{Options, Report, findings, summary, traffic};
 use crate::check::{link_text, value_text};
 use crate::graph::hops_from;
 use crate::model::text::{count, is_plain_word};
 use crate::model::units::{grouped, utc};
-use crate::model::{CounterSet, Coverage, Node, Port, PortId, PortState, Scan};
+use crate::model::{CounterSet, Coverage, Event, Node, Port, PortId, PortState, Scan};
 use crate::state::Case;
 use crate::view::View;
+use crate::view::history::History;
 
 type NodePort<'a> = (&'a Node, &'a Port);
 
@@ -20,6 +22,7 @@ type NodePort<'a> = (&'a Node, &'a Port);
 pub fn render(
     checked: &View,
     ends: &[PortId],
+    timeline: Option<&History>,
     options: &Options,
     out: &mut dyn Write,
 ) -> io::Result<()> {
@@ -41,7 +44,7 @@ pub fn render(
     findings::render(&report, checked.incidents.iter(), &mut page)?;
     findings::render_ignored(&report, &mut page)?;
     page.gap();
-    page.rows("history", &history(checked, ends))?;
+    page.rows("history", &timeline.map_or_else(|| history(checked, ends), latest_events))?;
     for (purpose, lines) in commands(checked, &known) {
         page.gap();
         page.line(FAINT, &format!("# {purpose}"))?;
@@ -157,6 +160,20 @@ fn history(checked: &View, ends: &[PortId]) -> Vec<String> {
     past.filter(|it| it.ends.iter().any(|end| ends.contains(end)))
         .filter_map(history_line)
         .collect()
+}
+
+/// The newest comes first.
+fn latest_events(timeline: &History) -> Vec<String> {
+    const MOST_EVENTS: usize = 20;
+    let mut events = timeline.events.iter().rev().filter(|it| !it.ends.is_empty());
+    let line = |it: &Event| {
+        format!("{}{}: {} {}: {}", utc(it.start), length(it), it.severity, it.kind, it.summary)
+    };
+    let mut lines = Vec::from_iter(events.by_ref().take(MOST_EVENTS).map(line));
+    if let more @ 1.. = events.count() {
+        lines.push(format!("and {more} earlier events; 'ibsweep history' lists them"));
+    }
+    lines
 }
 
 /// Lines to paste into a shell, each set with its purpose. They hold no name from the fabric.

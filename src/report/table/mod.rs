@@ -1,6 +1,7 @@
 //! The report for a terminal: ranked incidents, or a table of ports, and then one summary line.
 
 mod findings;
+pub mod history;
 pub mod link;
 mod page;
 mod ports;

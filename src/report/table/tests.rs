@@ -185,7 +185,7 @@ fn the_commands_for_a_cable_go_through_the_local_port_on_its_subnet() {
         ("leaf2:2", "\nibportstate -C mlx5_1 -P 1 "),
     ] {
         let mut out = Vec::new();
-        link::render(&checked, &[port_id(end)], &TERMINAL, &mut out).unwrap();
+        link::render(&checked, &[port_id(end)], None, &TERMINAL, &mut out).unwrap();
         let text = String::from_utf8(out).unwrap();
         assert!(text.contains(expected), "{end}: {text}");
     }

@@ -9,6 +9,8 @@ use crate::model::PortName;
 
 /// In the vital product data of the adapter that manages a GPU baseboard's NVSwitches.
 const SWITCH_MANAGEMENT: &[u8] = b"SMDL=SW_MNG";
+/// The boards of that adapter on B200 and B300 hosts. Only root can read the vital product data.
+const BRIDGE_BOARDS: [&str; 2] = ["MT_0000001121", "NVD0000000079"];
 /// Reading that data is slow, four bytes at a time, and the marker is near its start.
 const MOST_VPD_BYTES: u64 = 1024;
 
@@ -33,8 +35,10 @@ pub fn mark_bridges(sysfs: &Path, ports: &mut [LocalPort]) {
     let candidates = ports.iter().filter(|port| port.is_infiniband() && !port.is_virtual_function);
     let marked = candidates.filter(|port| manages_switches(&pci_function(sysfs, &port.name)));
     let slots: Vec<_> = marked.filter_map(slot).collect();
-    for port in ports.iter_mut().filter(|_| !slots.is_empty()) {
-        port.is_bridge = slot(port).is_some_and(|slot| slots.contains(&slot));
+    for port in ports.iter_mut() {
+        let board = fs::read_to_string(pci_function(sysfs, &port.name).with_file_name("board_id"));
+        port.is_bridge = board.is_ok_and(|board| BRIDGE_BOARDS.contains(&board.trim()))
+            || !slots.is_empty() && slot(port).is_some_and(|slot| slots.contains(&slot));
     }
 }
 

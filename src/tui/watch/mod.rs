@@ -33,7 +33,9 @@ pub fn run(
 ) -> io::Result<()> {
     let (sender, rounds) = mpsc::sync_channel(1);
     let (stop, state) = (monitor.stop_flag(), State::new(monitor.interval(), TimeZone::system()));
-    let publish = move |round| {
+    let mut earlier = monitor.earlier_events();
+    let publish = move |mut round: Round| {
+        round.events.splice(..0, earlier.drain(..).rev());
         seen(&round)?;
         sender.send(round).map_or(ControlFlow::Break(()), ControlFlow::Continue)
     };

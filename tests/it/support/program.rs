@@ -47,6 +47,10 @@ impl Program {
         for name in ["NO_COLOR", "CLICOLOR", "CLICOLOR_FORCE", "COLUMNS"] {
             command.env_remove(name);
         }
+        // The settings and the store of this machine must not reach a test.
+        for name in ["IBSWEEP_SYSCONFDIR", "IBSWEEP_LOCALSTATEDIR", "XDG_RUNTIME_DIR"] {
+            command.env(name, captured.path());
+        }
         die_with_this_thread(&mut command);
         Self { command, captured }
     }

@@ -6,9 +6,11 @@ use crate::support::{ibsweep, items, wait_until, words};
 #[test]
 fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
     let site = Site::new();
-    let daily = || site.mail("--max-age 2h 2>&1", "");
-    let health = |host| site.mail("ibsweep check", host);
-    let drained = || site.mail("--format hosts", "");
+    let daily = || site.mail("show last.json --alert open --max-age 2h");
+    let health =
+        |host| site.mail(&format!("check --sysfs sys --host {host} --scan last.json --max-age 2h"));
+    let drained =
+        || site.ibsweep("show last.json --format hosts --max-age 2h").stdout.trim().to_owned();
     // The saved scan keeps the last readings of ports that have gone.
     let carried_readings = || {
         let text = std::fs::read(site.0.dir().join("last.json")).unwrap();
@@ -24,14 +26,14 @@ fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
     // Tuesday. A cable takes errors, which only the switch sees.
     site.pass_hours(24);
     assert_has(&daily(), &["the scan is 24.0 h old"]);
-    assert_has(&health("node02"), &["node02: InfiniBand cannot be checked"]);
+    assert_has(&health("node02"), &["InfiniBand cannot be checked"]);
     assert_eq!(site.cron(), "");
     site.0.inject("leaf1", 2, "SymbolErrorCounter", 5000);
     assert_has(&site.cron(), &["CRITICAL  leaf1 port 2 <-> node02 mlx5_1 port 1"]);
     site.0.inject("leaf1", 2, "SymbolErrorCounter", 5000);
     assert_eq!([site.cron(), site.cron(), health("node01")], ["", "", ""]);
     assert_has(&daily(), &["leaf1 port 2", "open since"]);
-    assert_has(&health("node02"), &["NodeName=node02 State=DRAIN Reason=InfiniBand: link-errors"]);
+    assert_has(&health("node02"), &["InfiniBand: link-errors"]);
 
     // Wednesday. It has been quiet for a day, and a leaf dies.
     site.pass_hours(24);
@@ -43,8 +45,8 @@ fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
     assert!(mail.lines().count() < 15, "{mail}");
     assert_eq!(carried_readings(), 10 + 6);
     assert_eq!(site.cron(), "");
-    assert_has(&health("node05"), &["DRAIN", "switch leaf1 is gone"]);
-    assert_has(&drained(), &["NodeName=node[01-06] State=DRAIN"]);
+    assert_has(&health("node05"), &["InfiniBand: link-missing", "switch leaf1 is gone"]);
+    assert_eq!(drained(), "node[01-06]");
     site.ibsweep("--since last.json --save last.json --only leaf0:1").exits(0);
     assert_has(&daily(), &["switch leaf1 is gone"]);
     assert_eq!(site.cron(), "");
@@ -55,13 +57,13 @@ fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
 
     // Thursday. All its links but one come back.
     site.pass_hours(24);
-    assert!(!drained().contains("DRAIN"), "a stale scan drains nobody");
+    assert_eq!(drained(), "", "a stale scan drains nobody");
     site.ibsweep("--since last.json --save last.json --only leaf0:1").exits(0);
     assert_has(&daily(), &["the scan is 24.0 h old"]);
     site.change(&["ReLink \"leaf1\"", "Unlink \"leaf1\"[4]"]);
     assert_has(&site.cron(), &["resolved  9 of kind link-missing", "its host is up with 1 other"]);
     assert_eq!([site.cron(), health("node05")], ["", ""]);
-    assert_has(&drained(), &["NodeName=node04 "]);
+    assert_eq!(drained(), "node04");
 
     // Friday. A rack reboots, which is no reason for mail.
     site.pass_hours(24);

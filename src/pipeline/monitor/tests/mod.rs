@@ -23,7 +23,9 @@ fn metrics(round: &Round) -> String {
 fn each_change_is_logged_once() {
     let mut story = Story::new(&["a", "b", "c", "d", "e\n\u{1b}[2J"]);
     story.add(host(4), Counter::SymbolErrors, 9);
-    assert_eq!(log(&story.round()), [""; 0]);
+    let totals =
+        "finding: new warning link-errors on d port 1 <-> leaf01 port 4: 9 symbol errors in total";
+    assert_eq!(log(&story.round()), [totals]);
 
     story.unplug(1);
     story.add(switch(2), Counter::LinkDowned, 2);
@@ -38,7 +40,15 @@ fn each_change_is_logged_once() {
         "counter reset: d port 1 (SymbolErrorCounter)",
         r"not read: e\n\u{1b}[2J port 1",
     ];
-    assert_eq!(log(&story.round()), expected);
+    let (findings, changes): (Vec<_>, Vec<_>) =
+        log(&story.round()).into_iter().partition(|it| it.starts_with("finding"));
+    assert_eq!(changes, expected);
+    let kinds =
+        ["critical link-flapping on b port 1", "warning link-missing", "warning link-degraded"];
+    assert!(
+        findings.len() == 3 && findings.iter().zip(kinds).all(|(line, kind)| line.contains(kind)),
+        "{findings:?}"
+    );
     assert_eq!(log(&story.round()), [""; 0]);
 
     story.plug(1, "a");

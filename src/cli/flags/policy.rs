@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 
+use super::PolicyFlags;
 use crate::check::{Expected, Policy, Threshold};
-use crate::cli::dialect::{Dialect, Native};
-use crate::cli::flags::PolicyFlags;
+use crate::cli::console;
 use crate::config::ignore;
 use crate::config::thresholds;
 use crate::import::{self, Expectation};
@@ -27,7 +27,7 @@ pub fn expected(flags: &PolicyFlags) -> Result<Option<Expected>> {
         Expectation::Plan(plan) => Expected::Plan(plan.into()),
         Expectation::Scan(saved) => {
             if let Some(warning) = &saved.passed_over {
-                Native.warn(warning);
+                console::warn(warning);
             }
             Expected::of_scan(&saved.state.fabric)
         }

@@ -1,0 +1,172 @@
+//! A state as the store keeps it: a few parts, of which a quiet round changes only some.
+//!
+//! What is small or rare is JSON, made of the records of a saved scan, and so can gain fields. What
+//! every port has is packed, since a repeated scan would otherwise spend most of its time on it.
+
+mod packed;
+mod physical;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::memory::MemoryRecord;
+use super::read::{self, LoadedPort};
+use super::records::{EndRecord, FindingRecord, NodeRecord, OriginRecord, ProblemRecord};
+use super::values::{Name, Seconds};
+use super::{findings, unknown, write};
+use crate::model::{Counter, CounterSet, Coverage, Manager, PortName, Scan, Source};
+use crate::state::State;
+use packed::Table;
+
+/// Each part by its name.
+pub type Part = (&'static str, Vec<u8>);
+
+/// How much of a state is loaded.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    Whole,
+    /// The next scan replaces the last one's increases, so they would only take memory.
+    ForScan,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "P: Deserialize<'de>"))]
+struct Head<P> {
+    /// The counters in the order by which the packed parts number them.
+    counters: Vec<Name<Counter>>,
+    scan: ScanRecord,
+    /// Absent if the fabric is that very scan.
+    fabric: Option<ScanRecord>,
+    discovered: Option<Timestamp>,
+    unread: Vec<EndRecord>,
+    former_ports: Vec<NodeRecord<P>>,
+    memory: MemoryRecord<P>,
+}
+
+/// All that a scan says of itself.
+#[derive(Serialize, Deserialize)]
+struct ScanRecord {
+    started: Timestamp,
+    seconds: Seconds,
+    source: Source,
+    discovered: Option<Timestamp>,
+    partial: bool,
+    origins: Vec<OriginRecord>,
+    unscanned: Vec<PortName>,
+    asked_for: CounterSet,
+    asked_for_phy: bool,
+    problems: Vec<ProblemRecord>,
+    warnings: Vec<String>,
+    simulated: bool,
+    manager: Manager,
+    requests: u64,
+}
+
+impl ScanRecord {
+    fn new(scan: &Scan) -> Self {
+        Self {
+            started: scan.started,
+            seconds: Seconds(scan.duration),
+            source: scan.source,
+            discovered: scan.discovered,
+            partial: scan.is_partial(),
+            origins: scan.origins.iter().map(write::origin).collect(),
+            unscanned: scan.unscanned.clone(),
+            asked_for: scan.asked_for,
+            asked_for_phy: scan.asked_for_phy,
+            problems: scan.problems.iter().map(write::problem).collect(),
+            warnings: scan.warnings.clone(),
+            simulated: scan.simulated,
+            manager: scan.manager,
+            requests: scan.requests,
+        }
+    }
+
+    fn scan(self) -> Scan {
+        Scan {
+            started: self.started,
+            duration: self.seconds.0,
+            source: self.source,
+            discovered: self.discovered,
+            coverage: if self.partial { Coverage::Partial } else { Coverage::Whole },
+            origins: self.origins.into_iter().map(read::origin).collect(),
+            unscanned: self.unscanned,
+            asked_for: self.asked_for,
+            asked_for_phy: self.asked_for_phy,
+            problems: self.problems.into_iter().map(read::problem).collect(),
+            warnings: self.warnings,
+            simulated: self.simulated,
+            manager: self.manager,
+            requests: self.requests,
+            ..Scan::default()
+        }
+    }
+}
+
+/// Hands each part to `put` as soon as it is made.
+pub fn encode(state: &State, mut put: impl FnMut(Part) -> Result<()>) -> Result<()> {
+    let fabric = Some(&*state.fabric).filter(|_| !Arc::ptr_eq(&state.scan, &state.fabric));
+    let head = Head {
+        counters: Counter::ALL.iter().map(|&counter| counter.into()).collect(),
+        scan: ScanRecord::new(&state.scan),
+        fabric: fabric.map(ScanRecord::new),
+        discovered: state.discovered,
+        unread: state.unread.iter().copied().map(EndRecord::from).collect(),
+        former_ports: write::all_link_ends(&state.former_ports),
+        memory: MemoryRecord::new(state, &Default::default(), |_| true, write::all_link_ends),
+    };
+    put(("head", serde_json::to_vec(&head)?))?;
+    let past = Vec::from_iter(state.past.iter().map(|case| findings::kept_record(state, case)));
+    put(("past", serde_json::to_vec(&past)?))?;
+    put(("scan", packed::of_nodes(&state.scan.nodes)?))?;
+    put(("fabric", packed::of_nodes(fabric.map_or(&[], |it| &it.nodes))?))?;
+    put(("baselines", packed::of_baselines(state)?))?;
+    put(("increases", packed::of_increases(state)?))?;
+    put(("periods", packed::of_periods(state)?))?;
+    put(("physical", physical::encode(state)?))
+}
+
+/// `get` gives a part by its name.
+pub fn decode(need: Need, get: impl Fn(&str) -> Result<Vec<u8>>) -> Result<State> {
+    let head: Head<LoadedPort> = serde_json::from_slice(&get("head")?)?;
+    let table = Table(head.counters.into_iter().map(|name| name.0).collect());
+    let (mut scan, mut fabric) = (head.scan.scan(), head.fabric.map(ScanRecord::scan));
+    let baselines = packed::baselines(&get("baselines")?, &table)?;
+    scan.nodes = packed::nodes(&get("scan")?, &baselines)?;
+    if let Some(fabric) = &mut fabric {
+        fabric.nodes = packed::nodes(&get("fabric")?, &baselines)?;
+    }
+    let mut increases = match need {
+        Need::Whole => packed::increases(&get("increases")?, &table)?,
+        Need::ForScan => Default::default(),
+    };
+    let scans = [&mut scan].into_iter().chain(&mut fabric).collect();
+    let bit_errors = physical::decode(&get("physical")?, scans, &mut increases)?;
+    let (scan, former) =
+        (Arc::new(scan), read::links(head.former_ports).map_err(anyhow::Error::msg)?);
+    let mut state = State {
+        fabric: fabric.map_or(Arc::clone(&scan), Arc::new),
+        scan,
+        increases: increases.into(),
+        discovered: head.discovered,
+        unread: BTreeSet::from_iter(head.unread.into_iter().map(Into::into)),
+        former_ports: Scan { nodes: former, ..Scan::default() }.into(),
+        baselines: baselines.into(),
+        bit_errors: bit_errors.into(),
+        periods: packed::periods(&get("periods")?, &table)?.into(),
+        ..State::default()
+    };
+    let past: Vec<FindingRecord> =
+        serde_json::from_slice(&get("past")?).context("past findings")?;
+    state.past =
+        Vec::from_iter(past.into_iter().filter_map(|it| findings::case(it, &state))).into();
+    (head.memory.add_to(&mut state, &Default::default(), read::links))
+        .map_err(anyhow::Error::msg)?;
+    // A later release that adds anything also raises the version of the store.
+    unknown::take_warning();
+    Ok(state)
+}
