@@ -66,6 +66,12 @@ impl State {
             self.retime(|time| moved(setback)(time).min(now));
             self.clock.setback = SignedDuration::ZERO;
         }
+        if step.is_negative() || setback.is_positive() {
+            // This scan must still count as later than whatever was accepted before it.
+            let before = moved(SignedDuration::from_millis(-1))(now);
+            let cases = self.books_mut().flat_map(|book| book.cases.values_mut());
+            cases.filter_map(|case| case.closed.as_mut()).for_each(|it| it.1 = it.1.min(before));
+        }
         if now.duration_since(self.clock.candidate) >= DAY {
             (self.clock.settled, self.clock.candidate) = (self.clock.candidate, now);
         }

@@ -34,6 +34,8 @@ pub struct Cable {
 
     /// What the last mail has left standing, and whether anything has happened since.
     told: BTreeSet<Fault>,
+    /// Those that had ended when the cable was accepted. If one returns, the mail never saw it end.
+    told_and_ended: BTreeSet<Fault>,
     told_unread: [bool; 2],
     told_at: i64,
     has_changed: bool,
@@ -93,8 +95,9 @@ impl Cable {
 
     pub fn accept(&mut self, now: i64) {
         // What has ended by itself is not accepted, so the mail still tells of its end.
-        let mut earlier = self.told.union(&self.seen);
-        self.has_changed |= earlier.any(|&fault| self.must_have(fault, now) != Some(true));
+        let earlier = self.told.iter().chain(&self.told_and_ended).chain(&self.seen).copied();
+        let ended = Vec::from_iter(earlier.filter(|&it| self.must_have(it, now) != Some(true)));
+        self.has_changed |= !ended.is_empty();
         // A link that is still slow is found again, as a new fault.
         self.has_changed |= self.is_seen_slow;
         self.is_in_doubt |= self.is_down;
@@ -103,7 +106,9 @@ impl Cable {
                 .map(|it| [i64::MIN / 2, it[1]])
         });
         (self.seen_down_at, self.errors) = (None, 0);
-        (self.told, self.seen) = Default::default();
+        self.told_and_ended.append(&mut self.told);
+        self.told_and_ended.retain(|fault| ended.contains(fault));
+        self.seen.clear();
     }
 
     /// Whether a fault must be open or must not. `None` if it may be either, as near the end of its day.
@@ -141,7 +146,7 @@ impl Cable {
                     || !self.seen.contains(&Fault::Missing) && !self.is_down)
         };
         let is_news = faults.iter().any(|&(fault, must)| match must {
-            Some(true) => !self.told.contains(&fault),
+            Some(true) => !self.told.contains(&fault) && !self.told_and_ended.contains(&fault),
             Some(false) => {
                 has_ended(fault) || fault == Fault::Missing && self.seen.contains(&fault)
             }
@@ -166,7 +171,7 @@ impl Cable {
     pub fn tell(&mut self, open: BTreeSet<Fault>, now: i64) {
         self.told_at = now;
         (self.told, self.told_unread, self.has_changed) = (open, self.is_unread, false);
-        self.seen.clear();
+        (self.seen, self.told_and_ended) = Default::default();
         self.may_have_expired = false;
     }
 }

@@ -411,7 +411,8 @@ impl Site {
                 );
                 self.checks.open += usize::from(must == Some(true));
             }
-            let own = view.standing().filter(|case| case.cable() == Some(self.id(index)));
+            let ends = self.id(index).pair();
+            let own = view.standing().filter(|case| case.ends.iter().all(|it| ends.contains(it)));
             let told: u64 = own.map(|case| case.totals.get(ReceiveErrors)).sum();
             assert!(
                 !scope.contains(&index) || told >= cable.errors,
