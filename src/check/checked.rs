@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::bail;
 use rustc_hash::FxHashMap;
 
 use super::counted::Recent;
@@ -12,9 +13,9 @@ use super::limits::LimitsByClass;
 use super::names::Nodes;
 use super::plan::{self, BoundPlan};
 use super::{CheckedPort, Expected, Finding, LinkClass, Policy, restarts};
-use crate::model::text::port_list;
-use crate::model::{Guid, Increases, Kind, Node, Port, PortId, Scan, Selector};
-use crate::state::{self, Comparison, State};
+use crate::model::text::{first_few, port_list};
+use crate::model::{Guid, Increases, Kind, Node, Port, PortId, PortNumber, Scan, Selector};
+use crate::state::{self, Case, Comparison, State};
 
 /// What the rules look at, and what reports take their ports from.
 #[derive(Clone, Debug)]
@@ -149,6 +150,54 @@ impl Checked {
         names_kind || finding.ends.iter().any(|end| picks(end) == Some(true))
     }
 
+    /// The one port that a selector picks, and where it leads or led. A cable that is gone, or that a
+    /// narrowed run left out, is known from its `cases`.
+    pub fn cable_of<'a>(
+        &self,
+        selector: &Selector,
+        cases: impl Iterator<Item = &'a Case> + Clone,
+    ) -> anyhow::Result<Vec<PortId>> {
+        let is_picked =
+            |id: &PortId| self.node(id.node).is_some_and(|it| selector.matches_port(it, id.port));
+        let present = self.scan.all_ports().map(|(node, port)| node.port_id(port));
+        let mut picked = BTreeSet::from_iter(present.filter(is_picked));
+        let cables = cases.filter(|case| !case.kind.is_of_node()).map(|case| &case.ends);
+        // An adapter that has taken the name and the port of another is the one that is meant.
+        let is_replaced = |id: &PortId, picked: &BTreeSet<PortId>| {
+            picked.iter().any(|it| {
+                it.port == id.port && self.node_label(it.node) == self.node_label(id.node)
+            })
+        };
+        let gone = Vec::from_iter(
+            cables
+                .clone()
+                .flatten()
+                .copied()
+                .filter(|id| is_picked(id) && !is_replaced(id, &picked)),
+        );
+        picked.extend(gone);
+        let names = Vec::from_iter(picked.iter().map(|&id| self.label(id)));
+        let near = match picked.first() {
+            None => bail!("no port matches '{selector}'"),
+            Some(&near) if picked.len() == 1 => near,
+            _ => bail!(
+                "'{selector}' names more than one port: {}\nName one, as NODE:PORT.",
+                first_few(&names)
+            ),
+        };
+        let former = cables.filter(|ends| ends.contains(&near)).flatten();
+        let far = self.scan.peer_of(near);
+        Ok([near].into_iter().chain(far.or(former.copied().find(|&end| end != near))).collect())
+    }
+
+    /// Whether a cable can be plugged into this port. Nothing can be done to a link inside a switch.
+    pub fn has_cage(&self, id: PortId) -> bool {
+        let far =
+            self.last_known(id).and_then(|(node, port)| Some((node, self.node(port.peer?.node)?)));
+        id.port != PortNumber::MANAGEMENT
+            && !far.is_some_and(|(node, far)| node.is_joined_inside(far))
+    }
+
     /// The hosts on the cables of these findings, each once and in order.
     pub fn hosts<'a>(
         &self,
@@ -197,7 +246,7 @@ impl Checked {
 
     /// Where a finding is, such as `leaf1 port 3 <-> node7 mlx5_0 port 1`.
     pub fn place(&self, finding: &Finding) -> String {
-        self.nodes.cable_name(&finding.ends)
+        self.nodes.place_name(finding.kind, &finding.ends)
     }
 
     pub fn is_switch(&self, id: PortId) -> bool {

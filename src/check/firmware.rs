@@ -1,9 +1,8 @@
-//! Findings about whole nodes: firmware that differs from that of their kind, and chips that are too hot.
+//! Findings about nodes whose firmware differs from that of their kind.
 
 use std::collections::BTreeMap;
 
-use super::{Checked, CheckedPort, Finding, Kind, Severity};
-use crate::model::Gauge;
+use super::{Checked, Finding, Kind, Severity};
 
 pub fn findings(checked: &Checked) -> Vec<Finding> {
     let mut by_psid = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
@@ -15,7 +14,7 @@ pub fn findings(checked: &Checked) -> Vec<Finding> {
         let mut linked = linked.map(|port| checked.view((node, port))).peekable();
         let Some(&first) = linked.peek() else { continue };
         let port = linked.find(|&port| checked.known_problem(port).is_none()).unwrap_or(first);
-        findings.extend(too_hot(port));
+
         by_psid.entry(&firmware.psid).or_default().entry(&firmware.version).or_default().push(port);
     }
     for (psid, versions) in by_psid.into_iter().filter(|(psid, _)| !psid.is_empty()) {
@@ -39,19 +38,4 @@ pub fn findings(checked: &Checked) -> Vec<Finding> {
     }
     findings.iter_mut().for_each(|it| it.ignored_because = checked.reason_to_ignore(it));
     findings
-}
-
-fn too_hot(port: CheckedPort) -> Option<Finding> {
-    let gauge = Gauge::ChipTemperature;
-    let (values, limit) = (port.gauge(gauge), port.limits.of_gauge(gauge)?);
-    (*values.first()? > limit).then(|| Finding {
-        summary: format!(
-            "the node's chip is at {}, above the limit of {}",
-            gauge.text(&values),
-            gauge.text(&[limit])
-        ),
-        cause: "Too little cooling reaches it.".into(),
-        action: "Check the node's fans and the air that it draws in.".into(),
-        ..Finding::new(Severity::Warning, Kind::Module, vec![port.id()])
-    })
 }

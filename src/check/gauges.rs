@@ -1,6 +1,6 @@
 //! The values of the physical layer at a port, as rules and reports take them.
 
-use super::CheckedPort;
+use super::{CheckedPort, chassis};
 use crate::model::text::printable;
 use crate::model::units::span;
 use crate::model::{BitErrors, ErrorStage, Gauge, GaugeSource};
@@ -14,12 +14,7 @@ pub const TEXTS: [Text; 10] = [
     ("psid", |it| Some(it.node.firmware.as_ref()?.psid.clone())),
     ("fec", |it| Some(it.phy()?.fec?.to_string())),
     ("last_down_reason", |it| Some(it.phy()?.down_reason?.to_string())),
-    ("link_status", |it| {
-        let status = it.physical.as_ref()?.status.as_ref()?;
-        let advice =
-            if status.advice.is_empty() { String::new() } else { format!(" ({})", status.advice) };
-        Some(status.meaning() + &advice)
-    }),
+    ("link_status", |it| Some(it.physical.as_ref()?.status.as_ref()?.text())),
     ("medium", |it| Some(it.module()?.medium.to_string())),
     ("module_vendor", |it| Some(it.module()?.vendor.clone())),
     ("part_number", |it| Some(it.module()?.part_number.clone())),
@@ -111,7 +106,14 @@ impl<'a> CheckedPort<'a> {
             let bins = Vec::from_iter(errors.histogram[..used].iter().map(u64::to_string));
             ("FEC histogram".to_owned(), bins.join(", "))
         });
-        let rows = texts.chain(window).chain(gauges).chain(histogram).filter(|it| !it.1.is_empty());
+        let chassis = self.node.firmware.as_ref().and_then(|it| it.chassis.as_ref());
+        let chassis = chassis.and_then(chassis::identity).map(|it| ("switch".to_owned(), it));
+        let rows = texts
+            .chain(chassis)
+            .chain(window)
+            .chain(gauges)
+            .chain(histogram)
+            .filter(|it| !it.1.is_empty());
         rows.map(|(name, text)| (name, printable(&text).into_owned())).collect()
     }
 }

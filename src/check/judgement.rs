@@ -1,5 +1,6 @@
 //! All that the rules find in a state, as evidence for or against each case.
 
+use std::cell::LazyCell;
 use std::cmp::Ordering;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::Arc;
@@ -9,8 +10,12 @@ use rayon::prelude::*;
 
 use super::cable::Cable;
 use super::rules::{self, Context};
-use super::{Checked, CheckedPort, asymmetry, counted, firmware, renamed, topology};
-use crate::model::{Basis, CableId, Closure, Finding, Kind, Manager, Policy, PortId, Read, Source};
+use super::{
+    Checked, CheckedPort, asymmetry, chassis, counted, firmware, renamed, suspect, topology, trend,
+};
+use crate::model::{
+    Basis, CableId, Closure, Finding, Kind, Manager, Policy, PortId, Read, Source, Topic,
+};
 use crate::state::{
     Book, Case, CaseKey, ChangeKind, DAY, Evidence, Found, LinkChange, RETENTION, State, step,
 };
@@ -40,10 +45,14 @@ impl Judgement {
             .collect();
         of_readings.extend(rules::missing_manager(fabric));
         of_readings.extend(firmware::findings(&checked));
+        of_readings.extend(chassis::findings(&checked));
         of_readings.extend(renamed::findings(&checked));
         all.extend(of_readings.into_iter().map(|finding| Found::at(now, finding)));
         share_advice(&mut all);
         all.extend(topology::findings(state, &checked));
+        suspect::advise(state, &checked, &mut all);
+        trend::tell_growth(state, &checked, &mut all);
+        all.extend(trend::findings(state, &checked).into_iter().map(|it| Found::at(now, it)));
         all.iter_mut().for_each(|found| checked.add_plan_to(&mut found.finding));
         let asymmetries = asymmetry::findings(&checked, all.iter().map(|found| &found.finding));
         all.extend(asymmetries.into_iter().map(|finding| Found::at(now, finding)));
@@ -85,6 +94,7 @@ impl Judgement {
         let rules = |it: &'_ Policy| (it.limits.clone(), it.suppressed, it.ignore.clone());
         let has_other_limits =
             !Arc::ptr_eq(&policy, &book.policy) && rules(&policy) != rules(&book.policy);
+        let episodes = LazyCell::new(|| episodes(state));
         let new = self.found.keys().filter(|key| !book.cases.contains_key(key));
         let cases = book.cases.keys().chain(new).filter_map(|key| {
             let case = book.cases.get(key);
@@ -93,6 +103,9 @@ impl Judgement {
             let mut case = step(case.cloned(), evidence, state.now())?;
             if !is_found {
                 case.finding.ignored_because = self.checked.reason_to_ignore(&case);
+            } else if case.told.is_none() && case.blames_hardware() {
+                let earlier = episodes.get(&key.cable).filter(|it| it.1 <= case.first_seen);
+                case.earlier_episodes = earlier.map_or(case.earlier_episodes, |it| it.0);
             }
             Some((*key, case))
         });
@@ -177,6 +190,8 @@ impl Judgement {
     fn has_read(&self, state: &State, case: &Case) -> bool {
         let judged = |end: &PortId| self.checked.port(*end).filter(|port| port.is_judged());
         let has_values = |port: CheckedPort| match case.kind {
+            _ if case.topic == Some(Topic::Firmware) => port.physical.is_some(),
+            Kind::LinkErrors if case.topic == Some(Topic::Trend) => true,
             Kind::LinkBer => port.phy().is_some(),
             // The light is judged only on a link that is up.
             Kind::Module => port.physical.is_some() && (port.link.is_up() || case.ends.len() == 1),
@@ -191,7 +206,14 @@ impl Judgement {
                     && !state.scan.was_stopped()
             }
             Kind::Asymmetry => state.fabric.found_all_nodes() && ports.any(|port| port.in_scope()),
-            Kind::LinkDegraded | Kind::LinkNotActive => ports.any(|port| port.in_scope()),
+            Kind::LinkDegraded | Kind::LinkNotActive if case.topic.is_none() => {
+                ports.any(|port| port.in_scope())
+            }
+            Kind::Chassis => {
+                let node = case.ends.first().and_then(|end| state.scan.node(end.node));
+                let firmware = node.and_then(|node| node.firmware.as_ref());
+                firmware.is_some_and(|firmware| chassis::is_read(firmware, case.topic))
+            }
             _ => {
                 !ports.any(|port| port.read == Read::Failed)
                     && case.ends.first().and_then(judged).is_some_and(has_values)
@@ -200,9 +222,22 @@ impl Judgement {
     }
 }
 
+/// For each cable, how many faults of its hardware have ended, and when the last one did.
+fn episodes(state: &State) -> BTreeMap<Option<CableId>, (u32, Timestamp)> {
+    let ended = state.closed_cases().filter(|case| case.blames_hardware() && !case.is_on_totals());
+    let mut episodes = BTreeMap::new();
+    for (case, (why, at)) in ended.filter_map(|case| Some((case, case.closed?))) {
+        if why != Closure::Superseded {
+            episodes.entry(case.cable()).or_insert((case.earlier_episodes.saturating_add(1), at));
+        }
+    }
+    episodes
+}
+
 /// Why a case ends that the rules no longer find.
 fn closure(state: &State, case: &Case, has_other_limits: bool) -> Closure {
-    let has_limit = !case.counters.is_empty() || matches!(case.kind, Kind::LinkBer | Kind::Module);
+    let has_limit = !case.counters.is_empty()
+        || matches!(case.kind, Kind::LinkBer | Kind::Module | Kind::Chassis);
     let is_lost = |it: CableId| {
         state.former_links.contains_key(&it) && state.fabric.link(it.pair()).is_none()
     };

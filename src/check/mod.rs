@@ -5,6 +5,7 @@
 
 mod asymmetry;
 mod cable;
+pub mod chassis;
 mod checked;
 mod counted;
 mod evidence;
@@ -20,9 +21,11 @@ mod port;
 mod renamed;
 mod restarts;
 mod rules;
+mod suspect;
 #[cfg(test)]
 pub mod tests;
 mod topology;
+mod trend;
 
 pub use checked::Checked;
 pub use evidence::{link_text, value_text};
@@ -31,7 +34,6 @@ pub use judgement::{Judgement, worst_first};
 pub use names::Nodes;
 pub use plan::{Lookup, PlanCount};
 pub use port::CheckedPort;
-pub use rules::LINE_ERRORS;
 
 pub use crate::model::{
     Expected, Finding, IgnoreRule, Kind, Limit, Limited, LinkClass, Policy, Severity, Threshold,

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::text::printable;
-use crate::model::{Guid, Node, Port, PortId, PortNumber, Scan, managed_host_name};
+use crate::model::{Guid, Kind, Node, Port, PortId, PortNumber, Scan, managed_host_name};
 
 /// The nodes of a fabric, and those that are gone.
 #[derive(Clone, Debug)]
@@ -69,6 +69,12 @@ impl Nodes {
         });
         let unique = names_of(node).find(|name| !shared.contains(name));
         unique.unwrap_or_else(|| format!("{} ({})", node.label(), node.guid))
+    }
+
+    /// Where a finding of this kind is.
+    pub fn place_name(&self, kind: Kind, ends: &[PortId]) -> String {
+        let node = ends.first().filter(|_| kind.is_of_node()).and_then(|end| self.get(end.node));
+        node.map_or_else(|| self.cable_name(ends), |node| self.name(node))
     }
 
     /// Such as `leaf1 port 3 <-> node7 mlx5_0 port 1`, or `the subnet` if there are no ends.

@@ -11,7 +11,10 @@ use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser, S
 use super::flags::{PolicyFlags, ReportFlags};
 use super::rounds::RoundFlags;
 use super::tips::with_tip;
-use super::{check, console, doctor, drain, history, host, link, saved, scan, serve, site, watch};
+use super::{
+    cables, check, console, doctor, drain, history, host, link, repair, saved, scan, serve, site,
+    watch,
+};
 
 pub const BAD_FLAG: u8 = 2;
 
@@ -50,6 +53,8 @@ pub enum Command {
     Show(Box<saved::ShowArgs>),
     /// List what happened, such as during last night's job
     History(history::Args),
+    /// List the worst cables of the month, with their trends
+    Cables(cables::Args),
     /// Report what changed between two saved scans
     Diff(Box<saved::DiffArgs>),
     /// Say whether this host is fit for jobs, for Slurm
@@ -58,6 +63,8 @@ pub enum Command {
     Drain(drain::Args),
     /// Print the work order for one cable
     Link(Box<link::Args>),
+    /// Record work on a cable, so that the next step moves on
+    Repair(repair::Args),
     /// Watch the subnet live in the terminal
     Watch(Box<watch::Args>),
     /// Serve Prometheus metrics and the HTML report

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 
 use super::console;
 use super::flags::time::WindowFlags;
-use super::flags::{ListFormat, StateFlags, hosts};
+use super::flags::{ListFlags, ListFormat, StateFlags, hosts};
 use crate::model::Selector;
 use crate::pipeline::history::{self, Subject};
 use crate::report::{self, table};
@@ -38,18 +38,8 @@ pub struct Args {
     job: Option<String>,
     #[command(flatten)]
     window: WindowFlags,
-    /// table, json or csv
-    #[arg(
-        long,
-        default_value = "table",
-        hide_default_value = true,
-        hide_possible_values = true,
-        ignore_case = true
-    )]
-    format: ListFormat,
-    /// List every event; fold none
-    #[arg(long)]
-    all: bool,
+    #[command(flatten)]
+    list: ListFlags,
     #[command(flatten)]
     state: StateFlags,
 }
@@ -70,8 +60,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             history::history(past, &state, &subject, history::window(past, &state, window)?)
         })?
     };
-    let options = table::Options { all: args.all, ..console::table_options() };
-    console::print(|out| match args.format {
+    let options = table::Options { all: args.list.all, ..console::table_options() };
+    console::print(|out| match args.list.format {
         ListFormat::Table => table::history::render(&history, &zone, &options, out),
         ListFormat::Json => report::history::json(&history, out),
         ListFormat::Csv => report::history::csv(&history, out),

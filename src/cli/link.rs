@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 
 use super::dialect::Native;
 use super::flags::{FabricFlags, HISTORY, PolicyFlags, READING, StateFlags};
@@ -12,8 +12,8 @@ use super::settings::{self, Fabric};
 use super::{console, output, signals};
 use crate::files::paths;
 use crate::import;
-use crate::model::text::first_few;
-use crate::model::{CounterSet, PortId, Problem, ProblemKind, Scan, Selector};
+
+use crate::model::{CounterSet, Problem, ProblemKind, Scan, Selector};
 use crate::pipeline::{Show, Stored, history};
 use crate::report::table;
 use crate::store::Location;
@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let has_file = args.scan.is_some() || args.since.is_some();
     let mut store = args.state.location(args.fabric.demo).filter(|_| !has_file);
     let checked = args.check(&mut store)?;
-    let ends = ends(&checked, &args.cable)?;
+    let ends = checked.cable_of(&args.cable, checked.standing().chain(&checked.ignored))?;
     let timeline = store.map(|location| history::of_ports(&location, &ends)).transpose()?;
     let options = table::Options { all: true, ..console::table_options() };
     console::print(|out| table::link::render(&checked, &ends, timeline.as_ref(), &options, out))?;
@@ -140,28 +140,4 @@ impl Args {
         };
         flags.into_iter().filter(|(_, is_lacking)| *is_lacking).map(problem).collect()
     }
-}
-
-/// The one port that the selector picks, and where it leads or led.
-fn ends(checked: &View, selector: &Selector) -> Result<Vec<PortId>> {
-    // A cable that is gone, or that a narrowed run left out, is known from its findings.
-    let found = checked.standing().chain(&checked.ignored);
-    let ports = checked.scan.all_ports().map(|(node, port)| node.port_id(port));
-    let ports = ports.chain(found.clone().flat_map(|finding| finding.ends.iter().copied()));
-    let is_picked =
-        |id: &PortId| checked.node(id.node).is_some_and(|it| selector.matches_port(it, id.port));
-    let picked = Vec::from_iter(std::collections::BTreeSet::from_iter(ports.filter(is_picked)));
-    let [near] = picked[..] else {
-        let names = Vec::from_iter(picked.iter().map(|&id| checked.label(id)));
-        match names.len() {
-            0 => bail!("no port matches '{selector}'"),
-            _ => bail!(
-                "'{selector}' names more than one port: {}\nName one, as NODE:PORT.",
-                first_few(&names)
-            ),
-        }
-    };
-    let former = found.filter(|finding| finding.ends.contains(&near)).flat_map(|it| &it.ends);
-    let far = checked.port(near).and_then(|port| port.peer);
-    Ok([near].into_iter().chain(far.or(former.copied().find(|&end| end != near))).collect())
 }

@@ -1,5 +1,6 @@
 //! The command line. Flags are resolved once, before any MAD is sent, and each command has a file.
 
+mod cables;
 mod check;
 mod clearing;
 pub(crate) mod command;
@@ -14,6 +15,7 @@ mod link;
 mod manual;
 mod output;
 mod progress;
+mod repair;
 mod rounds;
 mod saved;
 pub(crate) mod scan;
@@ -36,6 +38,8 @@ pub fn run(command: Command, dialect: &dyn Dialect) -> anyhow::Result<ExitCode> 
         Command::Diff(args) => saved::diff(&args, dialect),
         Command::Check(args) => Ok(check::run(&args)),
         Command::History(args) => history::run(&args),
+        Command::Cables(args) => cables::run(&args),
+        Command::Repair(args) => repair::run(&args),
         Command::Drain(args) => drain::run(&args),
         Command::Link(args) => link::run(&args),
         Command::Watch(args) => watch::run(*args, command::reread_rounds),

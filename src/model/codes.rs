@@ -105,10 +105,33 @@ pub struct LinkStatus {
     pub advice: String,
 }
 
+/// What the firmware holds responsible for a fault, the most specific first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Blame {
+    Module,
+    Signal,
+    Settings,
+}
+
 impl LinkStatus {
-    /// Whether it blames the module, rather than the far end or a command.
-    pub fn blames_module(&self) -> bool {
-        matches!(self.code, 1025..=1032 | 1035 | 1036 | 1040 | 1042 | 1047 | 1048 | 1050..=1053 | 1055..=1063)
+    /// `None` if nothing is wrong here, as when the far end is off or a command holds the port down.
+    pub fn blame(&self) -> Option<Blame> {
+        match self.code {
+            1025..=1032 | 1035 | 1036 | 1040 | 1042 | 1047 | 1048 | 1050..=1053 | 1055..=1063 => {
+                Some(Blame::Module)
+            }
+            5..=8 | 15 | 17 | 42 | 48 | 49 | 52 | 62..=66 | 70 => Some(Blame::Signal),
+            9..=13 | 16 | 24..=32 => Some(Blame::Settings),
+            _ => None,
+        }
+    }
+
+    /// Its meaning, with the firmware's advice if it gives any.
+    pub fn text(&self) -> String {
+        match self.advice.as_str() {
+            "" => self.meaning(),
+            advice => format!("{} ({advice})", self.meaning()),
+        }
     }
 
     pub fn meaning(&self) -> String {

@@ -241,6 +241,18 @@ impl CounterSet {
     pub const ERRORS: Self = Group::Error.counters();
     /// The errors without PortXmitWait, which measures congestion and rises on any busy port.
     pub const ERROR_EVENTS: Self = Self::ERRORS.without(Self::of(&[Counter::TransmitWait]));
+    /// What a port counts when the line into it is bad.
+    pub(crate) const LINE_ERRORS: Self = Self::of(&[
+        Counter::SymbolErrors,
+        Counter::LinkRecoveries,
+        Counter::ReceiveErrors,
+        Counter::IntegrityErrors,
+        Counter::ExcessiveOverruns,
+        Counter::FecUncorrectableBlocks,
+    ]);
+    /// Each count of these stands for at least one wrong bit.
+    pub(crate) const BIT_ERRORS: Self =
+        Self::of(&[Counter::SymbolErrors, Counter::ReceiveErrors, Counter::FecUncorrectableBlocks]);
     pub const TRAFFIC: Self = Group::Traffic.counters();
     pub const DETAILS: Self =
         Self(Group::ReceiveDetail.counters().0 | Group::DiscardDetail.counters().0);

@@ -62,12 +62,13 @@ kinds! {
     LinkFlapping "link-flapping" "A link goes down and comes back.";
     LinkBer "link-ber" "A link's bit error rate is too high, or its error correction has little margin left.";
     Module "module" "A module's temperature, supply, light or bias is outside its limits.";
+        Chassis "chassis" "A node's chip is too hot, or a switch has a stopped fan or a dead power supply.";
     LinkDegraded "link-degraded" "A link is slower or narrower than it could be, or than it was.";
     LinkNotActive "link-not-active" "A link is up but carries no data.";
     Discards "discards" "A port dropped packets.";
     Configuration "configuration" "Partitions, routes, MTUs or enabled rates are set wrongly.";
     LinkUnexpected "link-unexpected" "A link is there that was not before.";
-        Renamed "renamed" "An adapter describes itself as another host's.";
+            Renamed "renamed" "An adapter describes itself as another host's.";
     AdapterReplaced "adapter-replaced" "An adapter has the name and the place of an earlier one.";
     UpstreamErrors "upstream-errors" "Packets that were damaged elsewhere passed through.";
     Congestion "congestion" "A port waits for the far end to take its data.";
@@ -82,6 +83,11 @@ kinds! {
 impl Kind {
     pub(crate) fn from_name(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|kind| kind.name() == name)
+    }
+
+    /// Whether it is about a whole node, which its one end stands for.
+    pub(crate) fn is_of_node(self) -> bool {
+        self == Self::Chassis
     }
 }
 
@@ -110,13 +116,58 @@ pub struct Finding {
     pub counters: CounterSet,
     /// The comment of the rule that lists it as a known problem, if one does.
     pub ignored_because: Option<String>,
+    /// The part that the evidence points at, if it does.
+    pub suspect: Option<Suspect>,
+    pub topic: Option<Topic>,
     pub basis: Basis,
+
     /// Whether it rests on lifetime totals, whose age nobody knows.
     pub is_lifetime: bool,
     /// Ranks it among findings of its severity and kind. Larger is worse.
     pub weight: f64,
     /// For a link that slowed down, the data rate at which the finding ends.
     pub former_bits_per_second: Option<f64>,
+}
+
+/// A part to replace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Suspect {
+    /// With its modules, unless they are known to be good.
+    Cable,
+    Module(PortId),
+    Port(PortId),
+}
+
+impl Suspect {
+    /// As reports spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cable => "cable",
+            Self::Module(_) => "module",
+            Self::Port(_) => "port",
+        }
+    }
+
+    /// Where the module or the port is.
+    pub fn at(self) -> Option<PortId> {
+        match self {
+            Self::Cable => None,
+            Self::Module(end) | Self::Port(end) => Some(end),
+        }
+    }
+}
+
+/// Tells apart the findings of one kind that can stand at one place together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Topic {
+    Heat,
+    Fan,
+    Supply,
+    /// The firmware's own diagnosis of a port.
+    Firmware,
+    /// A value that is on its way to its limit.
+    Trend,
 }
 
 /// The facts that a finding rests on. They decide what a scan must show for the finding to end.
@@ -162,11 +213,21 @@ pub enum Closure {
     Resolved,
     /// `--accept` closed it.
     Accepted,
+    /// A repair of its cable closed it.
+    Repaired,
+
     /// Its hardware has not been seen for as long as anything is remembered.
     Expired,
     /// It no longer applies, which is no good news: its link went missing, the limits changed, or
     /// it rested on lifetime totals and their increase is judged now.
     Superseded,
+}
+
+impl Closure {
+    /// Whether someone's deed closed it, so that the same evidence must not open it again.
+    pub fn is_by_hand(self) -> bool {
+        matches!(self, Self::Accepted | Self::Repaired)
+    }
 }
 
 impl Finding {
@@ -183,6 +244,8 @@ impl Finding {
             action,
             counters: CounterSet::EMPTY,
             ignored_because: None,
+            suspect: None,
+            topic: None,
             basis,
             is_lifetime: false,
             weight: 0.0,
@@ -213,7 +276,7 @@ impl Finding {
             self.kind,
             Kind::LinkMissing | Kind::Saturated | Kind::ImpossibleValue | Kind::CountersReset
         );
-        self.kind == Kind::LinkBer || !is_state && !self.counters.is_empty()
+        self.kind == Kind::LinkBer && self.topic.is_none() || !is_state && !self.counters.is_empty()
     }
 
     /// Its ends, each named by `label`, such as `leaf001 port 3 <-> node07 port 1`.
@@ -234,6 +297,12 @@ impl fmt::Display for Severity {
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
+    }
+}
+
+impl fmt::Display for Topic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Plain data that every other layer shares. Nothing here touches the outside.
 
+mod chassis;
 mod codes;
 mod counter;
 mod coverage;
@@ -20,6 +21,8 @@ mod policy;
 mod port;
 mod problem;
 mod reading;
+mod repair;
+mod sample;
 mod scan;
 mod selector;
 pub mod text;
@@ -27,11 +30,12 @@ mod threshold;
 pub mod units;
 mod values;
 
-pub use codes::{DownReason, Fec, LinkStatus};
+pub use chassis::{Chassis, Fan, FanState, Supply, SupplyState};
+pub use codes::{Blame, DownReason, Fec, LinkStatus};
 pub use counter::{Counter, CounterSet, Field, Group, Unit};
 pub use coverage::{Coverage, Selection};
 pub use event::{Event, EventKind};
-pub use finding::{Basis, Closure, Finding, Kind, Severity, Status};
+pub use finding::{Basis, Closure, Finding, Kind, Severity, Status, Suspect, Topic};
 pub use gauge::{Bound, Gauge, GaugeSource};
 pub use ids::{CableId, Guid, Lid, PortId, PortNumber};
 pub use increase::{Counts, Increase, Increases};
@@ -47,6 +51,8 @@ pub use policy::{Expected, IgnoreRule, Policy};
 pub use port::{Port, PortScope, Read};
 pub use problem::{Problem, ProblemKind};
 pub use reading::{Capabilities, Counters, ReadTime, Reading};
+pub use repair::{Repair, Work};
+pub use sample::{Measure, Sample};
 pub use scan::{Manager, Scan, Source};
 pub use selector::{PortSelector, Selector, words_of};
 pub use threshold::{Limit, Limited, LinkClass, Threshold};

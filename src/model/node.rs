@@ -176,7 +176,9 @@ impl Node {
 
     /// Whether a link between these two lies inside a switch, and so is no cable.
     pub fn is_joined_inside(&self, other: &Self) -> bool {
-        let are_chips = self.is_switch() && other.is_switch() && self.guid != other.guid;
+        // Any host can give its adapter the system GUID of a switch, so adapters are left out.
+        let are_chips =
+            ![self.kind, other.kind].contains(&NodeKind::Adapter) && self.guid != other.guid;
         self.is_aggregation_node()
             || other.is_aggregation_node()
             || are_chips && self.chassis() == other.chassis()

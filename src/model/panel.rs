@@ -60,7 +60,7 @@ impl Node {
             (QUANTUM_2, 65) => Some(format!("1/{outer}/{half}")),
             (QUANTUM_2, 129) => Some(format!("1/{}/{}/{half}", pair(outer).0, pair(outer).1)),
             (QUANTUM_3, QUANTUM_3_CABLED_PORTS..)
-                if (1..=QUANTUM_3_CABLED_PORTS).contains(&number) =>
+                if (1..=QUANTUM_3_CABLED_PORTS).contains(&number) && self.is_q3400() =>
             {
                 Some(format!("sw{outer}p{half}"))
             }
@@ -88,7 +88,15 @@ impl Node {
             .filter(move |it| it.number != port && own.is_some() && cage(it.number) == own)
     }
 
-    /// A label as NVIDIA's `mlxlink` takes it: the cage, then the port within it.
+    /// A label as NVIDIA's `mlxlink` takes it. The first half of a port that can be split goes by
+    /// the name of the whole port.
+    pub fn mlxlink_label(&self, port: PortNumber) -> Option<String> {
+        let label = self.module_label(port)?;
+        let is_half = matches!((self.device_id, self.port_count), (QUANTUM, 81) | (QUANTUM_2, 129));
+        Some(label.strip_suffix("/1").filter(|_| is_half).unwrap_or(&label).to_owned())
+    }
+
+    /// The cage, then the port within it.
     pub fn module_label(&self, port: PortNumber) -> Option<String> {
         let label = self.panel_label(port).filter(|_| self.is_switch())?;
         Some(without_chip(&label).trim_start_matches("sw").replace('p', "/"))
@@ -122,6 +130,12 @@ impl Node {
             && (self.device_id == QUANTUM_3 || self.port_count >= QUANTUM_3_CABLED_PORTS)
     }
 
+    /// Other switches with the same chip, such as the Q3200 and the Q3450, have other labels.
+    fn is_q3400(&self) -> bool {
+        let description = self.description.text();
+        description.starts_with("MF0;") && description.contains(":Q3400")
+    }
+
     /// A chip of a director switch names its slot, as in `MF0;core:MCS8500/L03/U1`.
     fn is_director_chip(&self) -> bool {
         let description = self.description.text();
@@ -151,14 +165,40 @@ mod tests {
             (QUANTUM_2, 129, 27, Some("1/7/2/1")),
             (QUANTUM_2, 129, 2, Some("1/1/1/2")),
             (QUANTUM_2, 36, 2, None),
-            (QUANTUM_3, 146, 144, Some("sw72p2")),
-            (QUANTUM_3, 146, 145, None),
+            (QUANTUM_3, 146, 144, None),
             (0xC738, 36, 1, None),
         ] {
             assert_eq!(
                 switch(device, port_count).panel_label(PortNumber(number)).as_deref(),
                 label
             );
+        }
+    }
+
+    #[test]
+    fn a_quantum_3_chip_has_labels_only_in_a_q3400() {
+        for (model, number, label) in [
+            ("Q3400_RA", 144, Some("sw72p2")),
+            ("Q3400_RA", 145, None),
+            ("Q3200_RA", 3, None),
+            ("Q3450_LD", 3, None),
+        ] {
+            let description = Description::new(format!("MF0;leaf1:{model}/U1").as_bytes());
+            let chip = Node { description, ..switch(QUANTUM_3, 146) };
+            assert_eq!(chip.panel_label(PortNumber(number)).as_deref(), label);
+        }
+    }
+
+    #[test]
+    fn mlxlink_takes_the_first_half_of_a_split_port_by_the_whole_port() {
+        for (device, port_count, labels) in [
+            (QUANTUM, 81, ["14", "14/2"]),
+            (QUANTUM_2, 65, ["14/1", "14/2"]),
+            (QUANTUM_2, 129, ["7/2", "7/2/2"]),
+        ] {
+            let label =
+                |number| switch(device, port_count).mlxlink_label(PortNumber(number)).unwrap();
+            assert_eq!([27, 28].map(label), labels);
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{DownReason, Fec, LinkStatus};
+use super::{Chassis, DownReason, Fec, LinkStatus};
 
 /// What a node says of itself. Its texts are untrusted, and the store keeps its fields by name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,8 +17,10 @@ pub struct Firmware {
     pub psid: String,
     pub uptime: Option<Duration>,
     pub read_at: Timestamp,
-    /// Of the chip.
+    /// The chip's temperature, and the one above which it raises its own alarm.
     pub celsius: Option<f32>,
+    pub celsius_limit: Option<f32>,
+    pub chassis: Option<Chassis>,
     /// The chip's manufacturing process, on which the published limits depend.
     pub nanometres: Option<u8>,
 }
@@ -29,7 +31,7 @@ pub struct Physical {
     /// Of a port with a link.
     pub phy: Option<Phy>,
     pub module: Option<Module>,
-    /// Why a port that has a module has no link.
+    /// Why a port that has a module has no link, or what is wrong with the link that it has.
     pub status: Option<LinkStatus>,
 }
 
@@ -44,6 +46,9 @@ pub struct Phy {
     /// The fewest corrected symbols that each bin of the histogram stands for. Empty if bin n is for n.
     pub bins: Vec<u8>,
     pub down_reason: Option<DownReason>,
+    /// The lanes of the module that the port sends and receives on, if the device had to be asked
+    /// for them. They stay the same while the link is up.
+    pub module_lanes: Option<Vec<[u8; 2]>>,
 }
 
 /// Where in the receiver errors are counted.

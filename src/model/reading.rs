@@ -25,6 +25,8 @@ impl Capabilities {
     pub const QP1_DROPPED: u16 = 0x8000;
     /// In CapabilityMask2: PortCountersExtended holds the error counters too.
     pub const WIDE_ERRORS: u32 = 0x2;
+    /// In `mask2` too: the agent can be protected by a PM_Key.
+    pub const PM_KEY: u32 = 0x1;
 
     /// Whether every one of these CapabilityMask bits is set.
     pub fn has(self, bits: u16) -> bool {

@@ -11,6 +11,7 @@ use crate::model::{CableId, EventKind, Kind, Node, PortId, PortNumber, Selector}
 use crate::state::{DAY, State};
 use crate::store::past::{Detail, Past};
 use crate::store::{Location, Store};
+use crate::view::cables::{self, Cables, Sums};
 use crate::view::history::{self, Episodes, History, LONGEST_PAUSE, Window};
 
 /// Which cables a question is about. With nothing set, it is about all.
@@ -45,6 +46,23 @@ pub fn of_ports(location: &Location, ports: &[PortId]) -> Result<History> {
     let subject = Subject { only: only.collect::<Result<_, _>>()?, hosts: Vec::new() };
     let now = Timestamp::now().max(state.now());
     store.ask(|past| history(past, &state, &subject, [now.checked_sub(30 * DAY)?, now]))
+}
+
+pub fn cables(past: &Past, state: &State, window: Window) -> Result<Cables> {
+    let (scans, mut sums) = (past.scans(window)?, Sums::default());
+    past.rises(window, Detail::Sums, |_| true, |rise| sums.add(rise))?;
+    let [from, to] = window;
+    let watched = match scans.first().zip(scans.last()) {
+        Some((first, last)) => [first.first.clamp(from, to), last.last.clamp(from, to)],
+        None => window,
+    };
+    Ok(Cables {
+        window,
+        is_covered: history::gaps(&scans, self::window(past, state, window)?).0.is_empty(),
+        cables: sums.summaries(state, &past.events(window)?, [window, watched]),
+        replaced: cables::replaced(state, window),
+        nodes: past.cabling()?.names(state).into(),
+    })
 }
 
 pub fn history(past: &Past, state: &State, subject: &Subject, window: Window) -> Result<History> {

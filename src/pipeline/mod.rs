@@ -7,6 +7,7 @@
 mod commit;
 pub mod history;
 pub mod monitor;
+mod repair;
 mod reporter;
 mod run;
 mod show;

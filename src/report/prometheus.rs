@@ -12,7 +12,9 @@ use crate::check::{CheckedPort, PHYSICAL_TEXTS, Severity};
 use crate::view::{Incident, View};
 
 use crate::model::text::printable;
-use crate::model::{Counter, CounterSet, Gauge, Manager, NodeKind, PortId, Read, Unit};
+use crate::model::{
+    Counter, CounterSet, Gauge, Manager, NodeKind, PortId, Read, SupplyState, Unit,
+};
 
 /// The lean set gives the waiting ratio only of ports that wait at least this share of the time.
 const NOTABLE_WAITING: f64 = 0.01;
@@ -244,19 +246,54 @@ fn physical_metrics(ports: &[Labelled], metrics: &mut Metrics) -> io::Result<()>
     });
     let help = "The firmware, the FEC mode and the module, as labels";
     metrics.family("port_physical_info", help, info)?;
+    chassis_metrics(&ports, metrics)?;
     Gauge::ALL.iter().try_for_each(|&gauge| match gauge.is_of_node() {
         true => node_gauge(gauge, &ports, metrics),
         false => port_gauge(gauge, &ports, metrics),
     })
 }
 
+/// One port of each node, with the node's labels.
+fn nodes<'a>(ports: &[&Labelled<'a>]) -> impl Iterator<Item = (Labels, CheckedPort<'a>)> {
+    ports.chunk_by(|a, b| a.port.node.guid == b.port.node.guid).map(|ports| {
+        let node = ports[0].port.node;
+        (Labels::default().with("guid", node.guid).with("node", node.label()), ports[0].port)
+    })
+}
+
 fn node_gauge(gauge: Gauge, ports: &[&Labelled], metrics: &mut Metrics) -> io::Result<()> {
-    let nodes = ports.chunk_by(|a, b| a.port.node.guid == b.port.node.guid);
-    let samples = nodes.map(|ports| ports[0].port).filter_map(|port| {
-        let labels = Labels::default().with("guid", port.node.guid).with("node", port.node.label());
-        Some((labels, *port.gauge(gauge).first()?))
-    });
+    let samples = nodes(ports).filter_map(|(labels, it)| Some((labels, *it.gauge(gauge).first()?)));
     metrics.family(&format!("node_{}", gauge.spec().metric), gauge.spec().meaning, samples)
+}
+
+fn chassis_metrics(ports: &[&Labelled], metrics: &mut Metrics) -> io::Result<()> {
+    let firmware =
+        || nodes(ports).filter_map(|(labels, it)| Some((labels, it.node.firmware.as_deref()?)));
+    let limits = firmware().filter_map(|(labels, it)| Some((labels, it.celsius_limit?)));
+    let help = "The temperature above which the node's chip raises its own alarm";
+    metrics.family("node_chip_temperature_limit_celsius", help, limits)?;
+    let all =
+        Vec::from_iter(firmware().filter_map(|(labels, it)| Some((labels, it.chassis.as_ref()?))));
+    let info = all.iter().map(|(labels, it)| {
+        let labels = labels.clone().with("part_number", printable(&it.part_number));
+        (labels.with("serial_number", printable(&it.serial_number)), 1)
+    });
+    metrics.family("node_chassis_info", "The switch's part and serial number, as labels", info)?;
+    let fans = all.iter().flat_map(|(labels, chassis)| {
+        chassis.fans.iter().map(|fan| (labels.clone().with("fan", fan.number), fan))
+    });
+    let good = fans.clone().map(|(labels, fan)| (labels, u8::from(fan.is_good())));
+    metrics.family("node_fan_ok", "Whether the fan runs within the switch's own limits", good)?;
+    let speeds = fans.filter_map(|(labels, fan)| Some((labels, fan.rpm?)));
+    metrics.family("node_fan_speed_rpm", "The fan's revolutions per minute", speeds)?;
+    let supplies = all.iter().flat_map(|(labels, chassis)| {
+        chassis.supplies.iter().map(|it| (labels.clone().with("supply", it.number), it))
+    });
+    let good =
+        supplies.clone().map(|(labels, it)| (labels, u8::from(it.state == SupplyState::Good)));
+    metrics.family("node_power_supply_ok", "Whether the power supply gives power", good)?;
+    let watts = supplies.filter_map(|(labels, supply)| Some((labels, supply.watts?)));
+    metrics.family("node_power_supply_watts", "The power that the supply gives", watts)
 }
 
 fn port_gauge(gauge: Gauge, ports: &[&Labelled], metrics: &mut Metrics) -> io::Result<()> {

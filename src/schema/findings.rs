@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::records::{EndRecord, FindingRecord, IncidentRecord, LevelRecord, PeriodMark};
 use super::unknown::UnknownFields;
 use super::values::{ByCounter, Name, Stream, Time};
-use crate::model::{Basis, Closure, Counts, Finding, Kind, Severity, Status};
+use crate::model::{Basis, Closure, Counts, Finding, Kind, PortId, Severity, Status, Suspect};
 use crate::state::{Case, Level, State};
 use crate::view::{Incident, View};
 
@@ -30,11 +30,15 @@ pub fn record(state: &State, case: &Case) -> FindingRecord {
         evidence: Some(it.evidence),
         cause: Some(it.cause),
         action: Some(it.action),
+        suspect: it.suspect.map(|it| it.name().to_owned()),
+        suspect_at: it.suspect.and_then(Suspect::at).map(EndRecord::from),
+        topic: it.topic.map(Name::from),
         counters: it.counters,
         comment: it.ignored_because,
         status: Some(case.status().into()),
         first_seen: Some(Time(case.first_seen)),
         last_seen: Some(Time(case.last_seen)),
+        episode: (case.earlier_episodes > 0).then(|| case.earlier_episodes.saturating_add(1)),
         lifetime: Some(it.is_lifetime),
         never_seen: is_only_expected.then_some(true),
         former_gbps: it.former_bits_per_second.map(|rate| rate / 1e9),
@@ -91,6 +95,8 @@ pub fn case(it: FindingRecord, state: &State) -> Option<Case> {
     let ends = it.ends.into_iter().take(2).map(Into::into).collect();
     let bare = Finding::new(it.severity?.0?, it.kind?.0?, ends);
     let has_increase = bare.ends.first().is_some_and(|end| state.increases.contains_key(end));
+    let at = it.suspect_at.map(PortId::from);
+    let suspects = [Some(Suspect::Cable), at.map(Suspect::Module), at.map(Suspect::Port)];
     let mut finding = Finding {
         summary: it.summary.unwrap_or_default(),
         evidence: it.evidence.unwrap_or_default(),
@@ -98,6 +104,11 @@ pub fn case(it: FindingRecord, state: &State) -> Option<Case> {
         action: it.action.unwrap_or_default(),
         counters: it.counters,
         ignored_because: it.comment,
+        suspect: suspects
+            .into_iter()
+            .flatten()
+            .find(|one| Some(one.name()) == it.suspect.as_deref()),
+        topic: it.topic.and_then(|name| name.0),
         is_lifetime: it.lifetime.unwrap_or(!it.counters.is_empty() && !has_increase),
         former_bits_per_second: it.former_gbps.map(|gbps| gbps * 1e9),
         weight: it.weight.and_then(|text| text.parse().ok()).unwrap_or_default(),
@@ -128,5 +139,6 @@ pub fn case(it: FindingRecord, state: &State) -> Option<Case> {
         last_period: it.last_period.map(|it| (it.first_seen.0, it.counts.0.into_iter().collect())),
         closed: it.closed.map(|why| (why.0.unwrap_or(Closure::Resolved), time(it.closed_at))),
         told,
+        earlier_episodes: it.episode.unwrap_or(1).saturating_sub(1),
     })
 }

@@ -9,6 +9,7 @@ use serde_with::skip_serializing_none;
 use super::findings::{self, counts};
 use super::policy::PolicyRecord;
 use super::records::{EndRecord, FindingRecord, NodeRecord};
+use super::repairs::{RepairRecord, SeriesRecord};
 use super::values::{ByCounter, Name, Seconds, Time};
 use crate::model::{
     CableId, CounterSet, DownReason, Finding, Guid, Link, Node, PortId, PortNumber, Scan, Speed,
@@ -39,6 +40,12 @@ pub struct MemoryRecord<P> {
     mail: Option<MailRecord<P>>,
     #[serde(default)]
     periods: Vec<PeriodRecord>,
+    #[serde(default)]
+    error_series: Vec<SeriesRecord>,
+    #[serde(default)]
+    phy_series: Vec<SeriesRecord>,
+    #[serde(default)]
+    repairs: Vec<RepairRecord>,
     #[serde(default)]
     former_links: Vec<FormerLinkRecord>,
     #[serde(default)]
@@ -84,6 +91,7 @@ pub struct PeriodRecord {
     speed: Name<Speed>,
     losses: Option<u32>,
     came: Option<bool>,
+    repair: Option<bool>,
     inactive: Option<bool>,
     down_reason_code: Option<u8>,
     both_stayed_up: Option<bool>,
@@ -129,6 +137,7 @@ impl PeriodRecord {
             speed: Name(period.speed),
             losses: unless_default(period.losses),
             came: unless_default(period.has_come),
+            repair: unless_default(period.is_repair),
             inactive: unless_default(period.was_inactive),
             down_reason_code: period.down_reason.map(|reason| reason.0),
             both_stayed_up: unless_default(period.both_stayed_up),
@@ -161,6 +170,7 @@ impl PeriodRecord {
             speed: self.speed.0,
             losses: self.losses.unwrap_or(0),
             has_come: self.came == Some(true),
+            is_repair: self.repair == Some(true),
             was_inactive: self.inactive == Some(true),
             down_reason: self.down_reason_code.map(DownReason),
             both_stayed_up: self.both_stayed_up == Some(true),
@@ -174,7 +184,7 @@ fn words(it: &Finding) -> (&String, &Vec<String>, &String, &String) {
 }
 
 impl<P> MemoryRecord<P> {
-    /// It has only what concerns the cables that are `wanted`, and no periods yet.
+    /// It has only what concerns the cables that are `wanted`, and nothing that the store keeps apart.
     pub fn new(
         state: &State,
         worded: &Worded,
@@ -219,17 +229,27 @@ impl<P> MemoryRecord<P> {
             cases: cases(&state.book),
             mail,
             periods: Vec::new(),
+            error_series: Vec::new(),
+            phy_series: Vec::new(),
+            repairs: Vec::new(),
             former_links: former_links.collect(),
             new_nodes: state.new_nodes.iter().copied().collect(),
             cut_off: state.cut_off.iter().copied().collect(),
         }
     }
 
-    pub fn with_periods(self, state: &State, wanted: impl Fn(&[PortId]) -> bool) -> Self {
+    /// Adds what the store keeps in parts of their own.
+    pub fn completed(self, state: &State, wanted: impl Fn(&[PortId]) -> bool) -> Self {
         let periods = state.periods.iter().filter(|(cable, _)| wanted(cable.ends()));
         let periods = periods
             .flat_map(|(&cable, all)| all.iter().map(move |it| PeriodRecord::new(cable, it)));
-        Self { periods: periods.collect(), ..self }
+        let [error_series, phy_series] = [&state.error_series, &state.phy_series].map(|all| {
+            let all = BTreeMap::from_iter(all.iter().filter(|(id, _)| wanted(&[**id])));
+            all.into_iter().map(SeriesRecord::new).collect()
+        });
+        let repairs =
+            state.repairs.iter().filter(|it| wanted(&it.ends)).map(RepairRecord::new).collect();
+        Self { periods: periods.collect(), error_series, phy_series, repairs, ..self }
     }
 
     pub fn add_to(
@@ -271,6 +291,12 @@ impl<P> MemoryRecord<P> {
         for (cable, period) in self.periods.into_iter().filter_map(PeriodRecord::period) {
             periods.entry(cable).or_default().push(period);
         }
+        Arc::make_mut(&mut state.error_series)
+            .extend(self.error_series.into_iter().map(SeriesRecord::series));
+        Arc::make_mut(&mut state.phy_series)
+            .extend(self.phy_series.into_iter().map(SeriesRecord::series));
+        Arc::make_mut(&mut state.repairs)
+            .extend(self.repairs.into_iter().filter_map(RepairRecord::repair));
         let former_links = self.former_links.into_iter().filter_map(|it| {
             let cable = CableId::of(&Vec::from_iter(it.ends.into_iter().map(PortId::from)))?;
             Some((

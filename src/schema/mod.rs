@@ -14,6 +14,7 @@ mod policy;
 mod read;
 mod records;
 mod released;
+mod repairs;
 #[cfg(test)]
 mod tests;
 mod unknown;

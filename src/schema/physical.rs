@@ -29,6 +29,7 @@ pub struct PhyRecord {
     bins: Option<Vec<u8>>,
     down_reason: Option<String>,
     down_reason_code: Option<u8>,
+    module_lanes: Option<Vec<[u8; 2]>>,
     deltas: Option<Box<PhyRecord>>,
     #[serde(flatten, skip_serializing)]
     _unknown: UnknownFields,
@@ -46,6 +47,7 @@ impl PhyRecord {
             bins: unless_empty(&phy.bins),
             down_reason: phy.down_reason.map(|reason| reason.to_string()),
             down_reason_code: phy.down_reason.map(|reason| reason.0),
+            module_lanes: phy.module_lanes.clone(),
             deltas: rise.map(|rise| Self::of_counts(rise).into()),
             ..Self::of_counts(&phy.errors)
         }
@@ -70,6 +72,7 @@ impl PhyRecord {
             rates: [self.raw_ber, self.effective_ber, self.symbol_ber],
             bins: bounded(&self.bins),
             down_reason: self.down_reason_code.map(DownReason),
+            module_lanes: self.module_lanes.is_some().then(|| bounded(&self.module_lanes)),
         }
     }
 

@@ -312,6 +312,8 @@ fn node(
                 uptime: record.uptime_seconds.map(|it| Duration::from_secs(it.into())),
                 read_at: record.firmware_read_at.map_or(UNSTATED, |time| time.0),
                 celsius: record.celsius,
+                celsius_limit: record.celsius_limit,
+                chassis: record.chassis.map(|it| *it),
                 nanometres: record.nanometres,
             })
         }),
@@ -366,10 +368,11 @@ impl TryFrom<PortRecord> for LoadedPort {
             module: record.module.take().and_then(|it| it.module()),
             status: record.link_status.take().map(|it| it.status()),
         };
+        let module = record.earlier_module.take().and_then(|it| it.module());
         let earlier_phy = record
             .earlier_phy
             .as_ref()
-            .map(|it| Physical { phy: Some(it.phy()), ..Physical::default() }.into());
+            .map(|it| Physical { phy: Some(it.phy()), module, status: None }.into());
         let port = Port {
             number: record.port,
             guid: record.guid,

@@ -11,8 +11,9 @@ use super::unknown::UnknownFields;
 use super::values::{ByCounter, Name, Seconds, Stream, Time};
 use crate::check::PlanCount;
 use crate::model::{
-    Abilities, Basis, Closure, Counter, CounterSet, Group, Guid, Kind, NodeKind, PhysicalState,
-    PortId, PortName, PortNumber, PortState, ProblemKind, Severity, Source, Speed, Status, Width,
+    Abilities, Basis, Chassis, Closure, Counter, CounterSet, Group, Guid, Kind, NodeKind,
+    PhysicalState, PortId, PortName, PortNumber, PortState, ProblemKind, Severity, Source, Speed,
+    Status, Topic, Width,
 };
 
 /// `P` is a [`PortRecord`] for writing. For reading it is what one turns into, which is smaller.
@@ -104,6 +105,8 @@ pub struct NodeRecord<P> {
     pub uptime_seconds: Option<u32>,
     pub firmware_read_at: Option<Time<3>>,
     pub celsius: Option<f32>,
+    pub celsius_limit: Option<f32>,
+    pub chassis: Option<Box<Chassis>>,
     pub nanometres: Option<u8>,
     pub ports: Vec<P>,
     #[serde(flatten, skip_serializing)]
@@ -160,6 +163,7 @@ pub struct PortRecord {
     pub module: Option<Box<ModuleRecord>>,
     pub link_status: Option<Box<StatusRecord>>,
     pub earlier_phy: Option<Box<PhyRecord>>,
+    pub earlier_module: Option<Box<ModuleRecord>>,
     #[serde(flatten, skip_serializing)]
     pub _unknown: UnknownFields,
 }
@@ -235,11 +239,15 @@ pub struct FindingRecord {
     pub evidence: Option<Vec<String>>,
     pub cause: Option<String>,
     pub action: Option<String>,
+    pub suspect: Option<String>,
+    pub suspect_at: Option<EndRecord>,
+    pub topic: Option<Name<Topic>>,
     pub counters: CounterSet,
     pub comment: Option<String>,
     pub status: Option<Name<Status>>,
     pub first_seen: Option<Time<3>>,
     pub last_seen: Option<Time<3>>,
+    pub episode: Option<u32>,
     pub lifetime: Option<bool>,
     pub never_seen: Option<bool>,
     pub former_gbps: Option<f64>,

@@ -14,7 +14,7 @@ use super::unknown::pass_over;
 use crate::files::quoted;
 use crate::model::{
     Basis, Closure, Counter, CounterSet, Guid, Kind, Medium, NodeKind, PhysicalState, PortNumber,
-    PortState, ProblemKind, Severity, Source, Speed, Status, Width,
+    PortState, ProblemKind, Severity, Source, Speed, Status, Topic, Width, Work,
 };
 
 /// A string that is not copied unless it has escapes.
@@ -57,6 +57,8 @@ named! {
     ProblemKind, "kind of problem", variant, Serialize::serialize;
     Medium, "medium", variant, Serialize::serialize;
     Basis, "basis of a finding", variant, Serialize::serialize;
+        Topic, "topic of a finding", variant, Serialize::serialize;
+    Work, "kind of repair", variant, Serialize::serialize;
     Source, "source", variant, Serialize::serialize;
 }
 

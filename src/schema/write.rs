@@ -21,7 +21,7 @@ use crate::check::CheckedPort;
 use crate::files;
 use crate::model::Counter::{self, ReceiveData, TransmitData};
 use crate::model::{
-    Abilities, Capabilities, CounterSet, Counters, Manager, Node, Port, PortId, PortName,
+    Abilities, Capabilities, CounterSet, Counters, Manager, Module, Node, Port, PortId, PortName,
     PortNumber, PortScope, Problem, Reading, Scan, ScanOrigin,
 };
 use crate::state::{self, Baseline, Notes};
@@ -133,7 +133,7 @@ fn document(checked: &View) -> Document<'_, PortRecord> {
             .then(|| Stream::new(past.into_iter().map(|it| kept_record(state, it)))),
         former_ports: link_ends(&state.former_ports, |id, _| is_named(id)),
         memory: Some(
-            MemoryRecord::new(state, &worded, wanted, all_link_ends).with_periods(state, wanted),
+            MemoryRecord::new(state, &worded, wanted, all_link_ends).completed(state, wanted),
         ),
         _unknown: UnknownFields,
     }
@@ -176,17 +176,21 @@ fn carried(checked: &View) -> Stream<'_, PortRecord> {
     Stream::new(carried.into_iter().map(|(id, baseline)| {
         let mut record = PortRecord { port: id.port, guid: id.node, ..PortRecord::default() };
         add_reading(&mut record, &baseline.reading, Some(baseline.notes()));
-        record.earlier_phy = earlier_phy(checked, *id);
+        add_earlier_physical(&mut record, checked, *id);
         record
     }))
 }
 
-/// The baseline of a port's bit errors, unless that is what this scan has read.
-fn earlier_phy(checked: &View, id: PortId) -> Option<Box<PhyRecord>> {
-    let earlier = checked.state.bit_errors.get(&id)?;
+/// Adds the baseline of a port's bit errors and the module that it had, unless this scan has read them.
+fn add_earlier_physical(record: &mut PortRecord, checked: &View, id: PortId) {
     let own = checked.scan.port(id).and_then(|(_, port)| port.physical.as_ref());
-    let is_own = own.is_some_and(|own| Arc::ptr_eq(own, earlier));
-    Some(PhyRecord::new(earlier.phy.as_ref().filter(|_| !is_own)?, None).into())
+    let is_own = |earlier: &&Arc<_>| own.is_some_and(|own| Arc::ptr_eq(own, earlier));
+    let Some(earlier) = checked.state.bit_errors.get(&id).filter(|it| !is_own(it)) else { return };
+    record.earlier_phy = earlier.phy.as_ref().map(|phy| PhyRecord::new(phy, None).into());
+    record.earlier_module = earlier
+        .module
+        .as_ref()
+        .map(|it| ModuleRecord::new(&Module { sensors: Default::default(), ..it.clone() }).into());
 }
 
 pub(super) fn all_link_ends(scan: &Scan) -> Vec<NodeRecord<PortRecord>> {
@@ -224,6 +228,8 @@ fn node(node: &Node, ports: impl Iterator<Item = PortRecord>) -> NodeRecord<Port
         uptime_seconds: firmware.and_then(|it| it.uptime?.as_secs().try_into().ok()),
         firmware_read_at: firmware.map(|it| Time(it.read_at)),
         celsius: firmware.and_then(|it| it.celsius),
+        celsius_limit: firmware.and_then(|it| it.celsius_limit),
+        chassis: firmware.and_then(|it| it.chassis.clone()).map(Box::new),
         nanometres: firmware.and_then(|it| it.nanometres),
         ports: ports
             .map(|port| PortRecord { label: node.panel_label(port.port), ..port })
@@ -270,7 +276,7 @@ fn checked_port(checked: &View, it: CheckedPort) -> PortRecord {
     record.module = it.module().map(|module| ModuleRecord::new(module).into());
     record.link_status =
         it.physical.as_ref().and_then(|it| Some(StatusRecord::new(it.status.as_ref()?).into()));
-    record.earlier_phy = earlier_phy(checked, it.id());
+    add_earlier_physical(&mut record, checked, it.id());
     if let Some(increase) = it.increase {
         record.deltas = Some(ByCounter(increase.iter().collect()));
         record.span_seconds = Some(Seconds(increase.span));

@@ -112,18 +112,23 @@ impl State {
         self.past = past.into();
     }
 
-    /// Closes these cases, and forgets the increases that would open them again.
+    /// Takes these cases as they are.
     pub fn accept(&mut self, accepted: &[&Case]) {
-        let (now, keys) = (self.now(), FxHashSet::from_iter(accepted.iter().map(|it| it.key())));
-        for case in self.books_mut().flat_map(|book| book.cases.values_mut()) {
-            if case.closed.is_none() && keys.contains(&case.key()) {
-                case.closed = Some((Closure::Accepted, now));
-            }
-        }
+        self.close(accepted, (Closure::Accepted, self.now()));
         for case in accepted.iter().filter(|case| case.kind == Kind::Renamed) {
             case.ends.iter().take(1).for_each(|end| self.accept_name(end.node));
         }
-        for case in accepted.iter().filter(|case| case.is_on_errors()) {
+    }
+
+    /// Closes these cases, and forgets the increases that would open them again.
+    pub(super) fn close(&mut self, cases: &[&Case], closure: (Closure, Timestamp)) {
+        let keys = FxHashSet::from_iter(cases.iter().map(|it| it.key()));
+        for case in self.books_mut().flat_map(|book| book.cases.values_mut()) {
+            if case.closed.is_none() && keys.contains(&case.key()) {
+                case.closed = Some(closure);
+            }
+        }
+        for case in cases.iter().filter(|case| case.is_on_errors()) {
             let periods = case.cable().and_then(|it| Arc::make_mut(&mut self.periods).get_mut(&it));
             for tally in periods.into_iter().flatten().flat_map(|period| &mut period.ends) {
                 tally.counts = tally.counts.without(&tally.counts.only(case.counters));

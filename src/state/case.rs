@@ -5,7 +5,7 @@ use std::ops::Deref;
 use jiff::Timestamp;
 
 use super::DAY;
-use crate::model::{CableId, Closure, Counter, Counts, Finding, Kind, Severity, Status};
+use crate::model::{CableId, Closure, Counter, Counts, Finding, Kind, Severity, Status, Topic};
 
 /// A case is worse once its errors come this many times as fast as when it was last told of. A
 /// steady rate that is read every ten seconds seems to grow thirtyfold in its first five minutes.
@@ -17,6 +17,7 @@ pub struct CaseKey {
     pub cable: Option<CableId>,
     pub kind: Kind,
     counter: Option<Counter>,
+    topic: Option<Topic>,
     /// Old totals, and errors within the allowed rate, keep no case on the same cable open.
     is_on_totals: bool,
     is_harmless: bool,
@@ -69,6 +70,8 @@ pub struct Case {
     pub closed: Option<(Closure, Timestamp)>,
     /// How bad it was when it was last told of.
     pub told: Option<Level>,
+    /// How many faults of its hardware its cable had that ended before it began.
+    pub earlier_episodes: u32,
 }
 
 /// The whole life of a finding. With the same evidence, a second step changes nothing.
@@ -81,9 +84,9 @@ pub fn step(case: Option<Case>, evidence: Evidence, now: Timestamp) -> Option<Ca
             Some(Case { closed: case.closed.or(Some((why, now))), ..case })
         }
         (Some(case), Evidence::Present(found)) => Some(match case.closed {
-            // An accepted fault comes back only if a later scan still shows it.
-            Some((Closure::Accepted, at)) if found.last_seen <= Some(at) => case,
-            Some((Closure::Accepted, _)) => Case::open(*found, now),
+            // An accepted or repaired fault comes back only if a later scan still shows it.
+            Some((why, at)) if why.is_by_hand() && found.last_seen <= Some(at) => case,
+            Some((why, _)) if why.is_by_hand() => Case::open(*found, now),
             Some((Closure::Superseded, at)) if now.duration_since(at) >= DAY => {
                 Case::open(*found, now)
             }
@@ -97,7 +100,8 @@ impl CaseKey {
     /// A text that tells it from the other cases of its cable. The store keeps it.
     pub fn subject(&self) -> String {
         let counter = self.counter.map(|it| format!(" {it}")).unwrap_or_default();
-        format!("{}{counter}{}", self.kind, if self.is_harmless { " info" } else { "" })
+        let topic = self.topic.map(|it| format!(" {it}")).unwrap_or_default();
+        format!("{}{counter}{topic}{}", self.kind, if self.is_harmless { " info" } else { "" })
     }
 
     pub fn of(finding: &Finding) -> Self {
@@ -107,6 +111,8 @@ impl CaseKey {
             cable: finding.cable(),
             kind: finding.kind,
             counter: finding.counters.iter().next().filter(|_| has_many_causes),
+            // One finding tells of all that is wrong with a cable's modules.
+            topic: finding.topic.filter(|_| finding.kind != Kind::Module),
             is_on_totals: finding.is_on_totals(),
             is_harmless: finding.severity == Severity::Info,
         }
@@ -152,6 +158,7 @@ impl Case {
             last_period: None,
             closed: None,
             told: None,
+            earlier_episodes: 0,
         };
         case.continued(found)
     }
@@ -188,6 +195,12 @@ impl Case {
 
     pub fn is_harmless(&self) -> bool {
         self.severity == Severity::Info
+    }
+
+    /// Such as `a relapse, episode 3`, if its cable has had such a fault before.
+    pub fn relapse_text(&self) -> Option<String> {
+        let episode = self.earlier_episodes.saturating_add(1);
+        (episode > 1).then(|| format!("a relapse, episode {episode}"))
     }
 
     pub fn level(&self) -> Level {

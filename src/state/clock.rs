@@ -93,6 +93,7 @@ impl State {
         for baseline in Arc::make_mut(&mut self.baselines).values_mut() {
             times.push(&mut Arc::make_mut(&mut baseline.reading).at.wall);
         }
+        times.extend(Arc::make_mut(&mut self.repairs).iter_mut().map(|repair| &mut repair.at));
         times.extend(self.mail.as_mut().map(|mail| &mut mail.last_run));
         times.into_iter().for_each(|time| *time = new(*time));
         Arc::make_mut(&mut self.past).iter_mut().for_each(|case| case.retime(&new));

@@ -13,6 +13,8 @@ mod links;
 mod observe;
 mod period;
 mod record;
+mod repairs;
+mod series;
 #[cfg(test)]
 mod tests;
 
@@ -26,13 +28,14 @@ use rustc_hash::FxHashMap;
 pub use baseline::{Baseline, Notes};
 pub use book::{Book, Gap, Mail, PolicySource};
 pub use case::{Case, CaseKey, Evidence, Found, Level, step};
-pub use clock::{Clock, HOUR, SHORTEST_WINDOW};
+pub use clock::{Clock, HOUR, SHORTEST_WINDOW, in_milliseconds};
 pub use links::{ChangeKind, Comparison, FormerLink, LinkChange, compare, matched_to, scan_of};
 pub use period::{Period, Tally};
+pub use series::{AllSeries, Series};
 
 use crate::model::{
     CableId, CounterSet, Counts, Guid, Increase, Increases, Node, Physical, Port, PortId,
-    PortScope, Read, Reading, Scan,
+    PortScope, Read, Reading, Repair, Scan,
 };
 
 /// How long increases are judged, and so how long a cable must be quiet for its errors to end.
@@ -77,6 +80,11 @@ pub struct State {
     pub bit_errors: Arc<FxHashMap<PortId, Arc<Physical>>>,
     /// What each cable has counted lately, oldest first. A quiet cable has no entry.
     pub periods: Arc<BTreeMap<CableId, Vec<Period>>>,
+    /// The daily samples of the last two weeks: of the ports that count errors, and of the physical layer.
+    pub error_series: Arc<AllSeries>,
+    pub phy_series: Arc<AllSeries>,
+    /// Oldest first.
+    pub repairs: Arc<Vec<Repair>>,
     pub clock: Clock,
 
     /// The cases, by the limits of the last whole scan.
@@ -161,13 +169,16 @@ impl State {
     pub fn as_expected(&self) -> Scan {
         let mut scan = self.with_readings(|baseline| baseline.expected());
         for node in &mut scan.nodes {
+            // Older values of the physical layer may be from before a link-down.
+            let is_fresh = node.firmware.as_ref().is_some_and(|it| it.read_at >= self.now());
             for port in &mut node.ports {
                 let is_dead_end = |far: &mut PortId| {
                     let is_unread = |id| self.unread.contains(&id) && self.scan.port(id).is_none();
                     is_unread(*far) || is_unread(PortId { node: node.guid, port: port.number })
                 };
                 port.peer.take_if(is_dead_end);
-                (port.scope, port.physical) = (PortScope::In, None);
+                port.physical.take_if(|_| !is_fresh);
+                port.scope = PortScope::In;
             }
         }
         Scan { nodes: scan.nodes, discovered: self.discovered, ..Scan::default() }

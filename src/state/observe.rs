@@ -22,6 +22,7 @@ impl State {
         self.turn_page();
         self.observe_links(&last_scan);
         self.observe_counters(&last_scan);
+        self.notice_repairs(&last_scan);
         self.record_increases(limited);
     }
 

@@ -49,6 +49,8 @@ pub struct Period {
     /// How often a scan found the link gone, and whether one found it new or back.
     pub losses: u32,
     pub has_come: bool,
+    /// Whether a repair explains its link-downs.
+    pub is_repair: bool,
     /// Whether the link was other than active at some reading.
     pub was_inactive: bool,
     /// With `--phy`, why the link last went down, and whether both nodes had been up all along.
@@ -101,7 +103,7 @@ impl Period {
     }
 
     fn link_activity(&self) -> LinkActivity {
-        if self.is_recabled() || self.restarts() > 0 {
+        if self.is_recabled() || self.is_repair || self.restarts() > 0 {
             LinkActivity::Explained
         } else if self.ends.iter().any(|tally| tally.counts.get(Counter::LinkDowned) > 0) {
             LinkActivity::LinkDowns
@@ -126,8 +128,8 @@ impl Period {
     pub(super) fn takes(&self, later: &Self, is_measurement: bool) -> bool {
         let (before, now) = (self.link_activity(), later.link_activity());
         let length = later.end.duration_since(self.start).unsigned_abs();
-        // A reboot excuses what came with it, and neither what was counted before it nor well after.
-        if now > before && later.start >= self.end {
+        // A reboot or a repair excuses what came with it, and neither what was counted before it nor well after.
+        if now > before && later.start >= self.end || self.is_repair != later.is_repair {
             return false;
         }
         let pause = later.end.duration_since(self.end);

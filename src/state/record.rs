@@ -58,6 +58,12 @@ impl State {
             }
         }
         self.counted = Vec::from_iter(found.clone()).into();
+        self.apply_repairs(&mut found);
+        if self.is_kept {
+            let tallies = found.iter().flat_map(|(&cable, period)| period.tallies(cable));
+            self.sample_errors(tallies);
+            self.sample_physical();
+        }
         for (cable, mut period) in found {
             let last = self.periods.get(&cable).and_then(|periods| periods.last());
             if period.is_only_reset() && !last.is_some_and(|last| last.awaits_restart(&period)) {

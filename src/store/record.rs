@@ -6,7 +6,7 @@ use rusqlite::{Connection, OptionalExtension, named_params};
 use rustc_hash::FxHashMap;
 
 use super::prune::{HOUR, prune};
-use crate::model::{CableId, Counts, Event, EventKind, Node, Severity};
+use crate::model::{CableId, Counts, Event, EventKind, Measure, Node, Repair, Severity};
 use crate::state::{ChangeKind, State};
 use crate::view::events::{self, Rise};
 
@@ -48,6 +48,7 @@ impl<'a> Record<'a> {
         events::rises(state).iter().try_for_each(|rise| self.add_rise(state, rise))?;
         events::passed(state).iter().try_for_each(|event| self.add(state, event))?;
         self.follow_standing(state)?;
+        self.add_samples(state)?;
         if !state.scan.is_partial() && !state.scan.was_stopped() && state.scan.has_counters() {
             self.note_scan(now)?;
         }
@@ -71,6 +72,24 @@ impl<'a> Record<'a> {
             }
         }
         self.follow_standing(state)
+    }
+
+    /// Adds a repair that the state has just taken in, and ends the findings that it has closed.
+    pub fn add_repair(&mut self, state: &State, repair: &Repair) -> Result<()> {
+        events::of_repair(state, repair).iter().try_for_each(|event| self.add(state, event))?;
+        self.follow_standing(state)
+    }
+
+    fn add_samples(&self, state: &State) -> Result<()> {
+        let insert = "INSERT OR REPLACE INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let mut insert = self.connection.prepare_cached(insert)?;
+        for (id, sample) in state.new_samples() {
+            let (day, guid) = (sample.time().as_second(), id.node.to_string());
+            let [_, raw, effective, symbol, rx, tx, celsius] =
+                Measure::ALL.map(|it| sample.get(it));
+            insert.execute((day, guid, id.port.0, raw, effective, symbol, rx, tx, celsius))?;
+        }
+        Ok(())
     }
 
     /// Notes that nothing could be seen at this time. The next scan ends that event.

@@ -157,6 +157,11 @@ impl<'a> Hints<'a> {
     }
 }
 
+/// Whether two readings of a port prove that its link has been up all the time between them.
+pub fn has_stayed_up(port: &Port, old: &Reading, new: &Reading) -> bool {
+    counts_falls(new) && !suggests_change(port, old, new)
+}
+
 fn suggests_change(port: &Port, old: &Reading, new: &Reading) -> bool {
     let moved = |counter| old.counters.copies(counter) != new.counters.copies(counter);
     // Packets on a port that was down mean that its link has come up.

@@ -94,7 +94,12 @@ impl Sweeper {
         self.locate(&mut located)?;
         self.pass_over_shared_subnets();
         let routed = self.follow_route(&mut located)?;
-        let builder = self.find_and_read(topology, &located, routed)?;
+        let mut builder = self.find_and_read(topology, &located, routed)?;
+        if self.options.phy && builder.halt.is_none() {
+            let known =
+                if let Topology::Confirm(known) = topology { known } else { &Scan::default() };
+            self.add_physical(&mut builder, known, started.0);
+        }
         self.finish(builder, started)
     }
 
@@ -206,11 +211,13 @@ impl Sweeper {
     }
 
     /// The planes of an adapter are one node, so the subnets take turns.
-    fn add_physical(&mut self, builder: &mut ScanBuilder, now: Instant) {
+    fn add_physical(&mut self, builder: &mut ScanBuilder, known: &Scan, now: Instant) {
         let is_recent = |(time, _): &(Instant, _)| now - *time < self.options.phy_period;
         let (time, found) = self.physical.take().filter(is_recent).unwrap_or_else(|| {
             let mut found = PhysicalScan::default();
-            let read = |it: &mut Subnet| it.read_physical(&self.options, &builder.scan, &mut found);
+            let read = |it: &mut Subnet| {
+                it.read_physical(&self.options, [&builder.scan, known], &mut found)
+            };
             builder.halt = self.subnets.iter_mut().try_for_each(read).err();
             (now, found)
         });
@@ -221,12 +228,9 @@ impl Sweeper {
 
     fn finish(
         &mut self,
-        mut builder: ScanBuilder,
+        builder: ScanBuilder,
         started: (Instant, Timestamp),
     ) -> Result<Scan, Error> {
-        if self.options.phy && builder.halt.is_none() {
-            self.add_physical(&mut builder, started.0);
-        }
         let mut scan = builder.finish();
         (scan.started, scan.duration) = (started.1, self.now()?.0 - started.0);
         if scan.source == Source::Discovery {

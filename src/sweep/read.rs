@@ -3,6 +3,7 @@
 use super::agents::{Context, PortJob};
 use super::driver::{Response, attribute};
 use super::{Details, Options};
+use crate::engine::Failure;
 use crate::model::{
     Capabilities, Counter, CounterSet, Guid, Node, Port, PortId, PortNumber, Problem, ProblemKind,
     Read, Reading, Scan, Speed,
@@ -242,7 +243,11 @@ impl PortJob for PortRead {
         context.shared.tick_was_asked |= step == Step::Tick;
         let result =
             attribute(response).and_then(|data| Ok(self.record(step, &mut context, data)?));
-        if let Err(cause) = result {
+        if let Err(mut cause) = result {
+            let may_want_key = context.capabilities.mask2 & Capabilities::PM_KEY != 0;
+            if may_want_key && matches!(response, Err(Failure::Silent { .. })) {
+                cause += "; it may be protected by a PM_Key, which ibsweep cannot send";
+            }
             self.miss(
                 step,
                 matches!(response, Ok(Reply { status: Status::Refused(_), .. })),

@@ -91,14 +91,14 @@ impl Subnet {
         self.run(&origin, (options, hints), None, queue, known, on_progress)
     }
 
-    /// Adds the physical layer of this subnet's ports that `scan` has read.
+    /// Adds the physical layer of this subnet's ports that the first of the `scans` has read.
     pub fn read_physical(
         &mut self,
         options: &Options,
-        scan: &Scan,
+        scans: [&Scan; 2],
         found: &mut PhysicalScan,
     ) -> Result<(), Halt> {
-        found.read(&mut self.driver, &self.paths, options, (scan, self.number))
+        found.read(&mut self.driver, &self.paths, options, (scans, self.number))
     }
 
     /// Has the next run begin with the subnet manager. `is_discovery` is for a whole one.

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use crate::model::Counter::{self, LinkDowned, TransmitWait};
 use crate::model::text::count;
 use crate::model::{
-    Basis, CableId, CounterSet, Event, EventKind, Kind, Link, PortId, Scan, Severity,
+    Basis, CableId, CounterSet, Event, EventKind, Guid, Kind, Link, Node, PortId, Repair, Scan,
+    Severity,
 };
 use crate::state::{Case, ChangeKind, State};
 
@@ -108,6 +109,12 @@ pub fn passed(state: &State) -> Vec<Event> {
         cases.filter(|case| case.first_seen >= state.now() && !missing.contains(&case.cable()));
     let mut events =
         Vec::from_iter(cases.map(|it| Event { end: Some(it.first_seen), ..of_case(it) }));
+    let noticed = state
+        .repairs
+        .iter()
+        .rev()
+        .take_while(|it| state.now().duration_since(it.at).as_millis() == 1);
+    events.extend(noticed.filter(|it| it.is_noticed).flat_map(|it| of_repair(state, it)));
     for change in &state.changes {
         if let ChangeKind::Rate { before, now } = change.kind {
             let rate = |link: Link| link.rate_name().unwrap_or_else(|| "an unknown rate".into());
@@ -139,6 +146,14 @@ pub fn passed(state: &State) -> Vec<Event> {
         events.extend(resets.into_keys().map(|id| event(kind, ends(id), summary.into())));
     }
     events
+}
+
+/// One event for each cable of a repair.
+pub fn of_repair(state: &State, repair: &Repair) -> Vec<Event> {
+    let name = |node: Guid| state.node(node).map_or(node.to_string(), Node::label);
+    let text = repair.text(|end| format!("{} port {}", name(end.node), end.port));
+    let cables = [&repair.ends, &repair.with].into_iter().filter(|ends| !ends.is_empty());
+    cables.map(|ends| Event::at(repair.at, EventKind::Repair, ends.clone(), text.clone())).collect()
 }
 
 /// One event for a clear, and one for each port that had errors.

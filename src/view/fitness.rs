@@ -85,7 +85,7 @@ fn harms_jobs(case: &Case) -> bool {
     use Kind::*;
     let of_management = CounterSet::of(&[Counter::Vl15Dropped, Counter::Qp1Dropped]);
     let is_harmful = match case.kind {
-        LinkMissing | LinkErrors | LinkFlapping | LinkBer | Module | LinkDegraded
+        LinkMissing | LinkErrors | LinkFlapping | LinkBer | Module | Chassis | LinkDegraded
         | LinkNotActive => true,
         Discards => !case.counters.intersects(of_management),
         Configuration => case.counters.is_empty(),
@@ -114,9 +114,14 @@ impl Hosts {
     ) -> Self {
         let (mut hosts, mut namesakes) = (BTreeMap::new(), FxHashMap::<_, usize>::default());
         let key = |node: &Node| node.host_name().ok_or(node.guid);
+        let repaired = state.repairs.iter().flat_map(|it| it.ports().map(|port| (port, it.at)));
+        let repaired = FxHashMap::from_iter(repaired);
         for node in state.fabric.nodes.iter().filter(is_adapter) {
             let ends = node.ports.iter().flat_map(|port| [Some(node.port_id(port)), port.peer]);
-            let read_at = |id: PortId| state.read_at(id).filter(|_| !state.unread.contains(&id));
+            // A reading from before a repair does not show that the repair has helped.
+            let is_valid =
+                |id, time| !state.unread.contains(&id) && repaired.get(&id) < Some(&time);
+            let read_at = |id: PortId| state.read_at(id).filter(|&time| is_valid(id, time));
             let oldest = ends.flatten().map(read_at).min().flatten();
             let host =
                 hosts.entry(key(node)).or_insert(Host { read_at: oldest, ..Host::default() });
@@ -207,9 +212,9 @@ impl Hosts {
         match entries.iter().map(|host| host.read_at).min() {
             None => Fitness::Unknown(format!("the scan has no adapter of {name}")),
             Some(_) if is_back => Fitness::Fit("back since the scan".into()),
-            Some(None) => {
-                Fitness::Unknown(format!("the scan could not read every cable of {name}"))
-            }
+            Some(None) => Fitness::Unknown(format!(
+                "the scan could not read every cable of {name}, or came before a repair"
+            )),
             Some(Some(oldest)) => match Scan::staleness(oldest, max_age, now) {
                 Some(why) => Fitness::Unknown(format!("for {name}, {why}")),
                 None => Fitness::Fit("no open finding".into()),

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::Verdict;
 use super::events::Rise;
-use crate::check::{LINE_ERRORS, Nodes};
+use crate::check::Nodes;
 use crate::graph::links_between;
 use crate::model::Counter::{self, *};
 use crate::model::text::count;
@@ -150,7 +150,7 @@ pub fn kind_of(counter: Counter) -> Kind {
         RemotePhysicalErrors => Kind::UpstreamErrors,
         TransmitWait => Kind::Congestion,
         TransmitDiscards | Vl15Dropped | Qp1Dropped => Kind::Discards,
-        it if LINE_ERRORS.contains(it) || it.group() == Group::Fec => Kind::LinkErrors,
+        it if CounterSet::LINE_ERRORS.contains(it) || it.group() == Group::Fec => Kind::LinkErrors,
         _ => Kind::Configuration,
     }
 }
@@ -306,6 +306,9 @@ impl History {
     }
 
     pub fn place(&self, event: &Event) -> String {
-        self.nodes.cable_name(&event.ends)
+        match event.kind {
+            EventKind::Finding(kind) => self.nodes.place_name(kind, &event.ends),
+            _ => self.nodes.cable_name(&event.ends),
+        }
     }
 }

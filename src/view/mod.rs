@@ -2,6 +2,7 @@
 //!
 //! Every report is made from a [`View`], so every command says the same about the same cable.
 
+pub mod cables;
 pub mod events;
 pub mod fitness;
 pub mod history;
@@ -20,7 +21,7 @@ pub use incident::Incident;
 pub use verdict::Verdict;
 
 use crate::check::{Checked, Judgement, worst_first};
-use crate::model::{Basis, Closure, Increases, PortId, Problem, Scan, Severity, Status};
+use crate::model::{Basis, Closure, Increases, Node, PortId, Problem, Scan, Severity, Status};
 use crate::state::{Book, Case, Gap, State};
 
 /// What gives a status other than 0.
@@ -147,9 +148,11 @@ impl View {
             is_notable && case.ignored_because.is_none() && case.status() != Status::Ongoing;
         // Totals are reported once, since they may be years old. So is what harms nobody.
         let is_over = case.is_on_totals() || !is_notable && case.basis == Basis::Increases;
+        let is_judged = |end: &PortId| self.scan.node(end.node).is_some_and(Node::has_judged_port);
+        let is_of_judged_node = case.kind.is_of_node() && case.ends.iter().any(is_judged);
         let list = match case.closed {
-            _ if !self.tells_of(&case.ends) => return,
-            Some((Closure::Accepted, _)) if !case.is_harmless() => &mut self.resolved,
+            _ if !self.tells_of(&case.ends) && !is_of_judged_node => return,
+            Some((why, _)) if why.is_by_hand() && !case.is_harmless() => &mut self.resolved,
             Some(_) if !is_notable || case.ignored_because.is_some() => return,
             Some((Closure::Superseded, _)) if !(case.is_on_totals() && is_news) => return,
             Some(_) => &mut self.resolved,

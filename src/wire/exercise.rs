@@ -62,18 +62,21 @@ fn exercise_attributes(data: &[u8]) {
     exercise_counters(CounterAttribute::Fec, capabilities, FecLayout::ReedSolomon, data);
 }
 
-fn exercise_registers(data: &vendor::Register) {
-    let operation = vendor::Operation::parse(data);
-    assert_eq!(vendor::Operation::parse(&operation.emit()), operation);
+fn exercise_registers(data: &nvidia::Register) {
+    let operation = nvidia::Operation::parse(data);
+    assert_eq!(nvidia::Operation::parse(&operation.emit()), operation);
     let mut phy = crate::model::Phy::default();
-    vendor::parse_statistics(data, operation.lanes.into(), true, &mut phy);
+    nvidia::parse_statistics(data, operation.lanes.into(), true, &mut phy);
     assert!(phy.rates.iter().flatten().all(|rate| (0.0..=15.0).contains(rate)));
-    let bins = vendor::parse_bins(data);
-    assert_eq!(vendor::parse_histogram(data, bins.len()).len(), bins.len());
-    assert!(vendor::GeneralInfo::parse(data).firmware.psid.chars().count() <= 16);
-    assert!(!vendor::parse_status(data).meaning().is_empty());
+    let mut chassis = crate::model::Chassis::default();
+    nvidia::ChassisPage::FIXED.iter().for_each(|page| page.parse(data, &mut chassis));
+    assert!(chassis.fans.len() < 16 && chassis.supplies.len() <= 2);
+    let bins = nvidia::parse_bins(data);
+    assert_eq!(nvidia::parse_histogram(data, bins.len()).len(), bins.len());
+    assert!(nvidia::GeneralInfo::parse(data).firmware.psid.chars().count() <= 16);
+    assert!(!nvidia::parse_status(data).meaning().is_empty());
     for sensor in
-        vendor::parse_module(data, &vendor::parse_lanes(data)).iter().flat_map(|it| &it.sensors)
+        nvidia::parse_module(data, &nvidia::parse_lanes(data)).iter().flat_map(|it| &it.sensors)
     {
         assert!(
             sensor.values.iter().chain(sensor.limits.iter().flatten()).all(|it| it.is_finite())

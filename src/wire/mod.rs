@@ -10,6 +10,7 @@ mod counters;
 mod exercise;
 mod header;
 mod node;
+pub mod nvidia;
 mod packet;
 mod path;
 mod performance;
@@ -18,7 +19,6 @@ mod query;
 mod route;
 #[cfg(test)]
 mod tests;
-pub mod vendor;
 
 pub use counters::{CounterAttribute, FecLayout, emit_counters, parse_counters};
 #[cfg(any(test, fuzzing))]

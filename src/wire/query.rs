@@ -5,7 +5,7 @@ use std::fmt;
 use super::bits::{Bits, sized};
 use super::counters::PORT_SELECT;
 use super::header::field;
-use super::vendor::{self, VendorQuery};
+use super::nvidia::{self, VendorQuery};
 use super::{
     Class, CounterAttribute, Mad, Malformed, Route, Status, TransactionId, identify, path,
 };
@@ -176,7 +176,7 @@ impl Query {
     /// Where the attribute of a reply starts, in bytes.
     fn start(&self) -> usize {
         match self {
-            Self::Vendor(query) => vendor::DATA + query.start(),
+            Self::Vendor(query) => nvidia::DATA + query.start(),
             _ => DATA,
         }
     }
@@ -215,7 +215,7 @@ impl Query {
             }
             Self::Vendor(query) => {
                 M_KEY.set(&mut mad, keys.vendor_key);
-                query.emit(&mut mad[vendor::DATA..]);
+                query.emit(&mut mad[nvidia::DATA..]);
             }
         }
         mad
@@ -317,7 +317,7 @@ pub fn parse_request(mad: &Mad) -> Option<(Query, TransactionId, Keys)> {
         }
         Class::Vendor => {
             keys.vendor_key = M_KEY.get(mad);
-            let mut queries = VendorQuery::candidates(&mad[vendor::DATA..]).map(Query::Vendor);
+            let mut queries = VendorQuery::candidates(&mad[nvidia::DATA..]).map(Query::Vendor);
             queries.find(|query| query.emit(transaction, keys) == *mad)?
         }
         Class::Performance => {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::registers::End;
+use crate::support::registers::{Chassis, End};
 use crate::support::{Lab, Run, ibsweep, items, json_node, json_port, topology, words};
 
 const HOST: &str = "node02 mlx5_0";
@@ -146,8 +146,33 @@ fn each_fault_gets_its_finding_and_names_the_part() {
             "",
             &["limit is 1e-6)|swap the cable"],
         ),
+        (End { histogram: [9; 8], effective_errors: 900, ..good() }, good(), "", &[]),
         (
-            End { histogram: [9, 9, 9, 9, 9, 9, 2, 0], ..good() },
+            End { histogram: [9; 8], ..good() },
+            good(),
+            "--threshold FECMargin=1",
+            &["warning link-ber|needed 7 of the 7"],
+        ),
+        (
+            End { status: 15, ..good() },
+            good(),
+            "",
+            &["warning link-ber the firmware warns: the signal is too poor"],
+        ),
+        (
+            End { effective_errors: 16_000_000, ..good() },
+            good(),
+            "",
+            &["critical link-ber effective bit error rate 1.0e-9"],
+        ),
+        (
+            End { raw_errors: [50_000_000_000; 4], ..good() },
+            End { effective_errors: 8_000_000, ..good() },
+            "",
+            &["warning link-ber effective bit error rate 5.2e-10"],
+        ),
+        (
+            End { histogram: [9, 9, 9, 9, 9, 9, 2, 0], fec: 9, ..good() },
             good(),
             "",
             &["warning link-ber|needed 6 of the 7"],
@@ -229,7 +254,8 @@ fn a_known_cable_does_not_hide_a_hot_chip_and_a_known_node_does() {
     let lab = lab();
     for (rule, is_found) in [("leaf0:1", true), ("leaf0", false)] {
         lab.write("known", rule);
-        let run = run(&lab, "--only leaf0 --ignore known --threshold ChipTemperature=50");
+        lab.set_chassis("leaf0", Chassis { celsius: 70, ..Chassis::default() });
+        let run = run(&lab, "--only leaf0 --ignore known --threshold ChipTemperature=60");
         assert_eq!(findings(&run.exits(is_found.into())).len(), usize::from(is_found));
     }
 }
@@ -334,4 +360,104 @@ fn every_report_shows_the_values_and_a_module_s_text_stays_text() {
 fn the_demo_has_a_cable_that_only_phy_finds() {
     let names_it = |flags: &[&str]| ibsweep(flags).run().exits(1).stdout.contains("leaf01 port 35");
     assert!(!names_it(&["--demo", "--all"]) && names_it(&["--demo", "--phy"]));
+}
+
+#[test]
+fn a_fan_a_supply_and_a_hot_chip_are_found_and_a_switch_that_reports_none_is_healthy() {
+    let (lab, good) = (lab(), Chassis::default);
+    for (chassis, expected) in [
+        (Chassis { rpm: Vec::new(), supplies: [0; 2], celsius: 101 }, &[][..]),
+        (
+            Chassis { celsius: 115, ..good() },
+            &["critical chassis|115 C, above its own limit of 105 C"],
+        ),
+        (
+            Chassis { rpm: vec![6000, 0, 900], ..good() },
+            &["warning chassis fan 2 has stopped; fan 3 is too slow at 900 rpm"],
+        ),
+        (
+            Chassis { supplies: [0x5000_0010, 0x5000_0000], ..good() },
+            &["supply 2 gives no power|0x50000000"],
+        ),
+        (Chassis { supplies: [0, 0x5000_0010], ..good() }, &["supply 1 is absent"]),
+    ] {
+        lab.set_chassis("leaf1", chassis);
+        assert_found(&run(&lab, "--phy").exits((!expected.is_empty()).into()), expected);
+    }
+    let report = run(&lab, "--phy --save s.json").json();
+    assert_eq!(
+        report["findings"][0]["evidence"],
+        json!(["part number EX-NDR-64, serial number SW1234"])
+    );
+    let metrics = lab.ibsweep(&words("show s.json --format prometheus")).run().stdout;
+    for sample in [
+        "node=\"leaf1\",supply=\"1\"} 0",
+        "node=\"leaf0\",fan=\"2\"} 5950",
+        "serial_number=\"SW1234\"",
+    ] {
+        assert!(metrics.contains(sample), "{sample}");
+    }
+    run(&lab, "--since s.json --save s.json").exits(1);
+    lab.set_chassis("leaf1", good());
+    run(&lab, "--since s.json --save s.json --phy").exits(0);
+}
+
+#[test]
+fn the_hot_modules_of_one_switch_are_one_incident_with_its_fan() {
+    let lab = lab();
+    (1..=8).for_each(|port| lab.set_end("leaf0", port, End { celsius: 85, ..End::default() }));
+    for rpm in [6000, 0] {
+        lab.set_chassis("leaf0", Chassis { rpm: vec![rpm], ..Chassis::default() });
+        let report = run(&lab, "--phy").exits(1).json();
+        let [incident, _asymmetry] = items(&report["incidents"]) else { panic!("{report}") };
+        assert_eq!(incident["kind"], "switch-hot");
+        assert_eq!(items(&incident["findings"]).len(), 8 + usize::from(rpm == 0));
+    }
+}
+
+#[test]
+fn the_firmware_is_heard_on_a_port_that_is_down() {
+    let lab = lab();
+    lab.console("Unlink \"leaf0\"[7]");
+    for (status, expected) in [(57, &[][..]), (15, &["the port is down: the signal is too poor"])] {
+        lab.set_end("leaf0", 7, End { status, ..End::default() });
+        assert_found(&run(&lab, "--phy"), expected);
+    }
+}
+
+#[test]
+fn a_repeat_asks_only_for_what_can_have_changed() {
+    let lab = lab();
+    lab.set_quirk("leaf1", "local-ports-only", b"");
+    let cron = || run(&lab, "--phy --since s.json --save s.json");
+    let vendor = |run: &Run| {
+        run.requests
+            .iter()
+            .filter(|it| it.class == VENDOR_CLASS && it.lid == lab.lid(HOST, 1))
+            .count()
+    };
+    let first = cron();
+    let later = End {
+        seconds: 40_000,
+        raw_errors: [6_000_000; 4],
+        histogram: [1 << 41, 1 << 25, 9000, 200, 4, 0, 0, 0],
+        celsius: 60,
+        ..End::default()
+    };
+    [("leaf1", 2), ("leaf0", 2), (HOST, 1)]
+        .into_iter()
+        .for_each(|(node, port)| lab.set_end(node, port, later.clone()));
+    let (repeat, whole) = (cron().exits(0), run(&lab, "--phy").json());
+    assert_eq!([vendor(&first), vendor(&repeat)], [10, 6]);
+    for (node, port) in [("leaf1", 2), ("leaf0", 2), ("leaf0", 3), (HOST, 1)] {
+        let mut quick = json_port(&repeat.json(), node, port).clone();
+        quick["phy"].as_object_mut().unwrap().remove("deltas");
+        assert!(
+            ["phy", "module"].iter().all(|&key| quick[key] == json_port(&whole, node, port)[key]),
+            "{quick}"
+        );
+    }
+    lab.inject(HOST, 1, "LinkDownedCounter", 1);
+    lab.set_end(HOST, 1, End { down_reason: 23, ..later });
+    assert_eq!(json_port(&cron().json(), HOST, 1)["phy"]["down_reason"], "the cable was pulled");
 }

@@ -6,6 +6,7 @@ mod identity;
 mod link;
 mod memory;
 mod nhc;
+mod repairs;
 mod site;
 mod slurm;
 mod store;

@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum { GET = 0x01, GENERAL_INFO = 0x17, ACCESS_REGISTER = 0x51 };
-enum { PMLP = 0x5002, PPCNT = 0x5008, PLIB = 0x500a, PDDR = 0x5031, PPHCR = 0x503e };
+enum { PMLP = 0x5002, PPCNT = 0x5008, PLIB = 0x500a, PDDR = 0x5031, PPHCR = 0x503e, MFSM = 0x9003 };
 enum { NO_CLASS = 0x04, NO_METHOD = 0x0c, NO_REGISTER = 0x14, BAD_VALUE = 0x1c, SILENT = -1 };
 enum { BLOCK = 220, MODULE_PAGE = 3 };
 
@@ -46,6 +46,10 @@ static int read_register(unsigned lid, unsigned id, const uint8_t *asked, uint8_
 	int has_pnat = id == PPCNT || id == PDDR || id == PPHCR;
 	unsigned page = id == PPCNT ? asked[3] & 0x3f : id == PDDR ? asked[7] : 0;
 	char name[64];
+	if (id == MFSM) { /* There is one image for each tachometer. */
+		snprintf(name, sizeof name, "%04x-%u", id, asked[0]);
+		return load(lid, name, out, room) ? 0 : BAD_VALUE;
+	}
 	if (!has_pnat && id != PMLP && id != PLIB) {
 		snprintf(name, sizeof name, "%04x", id);
 		return load(lid, name, out, room) ? 0 : NO_REGISTER;

@@ -6,7 +6,7 @@ use super::{
     ALLOWED_BIT_ERROR_RATE, Cable, Context, Diagnosis, ERRORS_FOR_A_RATE, End, Evidence, Kind,
     Severity,
 };
-use crate::check::LinkClass;
+use crate::check::{Checked, CheckedPort, LinkClass};
 use crate::model::text::count;
 use crate::model::units::span;
 use crate::model::{CounterSet, ErrorStage, Fec, Gauge, Medium, Speed};
@@ -15,6 +15,8 @@ use crate::model::{CounterSet, ErrorStage, Fec, Gauge, Medium, Speed};
 const WARNING_SHARE: f64 = 0.5;
 /// The margin is nearly used up once a codeword needed this share of what can be corrected.
 const MARGIN_SHARE: f64 = 0.8;
+/// A rate that is this many times its limit is critical, although correction may still hide it.
+const CRITICAL_FACTOR: f64 = 100.0;
 /// A lane is named if it has this many times the raw errors of the next worst.
 const BAD_LANE_FACTOR: u64 = 10;
 
@@ -45,12 +47,37 @@ fn published(link: LinkClass, fec: Option<Fec>, nanometres: Option<u8>) -> [Opti
     limits.map(Some)
 }
 
-/// What is wrong at one end, worst first: how badly, whether packets are lost, and in what words.
-fn faults(end: &End, context: &Context) -> Option<(Severity, bool, String)> {
+/// One limit that is exceeded at one end.
+struct Excess {
+    severity: Severity,
+    /// The rate as a multiple of its limit.
+    factor: f64,
+    loses_packets: bool,
+    words: String,
+}
+
+impl Excess {
+    fn is_worse_than(&self, other: &Self) -> bool {
+        (self.severity, self.factor) > (other.severity, other.factor)
+    }
+}
+
+/// The limit that holds for one of an end's error rates.
+pub fn limit(port: &CheckedPort, stage: ErrorStage, checked: &Checked) -> Option<f64> {
+    let own = STAGES.iter().find(|it| it.0 == stage).and_then(|it| port.limits.of_gauge(it.1));
+    own.or_else(|| published_for(port, checked)[stage as usize])
+}
+
+fn published_for(port: &CheckedPort, checked: &Checked) -> [Option<f64>; 3] {
+    let link = LinkClass::of((port.node, port), checked.scan.peer(port));
+    let nanometres = port.node.firmware.as_ref().and_then(|it| it.nanometres);
+    published(link, port.phy().and_then(|phy| phy.fec), nanometres)
+}
+
+/// The worst excess at one end. It loses packets if any of them does.
+fn worst_excess(end: &End, context: &Context) -> Option<Excess> {
     let (port, errors) = (end.port, end.port.bit_errors().filter(|_| end.port.is_judged())?);
-    let link = LinkClass::of((end.node, &port), context.checked.scan.peer(&port));
-    let limits =
-        published(link, port.phy()?.fec, end.node.firmware.as_ref().and_then(|it| it.nanometres));
+    let limits = published_for(&port, context.checked);
     let window = if errors.window.is_zero() { port.increase?.span } else { errors.window };
     let of_stage = |&(stage, gauge, name): &(ErrorStage, Gauge, &str)| {
         let (rate, number, window) = match stage {
@@ -62,13 +89,14 @@ fn faults(end: &End, context: &Context) -> Option<(Severity, bool, String)> {
         let is_sure = number.is_none_or(|number| number >= ERRORS_FOR_A_RATE);
         // Up to EDR nothing is sent again, so what correction leaves is lost.
         let is_loss = stage == ErrorStage::Symbol
-            || stage == ErrorStage::Effective && link.speed <= Some(Speed::Edr);
+            || stage == ErrorStage::Effective && port.link.speed <= Some(Speed::Edr);
         let is_too_high = match own {
             Some(limit) => rate > limit,
             None => rate >= limit * WARNING_SHARE && (is_sure || is_loss),
         };
-        let is_critical =
-            is_loss && is_sure && rate >= limit.max(limits[stage as usize].unwrap_or(0.0));
+        // A strict limit of the user's asks for a warning, and makes no link critical.
+        let factor = rate / limit.max(limits[stage as usize].unwrap_or(0.0));
+        let is_critical = is_sure && factor >= if is_loss { 1.0 } else { CRITICAL_FACTOR };
         let counted =
             number.map_or("over".to_owned(), |it| format!("{} in", count(it as usize, "error")));
         let source = if own.is_some() { "the limit that was set" } else { "the limit" };
@@ -76,15 +104,18 @@ fn faults(end: &End, context: &Context) -> Option<(Severity, bool, String)> {
             "{name} bit error rate {rate:.1e} ({counted} {}; {source} is {limit:.0e})",
             span(window)
         );
-        is_too_high.then_some((
-            if is_critical { Severity::Critical } else { Severity::Warning },
-            is_loss,
+        is_too_high.then_some(Excess {
+            severity: if is_critical { Severity::Critical } else { Severity::Warning },
+            factor: (rate / limit).min(f64::MAX),
+            loses_packets: is_loss,
             words,
-        ))
+        })
     };
     let margin = port.worst_codeword().filter(|&(worst, most)| {
         match port.limits.of_gauge(Gauge::FecMargin) {
             Some(least) => f64::from(most - worst) < least,
+            // Half of the healthy ports of a fabric that retransmits use up the whole margin.
+            None if port.phy().and_then(|phy| phy.fec).is_none_or(Fec::has_retransmission) => false,
             None => f64::from(worst) >= MARGIN_SHARE * f64::from(most),
         }
     });
@@ -93,9 +124,12 @@ fn faults(end: &End, context: &Context) -> Option<(Severity, bool, String)> {
             "error correction needed {worst} of the {most} symbols that it can correct, in {}",
             span(window)
         );
-        (Severity::Warning, false, words)
+        Excess { severity: Severity::Warning, factor: 0.0, loses_packets: false, words }
     });
-    STAGES.iter().filter_map(of_stage).chain(margin).min_by_key(|it| std::cmp::Reverse(it.0))
+    STAGES.iter().filter_map(of_stage).chain(margin).reduce(|one, other| {
+        let loses_packets = one.loses_packets || other.loses_packets;
+        Excess { loses_packets, ..if other.is_worse_than(&one) { other } else { one } }
+    })
 }
 
 /// The rate, number and time of the symbol errors in the present period, if the last reading has
@@ -118,14 +152,17 @@ fn bad_lane(end: &End) -> Option<usize> {
 }
 
 pub fn too_high<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a>> {
-    let found = cable.ends().filter_map(|end| Some((faults(&end, context)?, end)));
-    let ((severity, is_loss, words), at) =
-        found.min_by_key(|((severity, is_loss, _), _)| std::cmp::Reverse((*severity, *is_loss)))?;
+    let found = cable.ends().filter_map(|end| Some((worst_excess(&end, context)?, end)));
+    let (Excess { severity, factor, loses_packets, words }, at) =
+        found.reduce(|one, other| if other.0.is_worse_than(&one.0) { other } else { one })?;
     let lane = bad_lane(&at).map(|lane| format!(", mostly on lane {lane}")).unwrap_or_default();
     let sender =
         cable.opposite(&at).map_or("the far end".into(), |far| far.port.nodes.name(far.node));
-    let outlook =
-        if is_loss { "and packets are being lost" } else { "though correction still hides it" };
+    let outlook = if loses_packets {
+        "and packets are being lost"
+    } else {
+        "though correction still hides it"
+    };
     let first_step = match at.port.module().is_some_and(|module| module.is_separable) {
         true => "Clean and reseat the fibre at both ends.",
         false => "Reseat both plugs.",
@@ -140,10 +177,9 @@ pub fn too_high<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a
         summary: words + &lane,
         cause: format!("What {sender} sends arrives damaged, {outlook}."),
         action,
-        weight: at
-            .port
-            .bit_error_rate(if is_loss { ErrorStage::Symbol } else { ErrorStage::Raw })
-            .unwrap_or(0.0),
+        weight: factor,
+        topic: None,
+        suspect: None,
     })
 }
 

@@ -41,6 +41,8 @@ pub fn impossible<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
         cause: "A fault in the device's firmware. No port can have counted so far.".into(),
         action: "Clear the counters with -k. If it comes back, update the firmware.".into(),
         weight: 0.0,
+        topic: None,
+        suspect: None,
     })
 }
 
@@ -73,6 +75,8 @@ pub fn saturated<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
         cause: "A counter stops at its maximum until it is cleared.".into(),
         action: "Clear this port with -k and --only, then measure again.".into(),
         weight: 0.0,
+        topic: None,
+        suspect: None,
     })
 }
 
@@ -100,5 +104,7 @@ pub fn reset<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
         cause: cause.into(),
         action: "Nothing. What was counted just before the reset is lost.".into(),
         weight: 0.0,
+        topic: None,
+        suspect: None,
     })
 }

@@ -66,6 +66,8 @@ pub fn degraded<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a
         cause: cause.into(),
         action: action.into(),
         weight: best.data_bits_per_second()? - near.data_bits_per_second()?,
+        topic: None,
+        suspect: None,
     })
 }
 
@@ -136,5 +138,7 @@ pub fn not_active<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<
         cause: cause.into(),
         action: action.into(),
         weight: cable.ends().filter(|end| end.node.is_switch()).count() as f64,
+        topic: None,
+        suspect: None,
     })
 }

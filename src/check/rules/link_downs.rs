@@ -27,6 +27,8 @@ const LINK_DOWNS_IN_A_RESEAT: u64 = 2;
 enum Reason {
     /// The cable was plugged in, pulled or moved, which the topology's findings tell of.
     Recabled,
+    /// This cable was repaired, or another that shares its module.
+    Repair,
     /// An adapter lost its counters, or never saw the link go down.
     Restart,
     /// A switch lost its counters.
@@ -83,6 +85,10 @@ fn link_downs_in(period: &Period) -> [u64; 2] {
 impl LinkDowns {
     /// Takes in the next period, whose rates are taken over at least `window`.
     pub fn add(&mut self, period: &Period, window: Duration) {
+        if period.is_repair {
+            self.outages = 0;
+            return;
+        }
         let allowed =
             |seconds: f64| seconds * FALLS_IN_A_RESTART as f64 / SECONDS_PER_RESTART as f64;
         let unproven =
@@ -136,6 +142,9 @@ fn reason_in_period(cable: &Cable, end: &End, counted: &Counted) -> Reason {
     let down_reason = period.down_reason;
     let is_many = here > of_restarts.max(FALLS_IN_A_RESTART);
 
+    if period.is_repair {
+        return Reason::Repair;
+    }
     if link_downs.are_too_many() && here > of_restarts {
         return Reason::Flapping;
     }
@@ -292,6 +301,9 @@ pub fn went_down<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'
         ),
         Reason::Intended => harmless(" on purpose", "A command, a reset or a person took it down."),
         Reason::Recabled => harmless(" as the cabling changed", "The cable was plugged or pulled."),
+        Reason::Repair => {
+            harmless(" in a repair", "Someone worked on this cable, or on its module.")
+        }
         Reason::Unplugged => harmless(" and is down now", "The far end is off or unplugged."),
         Reason::Unknown => harmless("", "Most likely a restart, or work on the cable."),
     };
@@ -305,6 +317,8 @@ pub fn went_down<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'
         cause: cause.into(),
         action: action.into(),
         weight: all.map_or(downs, |it| it.0) as f64,
+        topic: None,
+        suspect: None,
     })
 }
 

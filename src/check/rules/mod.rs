@@ -10,11 +10,13 @@ mod module;
 mod packets;
 mod physical;
 mod trace;
+mod verdict;
 
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
+pub use ber::limit as bit_error_limit;
 pub use link_downs::LinkDowns;
 
 use super::cable::{Cable, End};
@@ -22,7 +24,7 @@ use super::evidence::counter_line;
 use super::{Checked, Finding, Kind, Severity};
 
 use crate::model::units::{grouped, span};
-use crate::model::{Basis, Counter, CounterSet, Manager, Node, Scan};
+use crate::model::{Basis, Counter, CounterSet, Manager, Node, Scan, Suspect, Topic};
 
 type Rule = for<'a> fn(&Cable<'a>, &Context) -> Option<Diagnosis<'a>>;
 
@@ -43,6 +45,7 @@ const COUNTER_RULES: &[Rule] = &[
 const READING_RULES: &[Rule] = &[
     ber::too_high,
     module::out_of_limits,
+    verdict::of_firmware,
     link::degraded,
     link::not_active,
     counters::impossible,
@@ -50,18 +53,10 @@ const READING_RULES: &[Rule] = &[
     counters::reset,
 ];
 
-/// What a port counts when the line into it is bad.
-pub const LINE_ERRORS: CounterSet = CounterSet::of(&[
-    Counter::SymbolErrors,
-    Counter::LinkRecoveries,
-    Counter::ReceiveErrors,
-    Counter::IntegrityErrors,
-    Counter::ExcessiveOverruns,
-    Counter::FecUncorrectableBlocks,
-]);
+pub const LINE_ERRORS: CounterSet = CounterSet::LINE_ERRORS;
 
 /// The bit error rate that the InfiniBand specification allows.
-const ALLOWED_BIT_ERROR_RATE: f64 = 1e-12;
+pub const ALLOWED_BIT_ERROR_RATE: f64 = 1e-12;
 /// Fewer errors than this give only a rough rate, which is not enough to call a link critical.
 const ERRORS_FOR_A_RATE: u64 = 10;
 /// A lifetime total of errors from which a link is critical although nobody knows their age.
@@ -146,6 +141,8 @@ struct Diagnosis<'a> {
     cause: String,
     action: String,
     weight: f64,
+    topic: Option<Topic>,
+    suspect: Option<Suspect>,
 }
 
 enum Evidence {
@@ -250,6 +247,7 @@ impl Diagnosis<'_> {
             action: self.action,
             counters: self.counters,
             is_lifetime: match self.kind {
+                _ if self.topic.is_some() => false,
                 Kind::LinkBer => self.at.port.bit_error_rise().is_none(),
                 _ => {
                     !self.counters.is_empty()
@@ -257,10 +255,13 @@ impl Diagnosis<'_> {
                 }
             },
             basis: match self.kind {
+                _ if self.topic.is_some() => Basis::Reading,
                 Kind::LinkBer if self.at.port.bit_error_rise().is_some() => Basis::Sample,
                 _ => Basis::Reading,
             },
             weight: self.weight,
+            topic: self.topic,
+            suspect: self.suspect,
             ..Finding::new(self.severity, self.kind, ids)
         }
     }

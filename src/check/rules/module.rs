@@ -2,7 +2,7 @@
 
 use super::{Cable, Context, Diagnosis, End, Evidence, Kind, Severity};
 use crate::check::gauges::rounded;
-use crate::model::{Bound, CounterSet, Gauge, GaugeSource, ModuleMonitor};
+use crate::model::{Bound, CounterSet, Gauge, GaugeSource, ModuleMonitor, Suspect, Topic};
 
 /// A weak sender explains weak light at the far end, so the sender's gauges come first.
 const GAUGES: [Gauge; 5] =
@@ -62,57 +62,46 @@ pub fn part(end: &End) -> String {
     }
 }
 
+/// The part that [`part`] names.
+pub fn suspect(end: &End) -> Suspect {
+    let is_separable = end.port.module().is_some_and(|module| module.is_separable);
+    if is_separable { Suspect::Module(end.id()) } else { Suspect::Cable }
+}
+
 pub fn out_of_limits<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
     cable.ends().find(|end| end.port.physical.is_some())?;
     let of_gauge = |gauge| cable.ends().filter_map(move |end| Some((end, excess(&end, gauge)?)));
     let found = Vec::from_iter(GAUGES.into_iter().flat_map(of_gauge));
-    let (at, summary, (cause, action)) = match found.first() {
-        Some((at, _)) => {
-            let elsewhere = |end: &End| {
-                if end.id() == at.id() { String::new() } else { format!("at {}, ", end.label()) }
-            };
-            let texts = Vec::from_iter(found.iter().map(|(end, it)| elsewhere(end) + &it.text()));
-            let mut advice = advice(cable, at, &found[0].1);
-            // Heat is no cause of weak light, so both need their own step.
-            let of_light = found.iter().find(|it| it.1.gauge.is_by_lane());
-            if let Some((end, excess)) = of_light.filter(|_| !found[0].1.gauge.is_by_lane()) {
-                let (cause, action) = self::advice(cable, end, excess);
-                advice = (format!("{} {cause}", advice.0), format!("{} {action}", advice.1));
-            }
-            (*at, texts.join("; "), advice)
-        }
-        None => {
-            let at = cable.ends().next()?;
-            let status = at
-                .port
-                .observed
-                .physical
-                .as_ref()?
-                .status
-                .as_ref()
-                .filter(|it| it.blames_module())?;
-            let action = format!("Reseat {}. If the port stays down, swap it.", part(&at));
-            (
-                at,
-                format!("the port is down: {}", status.meaning()),
-                ("The firmware blames the module.".into(), action),
-            )
-        }
+    let &(at, ref first) = found.first()?;
+    let elsewhere = |end: &End| {
+        if end.id() == at.id() { String::new() } else { format!("at {}, ", end.label()) }
     };
+    let texts = Vec::from_iter(found.iter().map(|(end, it)| elsewhere(end) + &it.text()));
+    let (mut cause, mut action, suspect) = advice(cable, &at, first);
+    // Heat is no cause of weak light, so both need their own step.
+    let of_light = found.iter().find(|it| it.1.gauge.is_by_lane());
+    if let Some((end, excess)) = of_light.filter(|_| !first.gauge.is_by_lane()) {
+        let more = advice(cable, end, excess);
+        (cause, action) = (format!("{cause} {}", more.0), format!("{action} {}", more.1));
+    }
+    let is_hot = first.gauge == Gauge::ModuleTemperature && first.value > first.limit;
     Some(Diagnosis {
         severity: Severity::Warning,
         kind: Kind::Module,
         at,
         counters: CounterSet::EMPTY,
         evidence: Evidence::Lines(|end| gauges_text(end, &GAUGES)),
-        summary,
+        summary: texts.join("; "),
         cause,
         action,
         weight: found.len() as f64,
+        topic: is_hot.then_some(Topic::Heat),
+        suspect,
     })
 }
 
-fn advice(cable: &Cable, at: &End, excess: &Excess) -> (String, String) {
+/// The cause, the next step, and the part to replace if the values leave no doubt.
+fn advice(cable: &Cable, at: &End, excess: &Excess) -> (String, String, Option<Suspect>) {
     let far = cable.opposite(at);
     let sent = far.as_ref().and_then(|far| {
         far.port.module()?.sensor(ModuleMonitor::TxPower).values.get(excess.lane).copied()
@@ -154,7 +143,14 @@ fn advice(cable: &Cable, at: &End, excess: &Excess) -> (String, String) {
         ),
         _ => ("The laser of this module is failing.".to_owned(), format!("Swap {}.", part(at))),
     };
-    (cause, action)
+    let suspect = match excess.gauge {
+        Gauge::TxPower | Gauge::TxBias => Some(suspect(at)),
+        Gauge::RxPower if excess.value < excess.limit && (sent.is_some() || !is_separable) => {
+            Some(Suspect::Cable)
+        }
+        _ => None,
+    };
+    (cause, action, suspect)
 }
 
 /// Those of these gauges that an end gives.

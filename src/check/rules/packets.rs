@@ -92,6 +92,8 @@ pub fn too_large<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
         cause: "A sender uses a larger MTU than this link allows.".into(),
         action: "Compare the MTU in the partition configuration with that of both ports.".into(),
         weight: too_large(&at) as f64,
+        topic: None,
+        suspect: None,
     })
 }
 
@@ -145,6 +147,8 @@ pub fn discarded<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
         cause: cause.into(),
         action: action.into(),
         weight: count as f64,
+        topic: None,
+        suspect: None,
     })
 }
 
@@ -184,6 +188,8 @@ pub fn not_forwarded<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>
         cause: cause.into(),
         action: action.into(),
         weight: count(&at)? as f64,
+        topic: None,
+        suspect: None,
     })
 }
 
@@ -203,6 +209,8 @@ pub fn filtered<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
         cause: "A sender uses a partition key that this port is not a member of.".into(),
         action: "Compare the partition configuration with the P_Keys that the jobs use.".into(),
         weight: count as f64,
+        topic: None,
+        suspect: None,
     })
 }
 
@@ -220,6 +228,8 @@ pub fn management_dropped<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosi
         cause: "Management queries came faster than the node could take them.".into(),
         action: "If it rises with each scan, lower -o or run fewer tools at once.".into(),
         weight: count as f64,
+        topic: None,
+        suspect: None,
     })
 }
 
@@ -260,5 +270,7 @@ pub fn waiting<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a>
         cause,
         action: format!("If jobs are slow, look at the load and the link rates of {receiver}."),
         weight,
+        topic: None,
+        suspect: None,
     })
 }

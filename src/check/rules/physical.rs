@@ -9,10 +9,6 @@ use crate::model::Counter::{self, *};
 use crate::model::units::span;
 use crate::model::{CounterSet, PortState};
 
-/// Each count stands for at least one wrong bit.
-const BIT_ERRORS: CounterSet =
-    CounterSet::of(&[SymbolErrors, ReceiveErrors, FecUncorrectableBlocks]);
-
 /// Shown as evidence, and open only above a limit that the user set.
 const DETAILS: CounterSet = CounterSet::of(&[
     LocalPhysicalErrors,
@@ -38,7 +34,7 @@ pub fn bad_link<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a
             std::cmp::Reverse((severity, is_fault, count))
         })?;
 
-    let rate = bit_error_rate(&at, counter).filter(|_| BIT_ERRORS.contains(counter));
+    let rate = bit_error_rate(&at, counter).filter(|_| CounterSet::BIT_ERRORS.contains(counter));
     let (cause, action) = advice(cable, &at, severity > Severity::Info || is_limited(&at));
     Some(Diagnosis {
         severity,
@@ -50,6 +46,8 @@ pub fn bad_link<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a
         cause,
         action: action.into(),
         weight: if at.is_fresh() { rate.unwrap_or(0.0) } else { count as f64 },
+        topic: None,
+        suspect: None,
     })
 }
 
@@ -81,7 +79,7 @@ fn severity(end: &End, counter: Counter) -> Severity {
                 _ => Severity::Warning,
             }
         }
-        _ if !BIT_ERRORS.contains(counter) => Severity::Warning,
+        _ if !CounterSet::BIT_ERRORS.contains(counter) => Severity::Warning,
         _ => match bit_error_rate(end, counter) {
             Some(rate) if rate <= ALLOWED_BIT_ERROR_RATE => Severity::Info,
             Some(_) if count >= ERRORS_FOR_A_RATE => Severity::Critical,
@@ -213,5 +211,7 @@ pub fn damaged_upstream<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diag
         cause,
         action,
         weight: count as f64,
+        topic: None,
+        suspect: None,
     })
 }

@@ -283,6 +283,24 @@ pub enum ListFormat {
     Csv,
 }
 
+/// How an answer from the record is written.
+#[derive(Args, Clone, Debug)]
+#[command(about = None, long_about = None)]
+pub struct ListFlags {
+    /// table, json or csv
+    #[arg(
+        long,
+        default_value = "table",
+        hide_default_value = true,
+        hide_possible_values = true,
+        ignore_case = true
+    )]
+    pub format: ListFormat,
+    /// List everything; fold nothing
+    #[arg(long)]
+    pub all: bool,
+}
+
 /// What the report holds, and where it goes.
 #[derive(Args, Clone, Debug)]
 #[command(about = None, long_about = None, next_help_heading = REPORT)]

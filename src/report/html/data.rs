@@ -12,6 +12,7 @@ use crate::check::CheckedPort;
 use crate::graph;
 use crate::model::text::printable;
 use crate::model::{Counter, CounterSet, Guid, Link, Node, PhysicalState, Port, PortId, PortState};
+use crate::report::commands;
 use crate::report::table::link;
 use crate::state::Case;
 use crate::view::View;
@@ -38,9 +39,9 @@ impl Serialize for Exact {
 type Text = usize;
 
 /// Name, GUID, type, the description where it is not the name, the device, the number of ports, a
-/// number for its chassis, and a switch's distance from the scanning host.
+/// number for its chassis, a switch's distance from the scanning host, and whether it is one plane of several.
 #[derive(Serialize)]
-struct NodeRow(String, String, String, String, Text, u8, usize, Option<usize>);
+struct NodeRow(String, String, String, String, Text, u8, usize, Option<usize>, bool);
 
 /// A node's row and a port number.
 type PortRef = (usize, u8);
@@ -53,7 +54,7 @@ struct Value(usize, Exact, Option<Exact>, u8);
 type Load = [Option<f64>; 4];
 
 /// The port, its far end, LID, link, read state, values, load, and the physical layer as names and
-/// values in turn. Then come its label, its label for `mlxlink`, its own GUID and its row of the
+/// values in turn. Then come the flag of `mlxlink` for it, its label, its place in its cage, its own GUID and its row of the
 /// plan, as one list whose trailing blanks are left out, and last its subnet.
 #[derive(Serialize)]
 struct PortRow(
@@ -77,8 +78,10 @@ struct FindingRow([Text; 6], Vec<PortRef>, Vec<Text>);
 struct About {
     summary: String,
     /// For each subnet, the flags that send a command through its local port, and that port.
-    origins: Vec<(String, Option<PortRef>)>,
+    origins: Vec<([String; 2], Option<PortRef>)>,
     is_partial: bool,
+    /// The comments among the commands of a work order.
+    comments: [&'static str; 6],
 }
 
 #[derive(Serialize)]
@@ -122,16 +125,20 @@ pub fn script_safe_json(checked: &View) -> io::Result<String> {
     let tiers = tiers.map(|tier| tier.into_iter().filter_map(row_of).collect()).collect();
     let (mut origins, mut hops) = (Vec::new(), FxHashMap::default());
     for subnet in (0..=u8::MAX).take(checked.scan.origins.len()) {
-        let local = link::local_port(&checked.scan, subnet);
+        let local = commands::local_port(&checked.scan, subnet);
         hops.extend(local.into_iter().flat_map(|(node, _)| graph::hops_from(&checked.scan, node)));
         let own = local.filter(|(node, _)| !node.is_switch());
         let own = own.map(|(node, port)| builder.end(node.port_id(port)));
-        origins.push((link::local_port_flags(&checked.scan, subnet), own));
+        origins.push((commands::through(&checked.scan, subnet), own));
     }
     let errors = checked.policy.summed_errors();
     let counter = |&it: &Counter| (it.name(), it.spec().meaning, errors.contains(it));
-    let about =
-        About { summary: checked.summary(), origins, is_partial: checked.scan.is_partial() };
+    let about = About {
+        summary: checked.summary(),
+        origins,
+        is_partial: checked.scan.is_partial(),
+        comments: commands::COMMENTS,
+    };
     let guids = builder.nodes.items.clone();
     let data = Data {
         counters: Counter::ALL.iter().map(counter).collect(),
@@ -199,7 +206,17 @@ impl Builder<'_> {
             if name == description { String::new() } else { description.into_owned() };
         let (device, chassis) =
             (self.text(&link::device(node)), self.chassis.place(node.chassis()));
-        NodeRow(name, guid.to_string(), kind, description, device, node.port_count, chassis, hops)
+        NodeRow(
+            name,
+            guid.to_string(),
+            kind,
+            description,
+            device,
+            node.port_count,
+            chassis,
+            hops,
+            node.is_plane(),
+        )
     }
 
     fn judged_port(&mut self, port: CheckedPort) -> PortRow {
@@ -224,6 +241,7 @@ impl Builder<'_> {
         let (own, peer) = (self.end(id), port.peer.map(|peer| self.end(peer)));
         let guid = (port.guid != node.guid).then(|| port.guid.to_string());
         let mut texts = vec![
+            self.checked.has_cage(id).then(|| commands::mlxlink_port(node, id.port) + " -m -c -e"),
             node.panel_label(id.port),
             node.module_label(id.port),
             guid,

@@ -63,21 +63,19 @@ function sharedModule(port) {
 
 /** Lines for a shell, which hold no name from the fabric. @param {Port[]} ends */
 function commands(ends) {
-  const present = ends.filter((port) => port.read !== "gone" && port.lid > 0 && port.lid < 0xc000);
-  const switches = present.filter((port) => port.node.type === "switch");
-  const lines = present.map((port) => `mlxlink -d lid-${port.lid}${switches.includes(port) ? ` -p ${port.moduleLabel || port.number}` : ""} -m -c -e`);
+  const [evidence, disable, enable, ownCable, planesNote, keys] = scan.comments.map((text) => `# ${text}`);
+  const present = ends.filter((port) => port.read !== "gone" && port.mlxlink && port.lid > 0 && port.lid < 0xc000);
+  if (!present.length) return "";
+  const { device = "", own = null } = scan.origins[present[0].subnet] ?? {};
+  const lines = [evidence, ...present.map((port) => `mlxlink -d lid-${port.lid}${device}${port.mlxlink}`)];
   // The end nearer to the scanning host can still be reached once the link is down.
-  const [near] = switches.sort((a, b) => (a.node.hops ?? 999) - (b.node.hops ?? 999));
-  if (lines.length) lines.unshift("# The module and the bit error rates, for the vendor. Check -p against the front panel:");
-  if (!near) return lines.join("\n");
-  const { flags = "", own = null } = scan.origins[near.subnet] ?? {};
-  if (own && near.peer && addressOf(near.peer) === addressOf(own)) {
-    lines.push("# This is the scanning host's own cable. Take it out of service from another host.");
-  } else {
-    const command = `ibportstate${flags} -G ${near.guid} ${near.number}`;
-    lines.push("# To take the link out of service, on the host that made this scan:", `${command} disable`, "# To bring it back:", `${command} enable`);
-  }
-  return lines.join("\n");
+  const [near] = present.filter((port) => port.node.type === "switch").sort((a, b) => (a.node.hops ?? 999) - (b.node.hops ?? 999));
+  const chips = near?.node.isPlane ? scan.nodes.filter((node) => node.isPlane && node.chassis === near.node.chassis) : [near?.node];
+  const planes = chips.flatMap((chip) => chip?.ports.get(near.number) ?? []);
+  const each = (/** @type {string} */ verb) => planes.map((port) => `ibportstate${scan.origins[port.subnet]?.flags ?? ""} -G ${port.guid} ${port.number} ${verb}`);
+  if (own && planes.some((port) => port.peer && addressOf(port.peer) === addressOf(own))) lines.push(ownCable);
+  else if (near) lines.push(...(near.node.isPlane ? [planesNote] : []), disable, ...each("disable"), enable, ...each("enable"));
+  return [...lines, keys].join("\n");
 }
 
 /** @param {Finding} finding */

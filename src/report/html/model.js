@@ -6,13 +6,13 @@
  * @typedef {[EndRow, EndRow | null, number, number, number, ValueRow[], (number | null)[] | null, number[], number[], number]} PortRow
  * @typedef {object} Data
  * @property {[string, string, boolean][]} counters
- * @property {[string, string, string, string, number, number, number, number | null][]} nodes
+ * @property {[string, string, string, string, number, number, number, number | null, boolean][]} nodes
  * @property {PortRow[]} ports
  * @property {[number[], EndRow[], number[]][]} findings
  * @property {[EndRow[], number][]} history
  * @property {number[][]} tiers
  * @property {string[]} texts
- * @property {{ summary: string, origins: [string, EndRow | null][], is_partial: boolean }} about
+ * @property {{ summary: string, origins: [string[], EndRow | null][], is_partial: boolean, comments: string[] }} about
  *
  * @typedef {object} FabricNode
  * @property {string} name
@@ -23,6 +23,7 @@
  * @property {number} portCount
  * @property {number} chassis
  * @property {number | null} hops From the host that made the scan.
+  * @property {boolean} isPlane
  * @property {number} rank By name.
  * @property {Map<number, Port>} ports
  *
@@ -45,6 +46,7 @@
  * @property {string} link
  * @property {string} read "ok", "failed" or "none"; "outside" for a port out of scope, and "gone".
  * @property {string} guid
+  * @property {string} mlxlink The flags of that program. Empty for a port inside a switch.
  * @property {string} label
  * @property {string} moduleLabel
  * @property {string} plan
@@ -78,19 +80,19 @@ function toValue(data, [counter, total, rise, flags]) {
 function unpack(data) {
   const text = (/** @type {number} */ index) => data.texts[index] ?? "";
   /** @type {FabricNode[]} */
-  const nodes = data.nodes.map(([name, guid, type, description, device, portCount, chassis, hops]) => (
-    { name, guid, type, description, device: text(device), portCount, chassis, hops, rank: 0, ports: new Map() }
+  const nodes = data.nodes.map(([name, guid, type, description, device, portCount, chassis, hops, isPlane]) => (
+    { name, guid, type, description, device: text(device), portCount, chassis, hops, isPlane, rank: 0, ports: new Map() }
   ));
   nodes.slice().sort((a, b) => collator.compare(a.name, b.name)).forEach((node, rank) => { node.rank = rank; });
   const toEnd = (/** @type {EndRow} */ [node, number]) => ({ node: nodes[node], number });
   const known = data.ports.map(([own, peer, lid, link, read, packed, load, physical, texts, subnet]) => {
     const [node, values] = [nodes[own[0]], packed.map((row) => toValue(data, row))];
-    const [label, moduleLabel, guid, plan] = [0, 1, 2, 3].map((index) => text(texts[index]));
+    const [mlxlink, label, moduleLabel, guid, plan] = [0, 1, 2, 3, 4].map((index) => text(texts[index]));
     const errors = values.reduce((sum, value) => sum + (value.isError ? Number(value.judged) : 0), 0);
     /** @type {Port} */
     const port = {
       node, number: own[1], peer: peer && toEnd(peer), lid, subnet, link: text(link), read: text(read), guid: guid || node.guid,
-      label, moduleLabel, plan, values, load, physical: physical.map(text), findings: [], history: [],
+      mlxlink, label, moduleLabel, plan, values, load, physical: physical.map(text), findings: [], history: [],
       errors: text(read) === "ok" ? errors : null, status: text(read) === "failed" ? "unread" : "",
     };
     node.ports.set(port.number, port);
@@ -110,7 +112,7 @@ function unpack(data) {
   const ports = known.filter((port) => port.read !== "outside");
   return {
     ...data.about, nodes, ports, findings,
-    origins: data.about.origins.map(([flags, own]) => ({ flags, own: own && toEnd(own) })),
+    origins: data.about.origins.map(([[flags, device], own]) => ({ flags, device, own: own && toEnd(own) })),
     tiers: data.tiers.map((tier) => tier.map((index) => nodes[index])),
     hasCounters: ports.some((port) => port.read === "ok"),
     hasRates: ports.some((port) => port.load),

@@ -8,10 +8,11 @@ use super::history::length;
 use super::page::{BOLD, FAINT, Page};
 use super::{Options, Report, findings, summary, traffic};
 use crate::check::{link_text, value_text};
-use crate::graph::hops_from;
-use crate::model::text::{count, is_plain_word};
+
+use crate::model::text::count;
 use crate::model::units::{grouped, utc};
-use crate::model::{CounterSet, Coverage, Event, Node, Port, PortId, PortState, Scan};
+use crate::model::{CounterSet, Coverage, Event, EventKind, Node, Port, PortId, PortState};
+use crate::report::commands;
 use crate::state::Case;
 use crate::view::View;
 use crate::view::history::History;
@@ -44,8 +45,9 @@ pub fn render(
     findings::render(&report, checked.incidents.iter(), &mut page)?;
     findings::render_ignored(&report, &mut page)?;
     page.gap();
+    page.rows("tried", &repairs(checked, ends))?;
     page.rows("history", &timeline.map_or_else(|| history(checked, ends), latest_events))?;
-    for (purpose, lines) in commands(checked, &known) {
+    for (purpose, lines) in commands::for_cable(checked, &known) {
         page.gap();
         page.line(FAINT, &format!("# {purpose}"))?;
         lines.iter().try_for_each(|line| page.line(Style::new(), line))?;
@@ -68,23 +70,6 @@ pub fn history_line(it: &Case) -> Option<String> {
         it.summary,
         utc(at)
     ))
-}
-
-/// The scanning host's own port on one of the scan's subnets.
-pub fn local_port(scan: &Scan, subnet: u8) -> Option<NodePort<'_>> {
-    if scan.origins.len() == 1 {
-        return scan.local_port();
-    }
-    // A LID is unique only within its subnet.
-    let origin = scan.origins.get(usize::from(subnet))?;
-    scan.all_ports().find(|(_, port)| port.subnet == subnet && port.lid == origin.lid)
-}
-
-/// Such as ` -C mlx5_0 -P 1`, which sends a command through the port that this subnet was scanned from.
-pub fn local_port_flags(scan: &Scan, subnet: u8) -> String {
-    let port = scan.origins.get(usize::from(subnet)).map(|it| &it.port);
-    let port = port.filter(|it| is_plain_word(&it.device));
-    port.map(|it| format!(" -C {} -P {}", it.device, it.number)).unwrap_or_default()
 }
 
 fn describe(checked: &View, (node, port): NodePort, page: &mut Page) -> io::Result<()> {
@@ -154,6 +139,12 @@ fn shared_module(checked: &View, (node, port): NodePort) -> Option<String> {
     })
 }
 
+/// The work that was done at these ports, oldest first.
+pub fn repairs(checked: &View, ends: &[PortId]) -> Vec<String> {
+    let repairs = checked.state.repairs.iter().filter(|repair| repair.touches(ends));
+    repairs.map(|it| format!("{}: {}", utc(it.at), it.text(|end| checked.label(end)))).collect()
+}
+
 /// The past findings of these ports, whichever cable they had then. The newest comes first.
 fn history(checked: &View, ends: &[PortId]) -> Vec<String> {
     let past = checked.state.closed_cases();
@@ -165,7 +156,11 @@ fn history(checked: &View, ends: &[PortId]) -> Vec<String> {
 /// The newest comes first.
 fn latest_events(timeline: &History) -> Vec<String> {
     const MOST_EVENTS: usize = 20;
-    let mut events = timeline.events.iter().rev().filter(|it| !it.ends.is_empty());
+    let mut events = timeline
+        .events
+        .iter()
+        .rev()
+        .filter(|it| !it.ends.is_empty() && it.kind != EventKind::Repair);
     let line = |it: &Event| {
         format!("{}{}: {} {}: {}", utc(it.start), length(it), it.severity, it.kind, it.summary)
     };
@@ -174,44 +169,4 @@ fn latest_events(timeline: &History) -> Vec<String> {
         lines.push(format!("and {more} earlier events; 'ibsweep history' lists them"));
     }
     lines
-}
-
-/// Lines to paste into a shell, each set with its purpose. They hold no name from the fabric.
-fn commands(checked: &View, ends: &[NodePort]) -> Vec<(&'static str, Vec<String>)> {
-    let scan = &checked.scan;
-    let present = ends.iter().filter_map(|&(node, port)| scan.port(node.port_id(port)));
-    let present = Vec::from_iter(present.filter(|(_, port)| port.lid.is_unicast()));
-    let Some(subnet) = present.first().map(|(_, port)| port.subnet) else { return Vec::new() };
-    let evidence = present.iter().map(|(node, port)| {
-        let label = node.module_label(port.number).unwrap_or_else(|| port.number.to_string());
-        let port_flag = if node.is_switch() { format!(" -p {label}") } else { String::new() };
-        format!("mlxlink -d lid-{}{port_flag} -m -c -e", port.lid)
-    });
-    let mut commands = vec![(
-        "The module and the bit error rates, for the vendor. Check -p against the front panel:",
-        evidence.collect(),
-    )];
-
-    // The end nearer to the scanning host can still be reached once the link is down.
-    let local = local_port(scan, subnet);
-    let hops = local.map(|(node, _)| hops_from(scan, node)).unwrap_or_default();
-    let switches = present.iter().filter(|(node, _)| node.is_switch());
-    if let Some(&(_, port)) =
-        switches.min_by_key(|(node, _)| hops.get(&node.guid).unwrap_or(&usize::MAX))
-    {
-        let through = local_port_flags(scan, subnet);
-        let line =
-            |verb| vec![format!("ibportstate{through} -G {} {} {verb}", port.guid, port.number)];
-        let is_own = local
-            .is_some_and(|(node, own)| !node.is_switch() && port.peer == Some(node.port_id(own)));
-        if is_own {
-            let advice =
-                "This is the scanning host's own cable. Take it out of service from another host.";
-            commands.push((advice, Vec::new()));
-        } else {
-            let purpose = "To take the link out of service, on the host that made this scan:";
-            commands.extend([(purpose, line("disable")), ("To bring it back:", line("enable"))]);
-        }
-    }
-    commands
 }

@@ -1,5 +1,6 @@
 //! The report for a terminal: ranked incidents, or a table of ports, and then one summary line.
 
+pub mod cables;
 mod findings;
 pub mod history;
 pub mod link;

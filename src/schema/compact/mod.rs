@@ -16,7 +16,8 @@ use serde::{Deserialize, Serialize};
 use super::memory::MemoryRecord;
 use super::read::{self, LoadedPort};
 use super::records::{EndRecord, FindingRecord, NodeRecord, OriginRecord, ProblemRecord};
-use super::values::{Name, Seconds};
+use super::repairs::RepairRecord;
+use super::values::{Name, Seconds, Time};
 use super::{findings, unknown, write};
 use crate::model::{Counter, CounterSet, Coverage, Manager, PortName, Scan, Source};
 use crate::state::State;
@@ -50,10 +51,10 @@ struct Head<P> {
 /// All that a scan says of itself.
 #[derive(Serialize, Deserialize)]
 struct ScanRecord {
-    started: Timestamp,
+    started: Time<3>,
     seconds: Seconds,
     source: Source,
-    discovered: Option<Timestamp>,
+    discovered: Option<Time<3>>,
     partial: bool,
     origins: Vec<OriginRecord>,
     unscanned: Vec<PortName>,
@@ -69,10 +70,10 @@ struct ScanRecord {
 impl ScanRecord {
     fn new(scan: &Scan) -> Self {
         Self {
-            started: scan.started,
+            started: Time(scan.started),
             seconds: Seconds(scan.duration),
             source: scan.source,
-            discovered: scan.discovered,
+            discovered: scan.discovered.map(Time),
             partial: scan.is_partial(),
             origins: scan.origins.iter().map(write::origin).collect(),
             unscanned: scan.unscanned.clone(),
@@ -88,10 +89,10 @@ impl ScanRecord {
 
     fn scan(self) -> Scan {
         Scan {
-            started: self.started,
+            started: self.started.0,
             duration: self.seconds.0,
             source: self.source,
-            discovered: self.discovered,
+            discovered: self.discovered.map(|time| time.0),
             coverage: if self.partial { Coverage::Partial } else { Coverage::Whole },
             origins: self.origins.into_iter().map(read::origin).collect(),
             unscanned: self.unscanned,
@@ -127,6 +128,10 @@ pub fn encode(state: &State, mut put: impl FnMut(Part) -> Result<()>) -> Result<
     put(("baselines", packed::of_baselines(state)?))?;
     put(("increases", packed::of_increases(state)?))?;
     put(("periods", packed::of_periods(state)?))?;
+    put(("error series", packed::of_series(&state.error_series)?))?;
+    put(("phy series", packed::of_series(&state.phy_series)?))?;
+    let repairs = Vec::from_iter(state.repairs.iter().map(RepairRecord::new));
+    put(("repairs", serde_json::to_vec(&repairs)?))?;
     put(("physical", physical::encode(state)?))
 }
 
@@ -158,8 +163,12 @@ pub fn decode(need: Need, get: impl Fn(&str) -> Result<Vec<u8>>) -> Result<State
         baselines: baselines.into(),
         bit_errors: bit_errors.into(),
         periods: packed::periods(&get("periods")?, &table)?.into(),
+        error_series: packed::series(&get("error series")?)?.into(),
+        phy_series: packed::series(&get("phy series")?)?.into(),
         ..State::default()
     };
+    let repairs: Vec<RepairRecord> = serde_json::from_slice(&get("repairs")?).context("repairs")?;
+    state.repairs = Vec::from_iter(repairs.into_iter().filter_map(RepairRecord::repair)).into();
     let past: Vec<FindingRecord> =
         serde_json::from_slice(&get("past")?).context("past findings")?;
     state.past =

@@ -15,9 +15,9 @@ use serde::{Deserialize, Serialize};
 use crate::model::{
     Abilities, CableId, Capabilities, Counter, CounterSet, Counters, Counts, Description,
     DownReason, Guid, Increase, Increases, Lid, Link, Node, NodeKind, PhysicalState, Port, PortId,
-    PortNumber, PortScope, PortState, Read, Reading, Speed, Width,
+    PortNumber, PortScope, PortState, Read, Reading, Sample, Speed, Width,
 };
-use crate::state::{Baseline, Notes, Period, State, Tally};
+use crate::state::{AllSeries, Baseline, Notes, Period, Series, State, Tally};
 
 type Baselines = FxHashMap<PortId, Baseline>;
 
@@ -100,8 +100,8 @@ struct PeriodRecord {
     tallies: [TallyRecord; 2],
     rate: Rate,
     losses: u32,
-    /// Whether the link has come, was inactive, and had both its nodes stay up.
-    flags: [bool; 3],
+    /// Whether the link has come, was inactive, had both its nodes stay up, and was repaired.
+    flags: [bool; 4],
     down_reason: Option<u8>,
 }
 
@@ -349,7 +349,7 @@ pub fn of_periods(state: &State) -> Result<Vec<u8>> {
         tallies: it.ends.each_ref().map(tally),
         rate: Rate::new(it.width, it.speed),
         losses: it.losses,
-        flags: [it.has_come, it.was_inactive, it.both_stayed_up],
+        flags: [it.has_come, it.was_inactive, it.both_stayed_up, it.is_repair],
         down_reason: it.down_reason.map(|reason| reason.0),
     };
     let cables = state.periods.iter();
@@ -378,7 +378,8 @@ pub fn periods(bytes: &[u8], table: &Table) -> Result<BTreeMap<CableId, Vec<Peri
     let period = |it: PeriodRecord| {
         let [start, first_seen, end] =
             it.milliseconds.map(|it| Timestamp::from_millisecond(it).ok());
-        let ((width, speed), [has_come, was_inactive, both_stayed_up]) = (it.rate.get(), it.flags);
+        let ((width, speed), [has_come, was_inactive, both_stayed_up, is_repair]) =
+            (it.rate.get(), it.flags);
         Some(Period {
             start: start?,
             first_seen: first_seen?,
@@ -388,6 +389,7 @@ pub fn periods(bytes: &[u8], table: &Table) -> Result<BTreeMap<CableId, Vec<Peri
             speed,
             losses: it.losses,
             has_come,
+            is_repair,
             was_inactive,
             down_reason: it.down_reason.map(DownReason),
             both_stayed_up,
@@ -397,5 +399,24 @@ pub fn periods(bytes: &[u8], table: &Table) -> Result<BTreeMap<CableId, Vec<Peri
         let all =
             all.into_iter().map(period).collect::<Option<_>>().context("a time is out of range")?;
         Ok((CableId::new(ends.map(PortId::from)), all))
+    })
+}
+
+/// A port, the millisecond and the counts that its next sample starts from, and its samples.
+type SeriesRecord = (End, i64, [u64; 4], Vec<(i32, [i16; 7])>);
+
+pub fn of_series(all: &AllSeries) -> Result<Vec<u8>> {
+    // In a fixed order the part stays the same, and is not written again.
+    let all = BTreeMap::from_iter(all);
+    pack(all.into_iter().map(|(&id, it)| -> SeriesRecord {
+        let samples = it.samples.iter().map(|sample| (sample.day, sample.levels)).collect();
+        (id.into(), it.since.as_millisecond(), it.counts, samples)
+    }))
+}
+
+pub fn series(bytes: &[u8]) -> Result<AllSeries> {
+    unpack(bytes, |(port, since, counts, samples): SeriesRecord| {
+        let samples = samples.into_iter().map(|(day, levels)| Sample { day, levels }).collect();
+        Ok((port.into(), Series { samples, since: Timestamp::from_millisecond(since)?, counts }))
     })
 }

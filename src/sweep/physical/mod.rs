@@ -33,16 +33,16 @@ pub struct PhysicalScan {
 }
 
 impl PhysicalScan {
-    /// Adds the nodes of one subnet.
+    /// Adds the nodes of one subnet. `known` is the last scan, which spares some of the questions.
     pub fn read(
         &mut self,
         driver: &mut Driver,
         paths: &Paths,
         options: &Options,
-        (scan, subnet): (&Scan, u8),
+        ([scan, known], subnet): ([&Scan; 2], u8),
     ) -> Result<(), Halt> {
         let nodes = scan.nodes.iter().filter(|node| !node.is_aggregation_node());
-        let reads = nodes.filter_map(|node| NodeRead::new(scan, node, subnet));
+        let reads = nodes.filter_map(|node| NodeRead::new([scan, known], node, subnet));
         let (reads, others): (Vec<_>, Vec<_>) =
             reads.partition(|it| VENDORS.contains(&it.node.vendor_id));
         let mut job = PhysicalJob { reads, started: 0, paths, options };

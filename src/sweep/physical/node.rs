@@ -5,10 +5,14 @@ use std::collections::VecDeque;
 use super::PhysicalScan;
 use crate::engine::Failure;
 use crate::model::{
-    Fec, Medium, Node, Phy, Physical, Port, PortNumber, Problem, ProblemKind, ReadTime, Scan,
+    BitErrors, Fec, LinkStatus, Medium, Module, Node, NodeKind, Phy, Physical, Port, PortNumber,
+    Problem, ProblemKind, ReadTime, Scan,
 };
 use crate::sweep::driver::Response;
-use crate::wire::vendor::{self, GeneralInfo, Operation, Page, PortIndex, Register, VendorQuery};
+use crate::sweep::hints::has_stayed_up;
+use crate::wire::nvidia::{
+    self, ChassisPage, GeneralInfo, Operation, Page, PortIndex, Register, VendorQuery,
+};
 use crate::wire::{Reply, Status};
 
 /// A node that has answered is given up when one request stays unanswered this often.
@@ -23,6 +27,7 @@ const REASON: u16 = 0x1C;
 enum Step {
     General,
     Temperature,
+    Chassis(ChassisPage),
     IbPort(u8),
     Lanes(usize),
     Page(Page, usize),
@@ -35,7 +40,8 @@ struct PortPages<'a> {
     index: PortIndex,
     /// Why its pages cannot be trusted.
     fault: Option<String>,
-    lanes: Vec<[usize; 2]>,
+    /// What the last scan read, if the link has stayed up since.
+    earlier: Option<&'a Physical>,
     found: Physical,
 }
 
@@ -54,10 +60,14 @@ pub struct NodeRead<'a> {
 
 impl<'a> NodeRead<'a> {
     /// `None` if no port of the node on this subnet was read, and so confirmed to own its LID.
-    pub fn new(scan: &Scan, node: &'a Node, subnet: u8) -> Option<Self> {
+    /// `known` is the last scan.
+    pub fn new([scan, known]: [&'a Scan; 2], node: &'a Node, subnet: u8) -> Option<Self> {
         let has_cage = |port: &&Port| {
             port.number != PortNumber::MANAGEMENT
-                && !scan.peer(port).is_some_and(|(far, _)| far.is_aggregation_node())
+                && !scan.peer(port).is_some_and(|(far, _)| {
+                    far.is_aggregation_node()
+                        || far.kind == NodeKind::Router && far.is_joined_inside(node)
+                })
         };
         let ports = node.ports.iter().filter(|it| it.reading().is_some() && it.subnet == subnet);
         let ports = Vec::from_iter(ports.filter(has_cage).map(|port| PortPages {
@@ -69,7 +79,7 @@ impl<'a> NodeRead<'a> {
                 PortIndex::Local(1)
             },
             fault: None,
-            lanes: Vec::new(),
+            earlier: unchanged(known, node, port),
             found: Physical::default(),
         }));
         let (info, bins, problems) = Default::default();
@@ -93,6 +103,7 @@ impl<'a> NodeRead<'a> {
         let (query, place) = match *self.steps.front()? {
             Step::General => (VendorQuery::GeneralInfo, 0),
             Step::Temperature => (VendorQuery::ChipTemperature, 0),
+            Step::Chassis(page) => (VendorQuery::Chassis(page), 0),
             Step::IbPort(local) => (VendorQuery::IbPort(local), 0),
             Step::Lanes(place) => match self.ports[place].index {
                 PortIndex::Local(port) | PortIndex::Ib(port) => (VendorQuery::Lanes(port), place),
@@ -157,6 +168,12 @@ impl<'a> NodeRead<'a> {
 
     /// The state of every link comes first, since it shows whether the ports go by the right numbers.
     fn ask_for_states(&mut self) {
+        for port in &mut self.ports {
+            port.found.phy = port
+                .earlier
+                .and_then(|earlier| earlier.phy.as_ref())
+                .map(|phy| Phy { errors: BitErrors::default(), ..phy.clone() });
+        }
         self.steps.extend(self.linked().map(|place| Step::Page(Page::Operation, place)));
         self.steps.push_back(Step::CheckNumbering);
     }
@@ -164,6 +181,7 @@ impl<'a> NodeRead<'a> {
     fn check_numbering(&mut self) {
         if !self.has_asked_for_map && self.ports.iter().any(|port| port.fault.is_some()) {
             self.has_asked_for_map = true;
+            self.ports.iter_mut().for_each(|port| port.earlier = None);
             self.steps.extend((1..=LAST_LOCAL_PORT).map(Step::IbPort));
             return self.ask_for_states();
         }
@@ -180,31 +198,53 @@ impl<'a> NodeRead<'a> {
             [Step::Lanes(place), Step::Page(Page::Module, place), Step::Page(Page::Status, place)]
         };
         self.steps.extend((0..self.ports.len()).flat_map(module));
+        self.steps.extend(
+            ChassisPage::FIXED.map(Step::Chassis).into_iter().filter(|_| self.node.is_switch()),
+        );
     }
 
     fn is_due(&self, step: Step) -> bool {
         let (Step::Page(_, place) | Step::Lanes(place)) = step else {
             return step != Step::CheckNumbering;
         };
-        let PortPages { port, index, fault, found, .. } = &self.ports[place];
+        let PortPages { port, index, fault, earlier, found } = &self.ports[place];
         let (fec, is_local) =
             (found.phy.as_ref().and_then(|it| it.fec), matches!(index, PortIndex::Local(_)));
         // Once the map is known, a port that it lacks cannot be asked about.
         let is_mapped =
             is_local || self.ports.iter().all(|it| matches!(it.index, PortIndex::Ib(_)));
         match step {
-            Step::Page(Page::Operation, _) => is_mapped,
+            Step::Page(Page::Operation, _) => is_mapped && earlier.is_none(),
             _ if fault.is_some() || !is_mapped => false,
+            Step::Page(Page::HistogramBins | Page::LinkDown, _) | Step::Lanes(_)
+                if earlier.is_some() =>
+            {
+                false
+            }
             Step::Page(Page::HistogramBins, _) => self.bins_of(fec).is_none(),
             Step::Page(Page::Histogram, _) => {
-                self.bins_of(fec).is_some_and(|bins| !bins.is_empty())
+                !self.bins_at(place).is_empty()
+                    && found.phy.as_ref().is_some_and(|it| it.errors.histogram.is_empty())
             }
+            Step::Page(Page::Module, _) => found.module.is_none(),
             Step::Page(Page::Status, _) => {
-                !port.link.is_up()
-                    && found.module.as_ref().is_some_and(|it| it.medium != Medium::Unplugged)
+                port.link.is_up()
+                    || found.module.as_ref().is_some_and(|it| it.medium != Medium::Unplugged)
             }
             Step::Lanes(_) => is_local && port.link.is_up(),
             _ => true,
+        }
+    }
+
+    /// The fewest corrected symbols that each bin of a port's histogram stands for.
+    fn bins_at(&self, place: usize) -> Vec<u8> {
+        let PortPages { earlier, found, .. } = &self.ports[place];
+        match earlier.and_then(|it| it.phy.as_ref()) {
+            Some(phy) if phy.bins.is_empty() => (0..).take(phy.errors.histogram.len()).collect(),
+            Some(phy) => phy.bins.clone(),
+            None => {
+                self.bins_of(found.phy.as_ref().and_then(|it| it.fec)).unwrap_or_default().into()
+            }
         }
     }
 
@@ -223,17 +263,25 @@ impl<'a> NodeRead<'a> {
                     self.ask_for_states();
                 }
             }
-            (Step::Temperature, Some(info)) => {
-                info.firmware.celsius = Some(vendor::parse_temperature(data))
+            (Step::Temperature, Some(info)) => nvidia::parse_temperature(data, &mut info.firmware),
+            (Step::Chassis(page), Some(info)) => {
+                let chassis = info.firmware.chassis.get_or_insert_default();
+                page.parse(data, chassis);
+                let fans = chassis.fans.iter().filter(|_| page == ChassisPage::Fans);
+                self.steps.extend(fans.map(|fan| Step::Chassis(ChassisPage::FanSpeed(fan.number))));
             }
             (Step::IbPort(local), _) => {
-                let number = vendor::parse_ib_port(data).map(PortNumber);
+                let number = nvidia::parse_ib_port(data).map(PortNumber);
                 let mut ports = self.ports.iter_mut().filter(|it| Some(it.port.number) == number);
                 if let Some(port) = ports.find(|it| matches!(it.index, PortIndex::Ib(_))) {
                     port.index = PortIndex::Local(local);
                 }
             }
-            (Step::Lanes(place), _) => self.ports[place].lanes = vendor::parse_lanes(data),
+            (Step::Lanes(place), _) => {
+                if let Some(phy) = &mut self.ports[place].found.phy {
+                    phy.module_lanes = Some(nvidia::parse_lanes(data));
+                }
+            }
             (Step::Page(page, place), _) => self.record_page(page, place, data),
             _ => {}
         }
@@ -242,36 +290,53 @@ impl<'a> NodeRead<'a> {
     fn record_page(&mut self, page: Page, place: usize, data: &Register) {
         let Some(info) = &self.info else { return };
         let fec = self.ports[place].found.phy.as_ref().and_then(|phy| phy.fec);
-        let bins = self.bins_of(fec).unwrap_or_default().to_vec();
-        let PortPages { port, fault, lanes, found, .. } = &mut self.ports[place];
+        let bins = if page == Page::Histogram { self.bins_at(place) } else { Vec::new() };
+        let PortPages { port, index, fault, earlier, found } = &mut self.ports[place];
         let width = usize::from(port.link.width.and_then(|width| width.lanes()).unwrap_or(0));
         match (page, &mut found.phy) {
             (Page::Operation, phy) => {
                 let operation = Operation::parse(data);
-                *phy = Some(Phy { fec: Some(operation.fec), ..Phy::default() });
+                let module_lanes = matches!(index, PortIndex::Local(_)).then(Vec::new);
+                *phy = Some(Phy { fec: Some(operation.fec), module_lanes, ..Phy::default() });
                 *fault = (!operation.agrees_with(&port.link)).then(|| {
                     "physical layer: the firmware gives another state, speed or width than PortInfo, so its values are dropped".into()
                 });
             }
             (Page::Statistics, Some(phy)) => {
-                vendor::parse_statistics(data, width, info.has_effective_errors, phy)
+                nvidia::parse_statistics(data, width, info.has_effective_errors, phy);
+                let before = earlier.and_then(|it| it.phy.as_ref()).map(|it| &it.errors);
+                // Without a new error, no codeword can have needed correction.
+                if let Some(before) = before.filter(|it| it.raw == phy.errors.raw) {
+                    phy.errors.histogram.clone_from(&before.histogram);
+                }
+                // A passive cable measures nothing, so it has nothing new to tell.
+                let is_passive =
+                    |module: &&Module| module.sensors.iter().all(|it| it.values.is_empty());
+                found.module =
+                    earlier.and_then(|it| it.module.as_ref()).filter(is_passive).cloned();
             }
-            (Page::HistogramBins, _) => self.bins.push((fec, vendor::parse_bins(data))),
+            (Page::HistogramBins, _) => self.bins.push((fec, nvidia::parse_bins(data))),
             (Page::Histogram, Some(phy)) => {
-                phy.errors.histogram = vendor::parse_histogram(data, bins.len());
+                phy.errors.histogram = nvidia::parse_histogram(data, bins.len());
                 phy.bins =
                     if bins.iter().copied().eq(0..bins.len() as u8) { Vec::new() } else { bins };
             }
-            (Page::LinkDown, Some(phy)) => phy.down_reason = vendor::parse_down_reason(data),
-            (Page::Module, _) => {
+            (Page::LinkDown, Some(phy)) => phy.down_reason = nvidia::parse_down_reason(data),
+            (Page::Module, phy) => {
+                let mut lanes =
+                    phy.as_ref().and_then(|it| it.module_lanes.clone()).unwrap_or_default();
                 if lanes.is_empty() {
                     let first = self.node.first_module_lane(info.device_id, port.number);
-                    *lanes =
-                        first.into_iter().flat_map(|it| it..it + width).map(|it| [it; 2]).collect();
+                    lanes.extend(
+                        first.into_iter().flat_map(|it| it..it + width).map(|it| [it as u8; 2]),
+                    );
                 }
-                found.module = vendor::parse_module(data, &std::mem::take(lanes));
+                found.module = nvidia::parse_module(data, &lanes);
             }
-            (Page::Status, _) => found.status = Some(vendor::parse_status(data)),
+            (Page::Status, _) => {
+                let is_notable = |status: &LinkStatus| status.code != 0 || !port.link.is_up();
+                found.status = Some(nvidia::parse_status(data)).filter(is_notable);
+            }
             _ => {}
         }
     }
@@ -300,4 +365,18 @@ impl<'a> NodeRead<'a> {
         let (node, message) = (Some(self.node.guid), format!("physical layer: {cause}"));
         self.problems.push(Problem { node, port: None, kind: ProblemKind::Details, message });
     }
+}
+
+/// What the last scan read of a port whose counters prove that its link has stayed up since. Its
+/// FEC mode, its lanes and the reason for its last link-down cannot have changed.
+fn unchanged<'a>(known: &'a Scan, node: &Node, port: &Port) -> Option<&'a Physical> {
+    let (_, before) = known.port(node.port_id(port))?;
+    // A switch that goes by local port numbers must be asked for them again.
+    let has_number = !node.is_switch() || before.phy()?.module_lanes.is_none();
+    let is_same = (before.peer, before.link) == (port.peer, port.link) && port.link.is_up();
+    let has_stayed_up = has_stayed_up(port, before.reading()?, port.reading()?);
+    before
+        .physical
+        .as_deref()
+        .filter(|it| it.phy.is_some() && has_number && is_same && has_stayed_up)
 }

@@ -1,7 +1,7 @@
 //! Reading the physical layer gently. `tests/it/physical.rs` has what is read and made of it.
 
 use super::*;
-use crate::wire::vendor::{Page, VendorQuery};
+use crate::wire::nvidia::{Page, VendorQuery};
 
 fn with_phy() -> Options {
     Options { phy: true, ..Options::default() }
@@ -28,8 +28,12 @@ fn a_node_gets_one_request_at_a_time_with_modules_last_and_a_slow_one_holds_up_n
 
     let (own, others): (Vec<_>, Vec<_>) =
         lab.log().into_iter().filter(is_vendor).partition(|it| it.goes_to(slow));
-    let modules = Vec::from_iter(own.iter().skip_while(|seen| !reads_module(seen)));
-    assert!(modules.len() == 23 && modules.iter().all(|seen| reads_module(seen)));
+    let reads_errors = |it: &Seen| {
+        matches!(it.query, Query::Vendor(VendorQuery::Port(Page::Statistics | Page::Histogram, _)))
+    };
+    assert!(!own.iter().skip_while(|seen| !reads_module(seen)).any(reads_errors));
+    let modules = Vec::from_iter(own.iter().filter(|seen| reads_module(seen)));
+    assert_eq!(modules.len(), 23);
     assert!(modules.array_windows().all(|[a, b]| b.at - a.at >= delay));
     assert!(others.iter().all(|seen| seen.at < modules[2].at));
 }

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::fabric::{Fabric, Optics, SimPort};
-use crate::model::{BitErrors, Fec, Firmware, Medium, Module, Sensor, Speed};
+use crate::model::{BitErrors, Chassis, Fan, Fec, Firmware, Medium, Module, Sensor, Speed, Supply};
 use crate::wire::Status;
-use crate::wire::vendor::*;
+use crate::wire::nvidia::*;
 
 const RS_544_514: Fec = Fec(7);
 const BINS: usize = 16;
@@ -40,7 +40,8 @@ impl Fabric {
                 }
                 .emit());
             }
-            VendorQuery::ChipTemperature => return Ok(emit_temperature(54.0)),
+            VendorQuery::ChipTemperature => return Ok(emit_temperature(54.0, 105.0)),
+            VendorQuery::Chassis(page) if node.is_switch() => return Ok(page.emit(&chassis(at))),
             VendorQuery::Port(page, PortIndex::Local(1)) if !node.is_switch() => (page, at),
             VendorQuery::Port(page, PortIndex::Ib(port))
                 if (1..=node.device.port_count).contains(&port) =>
@@ -79,6 +80,18 @@ impl Fabric {
             symbol: Some((symbol_rate * bits) as u64),
             histogram: (0..=worst_codeword).map(|index| bin(index) as u64).collect(),
         }
+    }
+}
+
+fn chassis(at: SimPort) -> Chassis {
+    let fan =
+        |number| Fan { number, rpm: Some(6700 - 800 * u16::from(number % 2)), ..Fan::default() };
+    let supply = |number| Supply { number, watts: Some(290), ..Supply::default() };
+    Chassis {
+        serial_number: format!("SIM{:03}", at.node.0),
+        part_number: "SIM-HDR-40".into(),
+        fans: (1..=12).map(fan).collect(),
+        supplies: (1..=2).map(supply).collect(),
     }
 }
 

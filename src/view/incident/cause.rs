@@ -5,12 +5,15 @@ use std::mem::discriminant;
 use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::{Guid, Kind, Manager, Node, PortId, PortNumber};
+use crate::model::{Guid, Kind, Manager, Node, PortId, PortNumber, Topic};
 use crate::state::Case;
 use crate::view::View;
 
 /// From this many hosts on, what they all did at one time is one incident.
 const MANY_HOSTS: usize = 3;
+
+/// From this many hot modules on, the fault is their switch's. Two may be the ports of one module.
+const MANY_HOT_MODULES: usize = 3;
 
 /// What happened to a switch or a host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,6 +34,10 @@ pub enum Cause {
     NoManager,
     /// With the GUID of its chassis.
     Switch(NodeEvent, Guid),
+    /// A switch or its modules are too hot, or a fan of it has failed. With its chassis, as is the next.
+    Cooling(Guid),
+    /// Every chip of a switch tells of the same power supplies.
+    Supply(Guid),
     ManyHosts(NodeEvent),
     /// With the lowest GUID among the host's adapters that it happened to.
     Host(NodeEvent, Guid),
@@ -49,6 +56,8 @@ pub struct Causes<'a> {
     recabled: [FxHashSet<PortId>; 2],
     /// The adapters of the hosts to which something happened as a whole.
     hosts: FxHashMap<(NodeEvent, Guid), Cause>,
+    /// The switches that have too little cooling, by their chassis.
+    hot: FxHashSet<Guid>,
 }
 
 impl<'a> Causes<'a> {
@@ -65,6 +74,7 @@ impl<'a> Causes<'a> {
                 ends(&[Kind::LinkUnexpected, Kind::AdapterReplaced]),
             ],
             hosts: FxHashMap::default(),
+            hot: hot_switches(view),
         };
         causes.hosts = causes.find_hosts();
         causes
@@ -76,6 +86,14 @@ impl<'a> Causes<'a> {
         match finding.kind {
             Kind::LinkMissing if finding.ends.iter().any(|end| self.view.is_cut_off(end.node)) => {
                 Some(Cause::CutOff)
+            }
+            _ if let Some(chassis) =
+                lacks_cooling(self.view, finding).filter(|it| self.hot.contains(it)) =>
+            {
+                Some(Cause::Cooling(chassis))
+            }
+            Kind::Chassis if finding.topic == Some(Topic::Supply) => {
+                Some(Cause::Supply(self.view.node(finding.ends.first()?.node)?.chassis()))
             }
             Kind::SubnetManager => Some(Cause::NoManager),
             Kind::LinkNotActive if lacks_manager => Some(Cause::NoManager),
@@ -204,6 +222,23 @@ impl<'a> Causes<'a> {
         let causes = hosts.values().filter_map(|adapters| Some((adapters, cause(adapters)?)));
         causes.flat_map(|(adapters, cause)| adapters.iter().map(move |&it| (it, cause))).collect()
     }
+}
+
+/// The chassis of the switch at which a finding shows heat or a failed fan.
+fn lacks_cooling(view: &View, finding: &Case) -> Option<Guid> {
+    let node = view.node(finding.ends.first()?.node).filter(|node| node.is_switch())?;
+    matches!(finding.topic, Some(Topic::Heat | Topic::Fan)).then(|| node.chassis())
+}
+
+fn hot_switches(view: &View) -> FxHashSet<Guid> {
+    let mut signs = FxHashMap::<_, usize>::default();
+    for (chassis, kind) in
+        view.standing().filter_map(|it| Some((lacks_cooling(view, it)?, it.kind)))
+    {
+        *signs.entry(chassis).or_default() +=
+            if kind == Kind::Chassis { MANY_HOT_MODULES } else { 1 };
+    }
+    signs.into_iter().filter(|(_, signs)| *signs >= MANY_HOT_MODULES).map(|it| it.0).collect()
 }
 
 /// The cause of an incident with these members. `None` if they are all on one cable.

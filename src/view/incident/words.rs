@@ -8,7 +8,9 @@ use super::Incident;
 use super::cause::{Cause, NodeEvent};
 use crate::model::text::{count, first_few};
 use crate::model::units::utc;
-use crate::model::{Counter, CounterSet, Guid, Kind, Node, Status, hostlist, managed_host_name};
+use crate::model::{
+    Counter, CounterSet, Guid, Kind, Node, Status, Topic, hostlist, managed_host_name,
+};
 use crate::state::Case;
 use crate::view::View;
 
@@ -32,6 +34,7 @@ impl Incident {
                 NodeEvent::Appeared => "host-appeared",
                 NodeEvent::Restarted | NodeEvent::RestartedOnce => "host-restarted",
             },
+            Some(Cause::Cooling(_)) => "switch-hot",
             Some(Cause::Swapped(_)) => "cables-swapped",
             Some(Cause::CutOff) => "scanner-cut-off",
             Some(Cause::NoManager) => Kind::SubnetManager.name(),
@@ -43,7 +46,11 @@ impl Incident {
     pub fn title(&self, view: &View) -> String {
         match self.cause {
             None if self.worst(view).kind == Kind::SubnetManager => NO_MANAGER.to_owned(),
-            None | Some(Cause::Planes(..)) => {
+            Some(Cause::Cooling(chassis)) => {
+                let names = self.switches(view, chassis);
+                format!("switch {} has too little cooling", first_few(&names))
+            }
+            None | Some(Cause::Planes(..) | Cause::Supply(_)) => {
                 let kind = self.worst(view).kind;
                 let cables = self.members(view).filter(|finding| finding.kind == kind);
                 let place = match cables.min_by_key(|it| it.cable()).map(|it| &it.ends[..]) {
@@ -58,8 +65,8 @@ impl Incident {
             Some(Cause::CutOff) => {
                 "the scanning host is cut off from most of the subnet".to_owned()
             }
-            Some(Cause::Switch(event, chassis)) if chassis.is_stand_in() => {
-                let names = self.switches(view, event, chassis);
+            Some(Cause::Switch(_, chassis)) if chassis.is_stand_in() => {
+                let names = self.switches(view, chassis);
                 format!("no switch is named {}, as the plan has it", first_few(&names))
             }
             Some(Cause::Switch(event, chassis)) => {
@@ -69,7 +76,7 @@ impl Incident {
                     NodeEvent::Restarted => "restarted",
                     NodeEvent::RestartedOnce => "has restarted or was cleared at some time",
                 };
-                match &self.switches(view, event, chassis)[..] {
+                match &self.switches(view, chassis)[..] {
                     [one] => format!("switch {one} {what}"),
                     many => format!("switches {} are gone", first_few(many)),
                 }
@@ -133,6 +140,16 @@ impl Incident {
                 "The switch is off or hung, or every link to it is down.",
                 "Check the switch's power and console. If it was removed or replaced, use --accept.",
             ),
+            Some(Cause::Cooling(_)) => {
+                let of_fan = self.members(view).find(|it| it.topic == Some(Topic::Fan));
+                let cause = "Many of its modules are too hot at once, so the fault is not in them.";
+                let cause = of_fan.map_or(cause.into(), |it| {
+                    format!("Its modules are too hot, and {}.", it.summary)
+                });
+                let action =
+                    "Check the switch's fans and the air that it draws in. Swap no module.".into();
+                return Advice { cause, action };
+            }
             Some(Cause::CutOff) => (
                 "These links are down, or the switches at their far ends are. What lies behind them may well be healthy.",
                 "Check these links, or scan from a host on the other side.",
@@ -199,14 +216,16 @@ impl Incident {
         let (worst, status) = (self.worst(view), self.status(view));
         let began = utc(self.members(view).map(|finding| finding.first_seen).min()?);
         let is_just_found = status == Status::New && worst.first_seen >= view.state.now();
+        let relapse = worst.relapse_text().filter(|_| !self.is_group());
         let age = match status {
+            _ if is_just_found && relapse.is_some() => return relapse,
             _ if is_just_found && view.has_only_news => return None,
             _ if is_just_found => status.to_string(),
             Status::Ongoing if self.is_open(view) => format!("open since {began}"),
             _ => format!("{status}, first seen {began}"),
         };
         let counted = if self.is_group() { None } else { view.counted_since_start(worst) };
-        Some(age + &counted.map(|text| format!("; {text}")).unwrap_or_default())
+        Some(Vec::from_iter([age].into_iter().chain(relapse).chain(counted)).join("; "))
     }
 
     /// Whether it rests on lifetime totals alone, and so may be long over.
@@ -221,12 +240,12 @@ impl Incident {
     }
 
     /// The names of the switches that the event happened to. The chips of a chassis have one name.
-    fn switches(&self, view: &View, event: NodeEvent, chassis: Guid) -> Vec<String> {
+    fn switches(&self, view: &View, chassis: Guid) -> Vec<String> {
         let ends = self.members(view).flat_map(|finding| &finding.ends);
         let nodes = ends.filter_map(|end| view.node(end.node)).filter(|node| node.is_switch());
         let mut chips = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for node in nodes.filter(|node| match event {
-            NodeEvent::Gone(_) => view.nodes.is_gone(node.guid),
+        for node in nodes.filter(|node| match self.cause {
+            Some(Cause::Switch(NodeEvent::Gone(_), _)) => view.nodes.is_gone(node.guid),
             _ => node.chassis() == chassis,
         }) {
             chips.entry(node.chassis()).or_default().insert(node.guid, node);

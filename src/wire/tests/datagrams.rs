@@ -251,7 +251,7 @@ fn a_traced_packet_is_its_datagram_without_any_key() {
         Query::Directed(Route::LOCAL, SmpAttribute::NodeInfo),
         port_info,
         Query::PathTable { prefix: 1, port: Guid(2) },
-        Query::Vendor(crate::wire::vendor::VendorQuery::GeneralInfo),
+        Query::Vendor(crate::wire::nvidia::VendorQuery::GeneralInfo),
     ] {
         assert_eq!(traced(query.emit(ID, keys)), [query.emit(ID, Keys::default())], "{query:?}");
     }

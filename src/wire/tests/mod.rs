@@ -5,8 +5,8 @@
 mod attributes;
 mod counters;
 mod datagrams;
+mod nvidia;
 mod properties;
-mod vendor;
 
 /// `N` zero bytes, with the given hex written at the given byte offsets.
 fn bytes<const N: usize>(parts: &[(usize, &str)]) -> [u8; N] {

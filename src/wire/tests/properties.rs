@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 
 use crate::model::{Counter, Guid, PortNumber};
 use crate::wire::bits::Bits;
-use crate::wire::vendor::{Page, PortIndex, VendorQuery};
+use crate::wire::nvidia::{ChassisPage, Page, PortIndex, VendorQuery};
 use crate::wire::*;
 
 /// Mostly zeros and ones, as in real datagrams, so that checks are passed as well as failed.
@@ -51,8 +51,10 @@ fn vendor_query(page: usize, is_local: bool, port: u8, bits: u64) -> VendorQuery
         VendorQuery::ChipTemperature,
         VendorQuery::IbPort(port),
         VendorQuery::Lanes(port),
+        VendorQuery::Chassis(ChassisPage::FanSpeed(port)),
+        VendorQuery::Chassis(ChassisPage::FIXED[page % 4]),
     ];
-    others.get(bits as usize % 8).copied().unwrap_or(VendorQuery::Port(Page::ALL[page], index))
+    others.get(bits as usize % 12).copied().unwrap_or(VendorQuery::Port(Page::ALL[page], index))
 }
 
 proptest! {
@@ -94,9 +96,16 @@ proptest! {
         mad[12..16].fill(0);
         mad[24..32].fill(0);
         (mad[37], mad[38]) = (0, mad[38] & !0x40);
+                // So may the number of the fan whose speed is asked for.
+        if mad[22..24] == [0x90, 0x03] { mad[36] = 0; }
         let listed = [
             ("0017 0000 0000 0000", ""),
             ("0051 0000 0000 900a", ""),
+            ("0051 0000 0000 9001", ""),
+            ("0051 0000 0000 9003", ""),
+            ("0051 0000 0000 9007", ""),
+            ("0051 0000 0000 900d", ""),
+            ("0051 0000 0000 9021", ""),
             ("0051 0000 0000 500a", ""),
             ("0051 0000 0000 5002", ""),
             ("0051 0000 0000 503e", ""),

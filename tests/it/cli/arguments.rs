@@ -70,7 +70,7 @@ fn wrong_arguments_give_status_2_and_name_the_cause() {
         assert_eq!(run.stdout, "", "{run}");
     }
     for (line, cause) in [
-        ("show", "<SCAN>"),
+        ("show", "there is no store"),
         ("show absent", "cannot read absent"),
         ("show f --output f", "would overwrite f"),
         ("show f -k", "unexpected argument '-k'"),

@@ -108,7 +108,7 @@ fn the_dialog_has_the_work_order_and_closes_on_a_single_click_outside_it() {
         assert!(copied.contains(text), "{text} is not in {copied}");
     }
     assert!(
-        lines.count() == 11 && copied.contains("no other link joins leaf2 and spine0"),
+        lines.count() == 12 && copied.contains("no other link joins leaf2 and spine0"),
         "{order}"
     );
     for (from, to, nth) in [([5, 5], [5, 5], 2), ([650, 400], [5, 5], 1)] {

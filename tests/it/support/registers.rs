@@ -25,6 +25,8 @@ pub struct End {
     pub histogram: [u64; 8],
     /// One bit for each speed, from SDR.
     pub speed: u64,
+    /// The mode of error correction. The default retransmits, and 9 is the same without that.
+    pub fec: u64,
     /// The troubleshooting page's opcode.
     pub status: u64,
     /// Why the link last fell.
@@ -50,6 +52,7 @@ impl Default for End {
             symbol_errors: 0,
             histogram: [1_000_000_000_000, 10_000_000, 8000, 170, 3, 0, 0, 0],
             speed: 0x80,
+            fec: 14,
             status: 0,
             down_reason: 0,
             is_copper: false,
@@ -126,7 +129,7 @@ fn write_port(folder: &Path, port: u8, is_switch: bool, end: &End) {
     let operation = Image::EMPTY
         .with(0x08, 4, &[0x10_0000, 0x0300_0700])
         .with(0x1C, 2, &[4, end.speed])
-        .with(0x24, 2, &[14]);
+        .with(0x24, 2, &[end.fec]);
     let bins = Image::EMPTY.with(0, 4, &[0x2000_0000, 0x8_0000]).with(
         0x10,
         4,
@@ -167,7 +170,43 @@ fn write_device(folder: &Path, is_switch: bool, uptime: u64, build: u64) {
         general.with(0x44, 4, &version).with(0x80, 4, &capabilities).0,
     )
     .unwrap();
-    fs::write(folder.join("900a"), Image::EMPTY.with(0x06, 2, &[52 * 8]).0).unwrap();
+}
+
+/// The health of a switch. The default is a healthy one that is not managed.
+pub struct Chassis {
+    /// The chip's temperature. Its limit is 105.
+    pub celsius: u64,
+    /// By tachometer, from 1. A fan is too slow below 4,000.
+    pub rpm: Vec<u64>,
+    /// The first word of each supply's record.
+    pub supplies: [u64; 2],
+}
+
+impl Default for Chassis {
+    fn default() -> Self {
+        Self { celsius: 52, rpm: [6750, 5950].repeat(7), supplies: [0x5000_0010, 0x5100_0010] }
+    }
+}
+
+fn write_chassis(folder: &Path, is_switch: bool, it: &Chassis) {
+    let write = |name: &str, image: Image| fs::write(folder.join(name), image.0).unwrap();
+    write("900a", Image::EMPTY.with(0x06, 2, &[it.celsius * 8]).with(0x0E, 2, &[105 * 8]));
+    if !is_switch {
+        return;
+    }
+    let fans = || it.rpm.iter().zip(1..);
+    let mask = |below| fans().filter(|(rpm, _)| **rpm < below).map(|(_, number)| 1 << number).sum();
+    write("9001", Image::EMPTY.with(0x04, 2, &[mask(u64::MAX)]));
+    write("9007", Image::EMPTY.with(0x00, 2, &[mask(4000)]));
+    fans().for_each(|(&rpm, number)| {
+        write(&format!("9003-{number}"), Image::EMPTY.with(0x06, 2, &[rpm]))
+    });
+    let record = |word| if word == 0 { [0; 3] } else { [word, 2, 0x8000_0124] };
+    write(
+        "900d",
+        Image::EMPTY.with(0, 4, &record(it.supplies[0])).with(0x50, 4, &record(it.supplies[1])),
+    );
+    write("9021", Image::EMPTY.text(0, "SW1234").text(0x20, "EX-NDR-64"));
 }
 
 impl Lab {
@@ -178,6 +217,7 @@ impl Lab {
             let folder = root.join(model);
             fs::create_dir_all(&folder).unwrap();
             write_device(&folder, is_switch, 1_000_000, 1024);
+            write_chassis(&folder, is_switch, &Chassis::default());
             (1..=ports).for_each(|port| write_port(&folder, port, is_switch, &End::default()));
         }
         fs::write(root.join("switch/switch"), "").unwrap();
@@ -201,6 +241,12 @@ impl Lab {
     pub fn set_device(&self, node: &str, uptime: u64, build: u64) {
         let (folder, is_switch) = self.registers_of(node);
         write_device(&folder, is_switch, uptime, build);
+    }
+
+    /// Sets a node's temperature, and a switch's fans and supplies.
+    pub fn set_chassis(&self, node: &str, chassis: Chassis) {
+        let (folder, is_switch) = self.registers_of(node);
+        write_chassis(&folder, is_switch, &chassis);
     }
 
     /// Gives a node a `key`, or makes it `dbm-only` or `local-ports-only`.

@@ -11,7 +11,10 @@ fn the_work_order_has_both_ends_and_commands_that_reach_the_port() {
     let lid = site.0.lid("leaf0", 7);
     let parts = ["leaf0 port 7 <-> spine0 port 2", "SymbolErrorCounter 5,000", "link-errors"];
     assert_has(&run.stdout, &parts);
-    assert_has(&run.stdout, &["1 other link joins", &format!("\nmlxlink -d lid-{lid} -p 7 ")]);
+    assert_has(
+        &run.stdout,
+        &["1 other link joins", &format!("\nmlxlink -d lid-{lid},ibsim0,1 -p 7 ")],
+    );
 
     // The spine's end is the one that stays in reach.
     let line = run.stdout.lines().find(|line| line.ends_with(" 2 disable")).expect(&run.stdout);

@@ -1,13 +1,15 @@
 //! NVIDIA's management class 0x0A: GeneralInfo, and registers by AccessRegisterGMP.
 //!
 //! A Get in this class can clear counters or switch a module's page, by one bit of its payload. So
-//! [`VendorQuery`] lists every request that can be made, and holds nothing but port numbers. Layouts
+//! [`VendorQuery`] lists every request that can be made, and holds nothing but the numbers of ports and fans. Layouts
 //! follow mstflint's `register_access_table.adb`, and count from the start of the register.
 
+mod chassis;
 mod general;
 mod module;
 mod port;
 
+pub use chassis::ChassisPage;
 pub use general::{GeneralInfo, emit_temperature, parse_temperature};
 pub use module::{emit_module, parse_module};
 pub use port::*;
@@ -31,6 +33,7 @@ const PDDR: u32 = 0x5031;
 const PPHCR: u32 = 0x503E;
 const MTMP: u32 = 0x900A;
 
+const TACHOMETER: Bits = field(0x00, 31, 24);
 const PORT: Bits = field(0x00, 23, 16);
 /// 1 if the port goes by its InfiniBand number.
 const NUMBERING: Bits = field(0x00, 15, 14);
@@ -49,6 +52,7 @@ const fn field(word: usize, high: usize, low: usize) -> Bits {
 pub enum VendorQuery {
     GeneralInfo,
     ChipTemperature,
+    Chassis(ChassisPage),
     /// Which InfiniBand port this local port is.
     IbPort(u8),
     /// Which lanes of its module this local port uses.
@@ -105,6 +109,7 @@ impl VendorQuery {
         match self {
             Self::GeneralInfo => (GENERAL_INFO, 0),
             Self::ChipTemperature => (ACCESS_REGISTER, MTMP),
+            Self::Chassis(page) => (ACCESS_REGISTER, page.register()),
             Self::IbPort(_) => (ACCESS_REGISTER, PLIB),
             Self::Lanes(_) => (ACCESS_REGISTER, PMLP),
             Self::Port(page, _) => (ACCESS_REGISTER, page.place().0),
@@ -115,7 +120,8 @@ impl VendorQuery {
     pub(super) fn emit(self, data: &mut [u8]) {
         let register = &mut data[REGISTER..];
         match self {
-            Self::GeneralInfo | Self::ChipTemperature => {}
+            Self::Chassis(ChassisPage::FanSpeed(number)) => TACHOMETER.set(register, number),
+            Self::GeneralInfo | Self::ChipTemperature | Self::Chassis(_) => {}
             Self::IbPort(port) | Self::Lanes(port) => PORT.set(register, port),
             Self::Port(page, index @ (PortIndex::Local(port) | PortIndex::Ib(port))) => {
                 let (_, picker, value) = page.place();
@@ -130,12 +136,14 @@ impl VendorQuery {
     /// The queries that could have made a request with this attribute.
     pub(super) fn candidates(data: &[u8]) -> impl Iterator<Item = Self> {
         let port = PORT.get(&data[REGISTER..]) as u8;
+        let fan = ChassisPage::FanSpeed(TACHOMETER.get(&data[REGISTER..]) as u8);
         let indices = [PortIndex::Local(port), PortIndex::Ib(port)];
         let pages =
             Page::ALL.into_iter().flat_map(move |page| indices.map(|it| Self::Port(page, it)));
         [Self::GeneralInfo, Self::ChipTemperature, Self::IbPort(port), Self::Lanes(port)]
             .into_iter()
             .chain(pages)
+            .chain(ChassisPage::FIXED.into_iter().chain([fan]).map(Self::Chassis))
     }
 
     /// Where the answer starts within the attribute.

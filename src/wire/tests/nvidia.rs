@@ -2,7 +2,7 @@
 
 use super::bytes;
 use crate::model::{DownReason, Fec, Medium, ModuleMonitor, Phy, Speed};
-use crate::wire::vendor::*;
+use crate::wire::nvidia::*;
 use crate::wire::{Keys, Query, TransactionId};
 
 #[test]
@@ -74,7 +74,9 @@ fn state_statistics_and_reasons() {
     assert_eq!(parse_down_reason(&bytes(&[(0x14, "0000007b")])), Some(DownReason(123)));
     assert_eq!(parse_status(&bytes(&[(0x0C, "00000406"), (0x14, "486f7400ff")])).advice, "Hot");
     assert_eq!(parse_lanes(&bytes(&[(0, "80000002 07040000 06050000")])), [[4, 7], [5, 6]]);
-    assert_eq!(parse_temperature(&bytes(&[(4, "0000ffec")])), -2.5);
+    let mut firmware = crate::model::Firmware::default();
+    parse_temperature(&bytes(&[(4, "0000ffec"), (0x0C, "00000348")]), &mut firmware);
+    assert_eq!((firmware.celsius, firmware.celsius_limit), (Some(-2.5), Some(105.0)));
 }
 
 #[test]

@@ -22,6 +22,7 @@ const PROCESSES: [(u64, u8); 3] = [(3, 16), (4, 7), (5, 5)];
 
 /// In eighths of a degree.
 const TEMPERATURE: Bits = field(0x04, 15, 0);
+const ALARM_ABOVE: Bits = field(0x0C, 15, 0);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct GeneralInfo {
@@ -67,13 +68,15 @@ impl GeneralInfo {
     }
 }
 
-/// In °C.
-pub fn parse_temperature(data: &Register) -> f32 {
-    f32::from(TEMPERATURE.get(data) as i16) / 8.0
+/// Fills in the chip's temperature and its limit. A chip that has no limit gives 0.
+pub fn parse_temperature(data: &Register, firmware: &mut Firmware) {
+    let [now, limit] = [TEMPERATURE, ALARM_ABOVE].map(|it| f32::from(it.get(data) as i16) / 8.0);
+    (firmware.celsius, firmware.celsius_limit) = (Some(now), Some(limit).filter(|&it| it > 0.0));
 }
 
-pub fn emit_temperature(celsius: f32) -> Register {
+pub fn emit_temperature(celsius: f32, limit: f32) -> Register {
     let mut data = [0; _];
     TEMPERATURE.set(&mut data, (celsius * 8.0) as i16 as u16);
+    ALARM_ABOVE.set(&mut data, (limit * 8.0) as i16 as u16);
     data
 }

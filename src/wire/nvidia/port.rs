@@ -176,10 +176,10 @@ pub fn parse_ib_port(data: &Register) -> Option<u8> {
 }
 
 /// For each lane of a port, the module's lane that sends and the one that receives.
-pub fn parse_lanes(data: &Register) -> Vec<[usize; 2]> {
+pub fn parse_lanes(data: &Register) -> Vec<[u8; 2]> {
     let lane = |lane: usize| {
-        let [tx, rx] = [(19, 16), (27, 24)]
-            .map(|(high, low)| field(4 + 4 * lane, high, low).get(data) as usize);
+        let [tx, rx] =
+            [(19, 16), (27, 24)].map(|(high, low)| field(4 + 4 * lane, high, low).get(data) as u8);
         [tx, if RX_LANES_DIFFER.get(data) == 1 { rx } else { tx }]
     };
     (0..MOST_LANES.min(LANE_COUNT.get(data) as usize)).map(lane).collect()

@@ -43,7 +43,7 @@ fn limits(word: usize) -> [Bits; 2] {
 
 /// `lanes` are the module's lanes that this port sends and receives on, since both ports of a
 /// twin-port module answer for all of it. `None` if the firmware does not know what is there.
-pub fn parse_module(data: &Register, lanes: &[[usize; 2]]) -> Option<Module> {
+pub fn parse_module(data: &Register, lanes: &[[u8; 2]]) -> Option<Module> {
     // These form factors follow CMIS, which codes technology and length differently from SFF-8636.
     let is_cmis = matches!(FORM.get(data), 5..=8 | 10);
     let is_copper = match TECHNOLOGY.get(data) {
@@ -78,7 +78,7 @@ fn sensor(
     data: &Register,
     monitor: (ModuleMonitor, Bits, usize, u8),
     medium: Medium,
-    lanes: &[[usize; 2]],
+    lanes: &[[u8; 2]],
 ) -> Sensor {
     let (monitor, first, word, bit) = monitor;
     // Old firmware answers in whole dBm even when asked for microwatts. The receiver's limits show
@@ -99,9 +99,10 @@ fn sensor(
     let places = match monitor {
         ModuleMonitor::Temperature | ModuleMonitor::Supply => vec![0],
         _ if medium == Medium::Copper => Vec::new(),
-        _ => {
-            lanes.iter().map(|lane| lane[usize::from(monitor == ModuleMonitor::RxPower)]).collect()
-        }
+        _ => lanes
+            .iter()
+            .map(|lane| usize::from(lane[usize::from(monitor == ModuleMonitor::RxPower)]))
+            .collect(),
     };
     // Passive copper, and a module that lacks this monitor, give zeros for it and for its limits.
     let has_limits = limits(word).iter().any(|limit| limit.get(data) != 0);
