@@ -69,9 +69,6 @@ pub fn findings<'a>(
         [patterns.uplinks(), patterns.adapter_counts(), patterns.rails(), patterns.rates()]
             .concat();
     findings.extend(patterns.factory_names());
-    findings.retain(|it| {
-        it.ends.iter().any(|&end| scan.port(end).is_some_and(|(_, port)| port.in_scope()))
-    });
     for finding in &mut findings {
         finding.ignored_because = checked.reason_to_ignore(finding);
     }

@@ -141,11 +141,12 @@ impl Checked {
         self.scan.covers(ends, |guid| self.node(guid))
     }
 
-    /// Whether a selector picks either end of a finding's cable. A finding about the whole subnet,
-    /// or on a new name, is also picked by the name of its kind.
+    /// Whether a selector picks either end of a finding's cable. A finding about the subnet's
+    /// managers or routes, or on a new name, is also picked by the name of its kind.
     pub fn picks(&self, selector: &Selector, finding: &Finding) -> bool {
         let picks = |end: &PortId| Some(selector.matches_port(self.node(end.node)?, end.port));
-        let names_kind = (finding.ends.is_empty() || finding.kind == Kind::Renamed)
+        let names_kind = (finding.ends.is_empty()
+            || matches!(finding.kind, Kind::Renamed | Kind::SubnetManager | Kind::Routing))
             && selector.text() == finding.kind.name();
         names_kind || finding.ends.iter().any(|end| picks(end) == Some(true))
     }
@@ -176,6 +177,14 @@ impl Checked {
                 .filter(|id| is_picked(id) && !is_replaced(id, &picked)),
         );
         picked.extend(gone);
+        // Both ends of a cable may have its serial number.
+        picked = picked
+            .iter()
+            .copied()
+            .filter(|&id| {
+                self.scan.peer_of(id).is_none_or(|far| far >= id || !picked.contains(&far))
+            })
+            .collect();
         let names = Vec::from_iter(picked.iter().map(|&id| self.label(id)));
         let near = match picked.first() {
             None => bail!("no port matches '{selector}'"),

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Checked, CheckedPort};
 use crate::model::text::{count, first_few};
-use crate::model::{CounterSet, Finding, IgnoreRule, Node, PortNumber, Selector};
+use crate::model::{CounterSet, Finding, IgnoreRule, Key, Node, PortNumber, Selector};
 
 /// One end of a cable. `None` if there is no such end, or its node is unknown.
 pub(super) type Place<'a> = Option<(&'a Node, PortNumber)>;
@@ -30,10 +30,11 @@ pub(super) struct KnownProblem {
 pub(super) struct KnownProblems {
     rules: Vec<IgnoreRule>,
     expired: Vec<String>,
-    /// Finds the texts that selectors require in a name.
-    texts: Option<AhoCorasick>,
-    /// The selector that requires each of those texts, as its rule and which end of it.
-    by_text: Vec<(usize, usize)>,
+    /// Finds the `keyed` texts in a name. Its patterns are numbered as in `texts`.
+    finder: Option<AhoCorasick>,
+    texts: Vec<Key>,
+    /// The selectors that may match a node with this key, each as its rule and which end of it.
+    keyed: FxHashMap<Key, Vec<(usize, usize)>>,
     /// The selectors that must be tried on every node.
     others: Vec<(usize, usize)>,
 }
@@ -59,36 +60,51 @@ impl KnownProblems {
         let today = TimeZone::UTC.to_datetime(time).date();
         let (rules, expired): (Vec<_>, Vec<_>) =
             rules.iter().cloned().partition(|rule| rule.until.is_none_or(|last| today <= last));
-        let (mut texts, mut by_text, mut others) = (Vec::new(), Vec::new(), Vec::new());
-        let mut uses = FxHashMap::<String, usize>::default();
-        for text in rules.iter().flat_map(IgnoreRule::ends).flat_map(Selector::required_texts) {
-            *uses.entry(text).or_default() += 1;
-        }
-        // A text that many rules share, such as `node`, would make them all candidates.
-        let rarest = |selector: &Selector| {
-            selector.required_texts().into_iter().min_by_key(|it| (uses[it], Reverse(it.len())))
-        };
-        for (index, rule) in rules.iter().enumerate() {
-            for (end, text) in rule.ends().map(rarest).enumerate() {
-                if text.is_some() { &mut by_text } else { &mut others }.push((index, end));
-                texts.extend(text);
+        let places = rules.iter().enumerate().flat_map(|(index, rule)| {
+            rule.ends().enumerate().map(move |(end, selector)| ((index, end), selector.keys()))
+        });
+        let places = Vec::from_iter(places);
+        let mut uses = FxHashMap::<&Key, usize>::default();
+        places
+            .iter()
+            .flat_map(|it| &it.1)
+            .flatten()
+            .for_each(|key| *uses.entry(key).or_default() += 1);
+        let (mut keyed, mut others) = (FxHashMap::<_, Vec<_>>::default(), Vec::new());
+        for (place, lists) in &places {
+            // A text that many rules share, such as `node`, would make them all candidates.
+            let length = |key: &Key| if let Key::Text(text) = key { text.len() } else { 0 };
+            let rank =
+                |keys: &&Vec<Key>| keys.iter().map(|key| (uses[key], Reverse(length(key)))).max();
+            match lists.iter().min_by_key(rank) {
+                Some(keys) => {
+                    keys.iter().for_each(|key| keyed.entry(key.clone()).or_default().push(*place))
+                }
+                None => others.push(*place),
             }
         }
+        let texts = keyed.keys().filter_map(|key| {
+            if let Key::Text(text) = key { Some((key.clone(), text)) } else { None }
+        });
+        let (texts, patterns): (Vec<_>, Vec<_>) = texts.unzip();
         // Its limits are far above that of the file.
-        let texts =
-            (!texts.is_empty()).then(|| AhoCorasick::new(texts).expect("the rules are few"));
+        let finder =
+            (!texts.is_empty()).then(|| AhoCorasick::new(patterns).expect("the rules are few"));
         let expired = expired.iter().map(|rule| format!("'{}'", rule.port)).collect();
-        Self { rules, expired, texts, by_text, others }
+        Self { rules, expired, finder, texts, keyed, others }
     }
 
     /// The selectors that may match a node, some of them more than once.
     fn candidates(&self, node: &Node) -> Vec<(usize, usize)> {
         let mut found = self.others.clone();
-        if let Some(texts) = &self.texts {
-            for name in node.alias.iter().map(String::as_str).chain([&*node.own_name()]) {
-                found
-                    .extend(texts.find_overlapping_iter(name).map(|it| self.by_text[it.pattern()]));
-            }
+        let Some(finder) = &self.finder else { return found };
+        let mut add = |key: &Key| found.extend(self.keyed.get(key).into_iter().flatten());
+        for name in node.alias.iter().map(String::as_str).chain([&*node.own_name()]) {
+            finder.find_overlapping_iter(name).for_each(|it| add(&self.texts[it.pattern()]));
+        }
+        add(&Key::Guid(node.guid));
+        for port in node.ports.iter().take(if node.is_switch() { 1 } else { usize::MAX }) {
+            port.lids().map(Key::Lid).chain([Key::Guid(port.guid)]).for_each(|key| add(&key));
         }
         found
     }

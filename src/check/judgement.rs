@@ -11,7 +11,8 @@ use rayon::prelude::*;
 use super::cable::Cable;
 use super::rules::{self, Context};
 use super::{
-    Checked, CheckedPort, asymmetry, chassis, counted, firmware, renamed, suspect, topology, trend,
+    Checked, CheckedPort, asymmetry, chassis, counted, firmware, managers, renamed, routes,
+    settings, suspect, topology, trend,
 };
 use crate::model::{
     Basis, CableId, Closure, Finding, Kind, Manager, Policy, PortId, Read, Source, Topic,
@@ -43,7 +44,9 @@ impl Judgement {
                 rules::diagnose(Cable::of_readings(&checked, checked.view(it)), &context)
             })
             .collect();
-        of_readings.extend(rules::missing_manager(fabric));
+        of_readings.extend(managers::findings(state, &checked));
+        of_readings.extend(settings::findings(&state.scan, &checked));
+        of_readings.extend(state.scan.routes.iter().flat_map(|it| routes::findings(it, &checked)));
         of_readings.extend(firmware::findings(&checked));
         of_readings.extend(chassis::findings(&checked));
         of_readings.extend(renamed::findings(&checked));
@@ -200,6 +203,13 @@ impl Judgement {
         };
         let mut ports = case.ends.iter().filter_map(judged);
         match case.kind {
+            Kind::SubnetManager if case.topic.is_some() => {
+                state.scan.managers.is_some() && !state.scan.is_partial()
+                    || state.scan.managers.iter().flatten().any(|it| case.ends == [it.port])
+            }
+            Kind::Routing => state.scan.routes.as_ref().is_some_and(|routes| routes.complete),
+            Kind::Configuration if case.topic.is_some() => settings::is_read(&state.scan, case),
+            Kind::PortDisabled => ports.any(|port| port.in_scope()),
             Kind::SubnetManager => {
                 !state.scan.source.is_foreign()
                     && state.scan.manager != Manager::NotAsked

@@ -15,12 +15,15 @@ mod ignore;
 mod judgement;
 mod late;
 mod limits;
+mod managers;
 mod names;
 mod plan;
 mod port;
 mod renamed;
 mod restarts;
+mod routes;
 mod rules;
+mod settings;
 mod suspect;
 #[cfg(test)]
 pub mod tests;
@@ -34,6 +37,7 @@ pub use judgement::{Judgement, worst_first};
 pub use names::Nodes;
 pub use plan::{Lookup, PlanCount};
 pub use port::CheckedPort;
+pub use routes::text as route_fault_text;
 
 pub use crate::model::{
     Expected, Finding, IgnoreRule, Kind, Limit, Limited, LinkClass, Policy, Severity, Threshold,

@@ -12,8 +12,8 @@ use super::flags::{PolicyFlags, ReportFlags};
 use super::rounds::RoundFlags;
 use super::tips::with_tip;
 use super::{
-    cables, check, console, doctor, drain, history, host, link, repair, saved, scan, serve, site,
-    watch,
+    cables, check, console, doctor, drain, history, host, link, path, repair, saved, scan, serve,
+    site, watch,
 };
 
 pub const BAD_FLAG: u8 = 2;
@@ -63,6 +63,8 @@ pub enum Command {
     Drain(drain::Args),
     /// Print the work order for one cable
     Link(Box<link::Args>),
+    /// Show the links between two nodes, with their findings
+    Path(Box<path::Args>),
     /// Record work on a cable, so that the next step moves on
     Repair(repair::Args),
     /// Watch the subnet live in the terminal

@@ -2,19 +2,17 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::atomic::Ordering;
 
 use anyhow::{Result, anyhow};
 
 use super::dialect::Native;
 use super::flags::{FabricFlags, HISTORY, PolicyFlags, READING, StateFlags};
-use super::settings::{self, Fabric};
-use super::{console, output, signals};
-use crate::files::paths;
+use super::live::Live;
+use super::{console, output, settings};
 use crate::import;
 
 use crate::model::{CounterSet, Problem, ProblemKind, Scan, Selector};
-use crate::pipeline::{Show, Stored, history};
+use crate::pipeline::{Pipeline, Show, history};
 use crate::report::table;
 use crate::store::Location;
 use crate::sweep::Scope;
@@ -55,7 +53,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let has_file = args.scan.is_some() || args.since.is_some();
     let mut store = args.state.location(args.fabric.demo).filter(|_| !has_file);
     let checked = args.check(&mut store)?;
-    let ends = checked.cable_of(&args.cable, checked.standing().chain(&checked.ignored))?;
+    let ends = checked
+        .cable_of(&checked.state.bind(&args.cable), checked.standing().chain(&checked.ignored))?;
     let timeline = store.map(|location| history::of_ports(&location, &ends)).transpose()?;
     let options = table::Options { all: true, ..console::table_options() };
     console::print(|out| table::link::render(&checked, &ends, timeline.as_ref(), &options, out))?;
@@ -72,58 +71,33 @@ impl Args {
             ("--node-name-map", &self.node_name_map),
         ];
         let inputs = named.into_iter().map(|(flag, path)| (flag, path.as_deref()));
-        let inputs = inputs.chain(self.policy.files()).chain(self.fabric.files());
-        paths::check_target(self.fabric.local.trace(), &Vec::from_iter(inputs))?;
+        self.fabric.check_trace(inputs.chain(self.policy.files()))?;
         let mut pipeline =
             settings::pipeline(&self.policy, self.node_name_map.as_deref(), &Native)?;
         let scope = Scope { only: vec![self.cable.clone()], ..Scope::default() };
+        let Some(saved) = self.scan.as_deref().map(import::load).transpose()? else {
+            let live = Live { flags: &self.fabric, since: self.since.as_deref(), scope };
+            let read = |pipeline: &Pipeline, sweeper: &mut _, cache: Option<&Scan>| {
+                Ok((pipeline.scan(sweeper, cache)?, ()))
+            };
+            return Ok(live.check(&mut pipeline, store, read)?.0);
+        };
         let without_span = pipeline.require_span(false);
-        let saved = self.scan.as_deref().map(import::load).transpose()?;
-        if let Some(path) = &self.since {
-            let earlier = import::load(path)?;
-            if saved.is_none() {
-                earlier.state.require_same_fabric(path.display(), self.fabric.demo)?;
-            }
-            pipeline.resume(earlier);
-            pipeline.inherit_policy();
-        }
-        let checked = match saved {
-            Some(saved) => {
-                let show =
-                    Show { scope, problems: self.unread_in(&saved.state.scan), ..Show::default() };
-                if self.since.is_some() {
-                    pipeline.compare(saved, show)?
-                } else {
-                    pipeline.resume(saved);
-                    pipeline.inherit_policy();
-                    pipeline.show(show)?
-                }
-            }
-            None => {
-                let fabric = Fabric::resolve(&self.fabric, scope, &Native)?;
-                let stop = signals::stop_flag();
-                let mut stored = store.clone().map(|it| Stored::new(it, self.fabric.demo));
-                if let Some(stored) = &mut stored {
-                    stored.resume(&mut pipeline, || !stop.load(Ordering::Relaxed))?;
-                    pipeline.inherit_policy();
-                }
-                let mut sweeper = fabric.open(false, pipeline.state(), stop)?;
-                let scan = pipeline.scan(&mut sweeper, fabric.cache.as_ref())?;
-                let is_elsewhere = pipeline.state().is_some_and(|state| !state.is_subnet_of(&scan));
-                match store.take_if(|it| is_elsewhere && it.is_default) {
-                    Some(_) => pipeline.check_alone(scan),
-                    None => {
-                        let view = pipeline.check(scan, false)?;
-                        view.require_targets()?;
-                        stored.map(|mut stored| stored.save_scan(&view.state)).transpose()?;
-                        view
-                    }
-                }
-            }
+        let show = Show { scope, problems: self.unread_in(&saved.state.scan), ..Show::default() };
+        let (memory, later) = match &self.since {
+            Some(path) => (import::load(path)?, Some(saved)),
+            None => (saved, None),
+        };
+        pipeline.resume(memory);
+        pipeline.inherit_policy();
+        let checked = match later {
+            Some(later) => pipeline.compare(later, show)?,
+            None => pipeline.show(show)?,
         };
         checked.require_targets()?;
-        (if checked.span.is_some() { Ok(()) } else { without_span })
-            .map_err(|error| anyhow!("{error}\nAdd --since FILE."))?;
+        if checked.span.is_none() {
+            without_span.map_err(|error| anyhow!("{error}\nAdd --since FILE."))?;
+        }
         Ok(checked)
     }
 
@@ -132,6 +106,7 @@ impl Args {
         let lacks = |counters| !scan.asked_for.intersects(counters);
         let flags = [
             ("--phy", self.fabric.phy && !scan.asked_for_phy),
+            ("--routes", self.fabric.routes && scan.routes.is_none()),
             ("--fec", self.fabric.fec && lacks(CounterSet::FEC)),
             ("--details", self.fabric.details && lacks(CounterSet::DETAILS)),
         ];

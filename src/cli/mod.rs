@@ -12,8 +12,10 @@ pub(crate) mod flags;
 mod history;
 mod host;
 mod link;
+mod live;
 mod manual;
 mod output;
+mod path;
 mod progress;
 mod repair;
 mod rounds;
@@ -40,6 +42,7 @@ pub fn run(command: Command, dialect: &dyn Dialect) -> anyhow::Result<ExitCode> 
         Command::History(args) => history::run(&args),
         Command::Cables(args) => cables::run(&args),
         Command::Repair(args) => repair::run(&args),
+        Command::Path(args) => path::run(&args),
         Command::Drain(args) => drain::run(&args),
         Command::Link(args) => link::run(&args),
         Command::Watch(args) => watch::run(*args, command::reread_rounds),

@@ -3,5 +3,5 @@
 mod paths;
 mod tiers;
 
-pub use paths::{hops_from, links_between};
+pub use paths::{hops_from, links_between, shortest_links};
 pub use tiers::tiers;

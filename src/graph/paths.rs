@@ -1,8 +1,10 @@
 //! Shortest paths: how far away each switch is, and which cables traffic between hosts may cross.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::{Guid, Node, PortId, PortState, Scan};
+use crate::model::{CableId, Guid, Node, PortId, PortState, Scan};
 
 /// The switches of a scan, by their place in its list of nodes, and the active links between them.
 struct Graph<'a> {
@@ -30,6 +32,19 @@ pub fn links_between(scan: &Scan, adapters: &[&Node]) -> FxHashSet<PortId> {
         graph.add_shortest_paths(start, is_goal, &mut found);
     }
     found
+}
+
+/// The cables between switches on every shortest path between each of these pairs of ports.
+pub fn shortest_links(scan: &Scan, pairs: &[[PortId; 2]]) -> BTreeSet<CableId> {
+    let (graph, mut found) = (Graph::new(scan), FxHashSet::default());
+    let switch = |end: PortId| {
+        let is_switch = scan.node(end.node)?.is_switch();
+        scan.node_index(if is_switch { end.node } else { scan.peer_of(end)?.node })
+    };
+    for (start, goal) in pairs.iter().filter_map(|&[from, to]| switch(from).zip(switch(to))) {
+        graph.add_shortest_paths(start, |index| index == goal, &mut found);
+    }
+    found.into_iter().filter_map(|end| Some(CableId::new([end, scan.peer_of(end)?]))).collect()
 }
 
 /// How many links lie between a node and each switch that it can reach.

@@ -56,7 +56,8 @@ macro_rules! kinds {
 }
 
 kinds! {
-    SubnetManager "subnet-manager" "No subnet manager answers.";
+    SubnetManager "subnet-manager" "No subnet manager answers, two are master, or one has changed, gone or hung.";
+    Routing "routing" "A forwarding table has a dead end or a loop.";
     LinkMissing "link-missing" "A link or a switch is gone, or a cable has moved.";
     LinkErrors "link-errors" "A cable, a transceiver or a port corrupts data.";
     LinkFlapping "link-flapping" "A link goes down and comes back.";
@@ -77,6 +78,7 @@ kinds! {
     FirmwareMix "firmware-mix" "A device has other firmware than most of its kind.";
     Asymmetry "asymmetry" "A switch, a host or a link differs from the others of its kind.";
     LinkDowned "link-downed" "A link went down for a known reason, such as a reboot.";
+        PortDisabled "port-disabled" "A switch port is disabled.";
     CountersReset "counters-reset" "Counters were reset after the baseline.";
 }
 
@@ -87,7 +89,7 @@ impl Kind {
 
     /// Whether it is about a whole node, which its one end stands for.
     pub(crate) fn is_of_node(self) -> bool {
-        self == Self::Chassis
+        matches!(self, Self::Chassis | Self::Routing | Self::SubnetManager)
     }
 }
 
@@ -168,6 +170,19 @@ pub enum Topic {
     Firmware,
     /// A value that is on its way to its limit.
     Trend,
+    TwoMasters,
+    NewMaster,
+    Standby,
+    Hung,
+    /// The LIDs of two ports overlap.
+    Lid,
+    Prefix,
+    /// A port follows another manager than the master.
+    OtherMaster,
+    /// The two ends of a link disagree on the MTU or the virtual lanes.
+    LinkSettings,
+    DeadEnd,
+    Loop,
 }
 
 /// The facts that a finding rests on. They decide what a scan must show for the finding to end.
@@ -183,7 +198,7 @@ pub enum Basis {
     Sample,
     /// A link that is gone or slower, compared with how it was last seen.
     FormerLink,
-    /// The name that an adapter keeps against its description.
+    /// What is remembered of a node's role: the name that an adapter keeps, or who managed the subnet.
     Identity,
     /// A difference from the links of `--expect` alone.
     Expected,

@@ -2,20 +2,146 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+
 /// The most hosts that one list may name.
 pub const MOST_HOSTS: u64 = 100_000;
+/// The most brackets in one name. Slurm takes five.
+const MOST_BRACKETS: usize = 8;
 
 /// The list names more than [`MOST_HOSTS`].
 #[derive(Debug, PartialEq, Eq)]
 pub struct TooManyHosts;
 
-/// The names in a list. Text that is no list has none.
-pub fn expand(text: &str) -> Result<Vec<String>, TooManyHosts> {
-    let is_plain = text.chars().all(|it| it.is_ascii_alphanumeric() || "-_.,[]".contains(it));
-    match size(text).filter(|_| is_plain && text.contains(['[', ','])) {
-        Some(..=MOST_HOSTS) => Ok(parse(text).unwrap_or_default()),
-        Some(_) => Err(TooManyHosts),
-        None => Ok(Vec::new()),
+/// A list whose ranges stay ranges, since a short one can name a hundred thousand hosts.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HostList {
+    names: FxHashSet<String>,
+    patterns: Vec<Pattern>,
+}
+
+/// A name with brackets: the text before each and its ranges, and the text after the last.
+#[derive(Clone, Debug, PartialEq)]
+struct Pattern {
+    parts: Vec<(String, Vec<Range>)>,
+    end: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Range {
+    first: u32,
+    last: u32,
+    /// Numbers are padded with zeros to this many digits.
+    width: usize,
+}
+
+impl Range {
+    fn parse(text: &str) -> Option<Self> {
+        let (first, last) = text.split_once('-').unwrap_or((text, text));
+        let range =
+            Self { first: first.parse().ok()?, last: last.parse().ok()?, width: first.len() };
+        Some(range).filter(|it| it.first <= it.last)
+    }
+
+    fn contains(&self, digits: &str) -> bool {
+        let is_padded_alike =
+            digits.len() == self.width || digits.len() > self.width && !digits.starts_with('0');
+        is_padded_alike
+            && digits.parse().is_ok_and(|number| (self.first..=self.last).contains(&number))
+    }
+}
+
+impl Pattern {
+    fn parse(mut text: &str) -> Option<Self> {
+        let mut parts = Vec::new();
+        while let Some((before, rest)) = text.split_once('[') {
+            let ranges;
+            (ranges, text) = rest.split_once(']').filter(|_| !before.contains(']'))?;
+            parts.push((
+                before.to_owned(),
+                ranges.split(',').map(Range::parse).collect::<Option<_>>()?,
+            ));
+        }
+        (!text.contains(']') && parts.len() <= MOST_BRACKETS)
+            .then(|| Self { parts, end: text.to_owned() })
+    }
+
+    fn size(&self) -> u64 {
+        let size =
+            |ranges: &[Range]| ranges.iter().map(|it| u64::from(it.last - it.first) + 1).sum();
+        self.parts.iter().map(|(_, ranges)| size(ranges)).fold(1, u64::saturating_mul)
+    }
+
+    /// Whether its parts from `index` on make `name`.
+    fn matches(&self, index: usize, name: &str) -> bool {
+        let Some((text, ranges)) = self.parts.get(index) else { return name == self.end };
+        name.strip_prefix(text).is_some_and(|rest| {
+            (1..=rest.bytes().take_while(u8::is_ascii_digit).count()).any(|length| {
+                ranges.iter().any(|it| it.contains(&rest[..length]))
+                    && self.matches(index + 1, &rest[length..])
+            })
+        })
+    }
+
+    fn names(&self) -> impl Iterator<Item = String> {
+        let parts = self.parts.iter().map(|(text, ranges)| {
+            ranges.iter().flat_map(move |&Range { first, last, width }| {
+                (first..=last).map(move |it| format!("{text}{it:0width$}"))
+            })
+        });
+        parts.multi_cartesian_product().map(|parts| parts.concat() + &self.end)
+    }
+}
+
+impl HostList {
+    /// `None` for text that is no list. A single plain name is none.
+    pub fn parse(text: &str) -> Result<Option<Self>, TooManyHosts> {
+        let is_plain = text.chars().all(|it| it.is_ascii_alphanumeric() || "-_.,[]".contains(it));
+        if !is_plain || !text.contains(['[', ',']) {
+            return Ok(None);
+        }
+        let mut is_within = false;
+        let items = text.split(|it| {
+            is_within = it == '[' || is_within && it != ']';
+            it == ',' && !is_within
+        });
+        let mut list = Self::default();
+        for item in items {
+            match Pattern::parse(item).filter(|_| !item.is_empty()) {
+                Some(pattern) if pattern.parts.is_empty() => _ = list.names.insert(pattern.end),
+                Some(pattern) => list.patterns.push(pattern),
+                None => return Ok(None),
+            }
+        }
+        let size = list
+            .patterns
+            .iter()
+            .map(Pattern::size)
+            .fold(list.names.len() as u64, u64::saturating_add);
+        if size > MOST_HOSTS { Err(TooManyHosts) } else { Ok(Some(list)) }
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.names.contains(name) || self.patterns.iter().any(|pattern| pattern.matches(0, name))
+    }
+
+    /// In no particular order.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        self.names.iter().cloned().chain(self.patterns.iter().flat_map(Pattern::names))
+    }
+
+    /// Texts of which every name in the list contains one.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        let longest = self.patterns.iter().filter_map(|pattern| {
+            pattern
+                .parts
+                .iter()
+                .map(|(text, _)| text)
+                .chain([&pattern.end])
+                .max_by_key(|it| it.len())
+        });
+        self.names.iter().chain(longest).map(String::as_str)
     }
 }
 
@@ -50,32 +176,6 @@ pub fn fold(hosts: &[String]) -> String {
     lists.collect::<Vec<_>>().join(",")
 }
 
-/// The crate knows no underscore, and stops silently at what it cannot read. So a letter that is
-/// not ASCII stands in for the underscore, and another is added as a last host that must be reached.
-fn parse(text: &str) -> Option<Vec<String>> {
-    let mut hosts = hostlist_parser::parse(&(text.replace('_', "ä") + ",ö")).ok()?;
-    hosts.pop_if(|last| last == "ö")?;
-    Some(hosts.iter().map(|host| host.replace('ä', "_")).collect())
-}
-
-/// Counts the names without making them, since a slip of the finger can ask for billions.
-fn size(text: &str) -> Option<u64> {
-    let range_size = |range: &str| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        let [first, last] = [first, last].map(|end| end.trim().parse::<u32>().ok());
-        Some(u64::from(first?.abs_diff(last?)) + 1)
-    };
-    let (mut earlier, mut current) = (0_u64, 1_u64);
-    for (index, part) in text.split(['[', ']']).enumerate() {
-        if index % 2 == 1 {
-            current = current.saturating_mul(part.split(',').map(range_size).sum::<Option<_>>()?);
-        } else if part.contains(',') {
-            (earlier, current) = (earlier.saturating_add(current), 1);
-        }
-    }
-    Some(earlier.saturating_add(current))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -90,6 +190,22 @@ mod tests {
         ] {
             assert_eq!(fold(&Vec::from_iter(hosts.split_whitespace().map(String::from))), list);
         }
+    }
+
+    /// The names of a list, each of which it must also be found to contain.
+    fn expand(text: &str) -> Result<Vec<String>, TooManyHosts> {
+        let list = HostList::parse(text)?.unwrap_or_default();
+        assert!(list.names().all(|name| list.contains(&name)));
+        Ok(list.names().sorted().collect())
+    }
+
+    #[test]
+    fn a_number_must_be_padded_as_its_range_is() {
+        let list = HostList::parse("n[8-10,099-101],r[1-2][1-20]x").unwrap().unwrap();
+        assert!(["n8", "n10", "n099", "n100", "r11x", "r220x"].iter().all(|it| list.contains(it)));
+        assert!(
+            !["n08", "n99", "n0100", "n", "n8x", "r1x", "r221x"].iter().any(|it| list.contains(it))
+        );
     }
 
     #[test]

@@ -49,7 +49,19 @@ impl fmt::Display for Guid {
 }
 
 /// The address that the subnet manager gave a port.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub struct Lid(pub u16);
 
 impl Lid {
@@ -86,9 +98,12 @@ impl fmt::Display for PortNumber {
 }
 
 /// Names a port for good: LIDs and descriptions change, this does not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 pub struct PortId {
     /// The node's GUID, not the port's.
+    #[serde(rename = "guid")]
     pub node: Guid,
     /// Its number on that node.
     pub port: PortNumber,

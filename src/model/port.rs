@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     Counter, Guid, Lid, Link, Module, Phy, Physical, PortId, PortNumber, PortState, Reading,
 };
@@ -37,6 +39,41 @@ pub enum PortScope {
     In,
 }
 
+/// What the subnet manager has set at a port, as far as this scan has read it. Zero is for unknown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// In bytes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mtu: u16,
+    #[serde(skip_serializing_if = "is_default")]
+    pub virtual_lanes: u8,
+    /// The port has 2 to the power of this LIDs. A switch has this and the next three at its first port.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lmc: u8,
+    #[serde(skip_serializing_if = "is_default")]
+    pub sm_lid: Lid,
+    #[serde(skip_serializing_if = "is_default")]
+    pub prefix: Guid,
+    /// Whether a subnet manager runs there. `None` if the address was not read.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_manager: Option<bool>,
+    /// With `--routes`, how many of the adapters' LIDs are routed out of it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub routes: Option<u16>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Settings {
+    /// What may be taken for true without reading the port again.
+    pub fn lasting(self) -> Self {
+        Self { lmc: self.lmc, ..Self::default() }
+    }
+}
+
 /// One port of a node.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Port {
@@ -45,6 +82,7 @@ pub struct Port {
     pub guid: Guid,
     pub lid: Lid,
     pub link: Link,
+    pub settings: Settings,
     pub peer: Option<PortId>,
     /// Which of the subnets that were scanned together it is on, counted from 0.
     pub subnet: u8,
@@ -60,6 +98,7 @@ impl Port {
             guid: Guid(0),
             lid: Lid(0),
             link: Link::UNKNOWN,
+            settings: Settings::default(),
             peer: None,
             subnet: 0,
             scope: PortScope::In,
@@ -70,6 +109,12 @@ impl Port {
 
     pub fn without_counters(&self) -> Self {
         Self { read: Read::None, physical: None, ..*self }
+    }
+
+    /// Every LID that it answers to.
+    pub fn lids(&self) -> impl Iterator<Item = Lid> + use<> {
+        let all = (self.lid.0..=u16::MAX).take(1 << self.settings.lmc.min(7));
+        all.map(Lid).take_while(|lid| lid.is_unicast())
     }
 
     pub fn phy(&self) -> Option<&Phy> {

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::text::printable;
 use super::units::span;
 use super::{
-    CounterSet, Coverage, Guid, Link, Node, Port, PortId, PortName, Problem, ProblemKind,
-    ScanOrigin,
+    CounterSet, Coverage, Guid, Link, Node, Port, PortId, PortName, PortNumber, Problem,
+    ProblemKind, Routes, ScanOrigin, SubnetManager,
 };
 
 /// Where a scan's nodes and links come from.
@@ -80,6 +80,11 @@ pub struct Scan {
     /// Whether it comes from the built-in fabric.
     pub simulated: bool,
     pub manager: Manager,
+    /// `None` if they were not asked for SMInfo.
+    pub managers: Option<Vec<SubnetManager>>,
+    /// `None` if no forwarding table was read.
+    pub routes: Option<Routes>,
+
     /// Datagrams sent, retries included.
     pub requests: u64,
 }
@@ -100,6 +105,8 @@ impl Scan {
             nodes: Vec::new(),
             problems: self.problems.clone(),
             warnings: self.warnings.clone(),
+            managers: self.managers.clone(),
+            routes: self.routes.clone(),
             ..*self
         }
     }
@@ -120,6 +127,32 @@ impl Scan {
     pub fn port_mut(&mut self, id: PortId) -> Option<&mut Port> {
         let index = self.node_index(id.node)?;
         self.nodes[index].port_mut(id.port)
+    }
+
+    /// The port that has the address of this one. On a switch, every port has that of port 0.
+    pub fn addressed(&self, id: PortId) -> Option<&Port> {
+        let node = self.node(id.node)?;
+        if node.is_switch() { node.ports.first() } else { node.port(id.port) }
+    }
+
+    /// Every port that has an address of its own, in scope or not.
+    pub fn addressed_ports(&self) -> impl Iterator<Item = (PortId, &Port)> + Clone {
+        self.nodes.iter().flat_map(|node| {
+            let ports = node.ports.iter().take(if node.is_switch() { 1 } else { usize::MAX });
+            ports.map(|port| {
+                let number = if node.is_switch() { PortNumber::MANAGEMENT } else { port.number };
+                (PortId { node: node.guid, port: number }, port)
+            })
+        })
+    }
+
+    /// The masters of every subnet that has more than one.
+    pub fn rival_masters(&self) -> Vec<&SubnetManager> {
+        let masters = || self.managers.iter().flatten().filter(|it| it.is_master());
+        let has_rival = |one: &&SubnetManager| {
+            masters().any(|it| it.subnet == one.subnet && it.port != one.port)
+        };
+        masters().filter(has_rival).collect()
     }
 
     /// The far end of a port's cable, in scope or not.

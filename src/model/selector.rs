@@ -1,16 +1,18 @@
 //! `NODE[:PORT]`: how users point at nodes and ports.
 
 use std::fmt;
+use std::net::Ipv6Addr;
 use std::str::FromStr;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use wildmatch::WildMatch;
 
+use super::hostlist::{self, HostList};
 use super::panel::{is_label, managed_host_name};
-use super::{Guid, Lid, Node, PortNumber, hostlist};
+use super::{Guid, Lid, Module, Node, Port, PortId, PortNumber};
 
-/// Picks nodes by name, glob, host list, GUID or LID, and perhaps one port of each.
+/// Picks nodes by name, glob, host list, GUID, GID, LID or serial number, and perhaps one port of each.
 ///
 /// A name also matches by its first word, so `node07` picks `node07 mlx5_0` and `node07 mlx5_1`,
 /// and a managed switch by its host name.
@@ -27,7 +29,20 @@ pub struct Selector {
 enum Meaning {
     Guid(Guid),
     Lid(Lid),
-    Hosts(Arc<FxHashSet<String>>),
+    Hosts(Arc<HostList>),
+    /// As ibdiagnet names a node: its host or switch, and its device or chip.
+    Part(Box<[String; 2]>),
+    /// A module's serial number, with the ports where a memory has it.
+    Serial(String, Arc<[PortId]>),
+}
+
+/// Something that every node which a selector matches has.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Key {
+    /// As a part of its name or its description.
+    Text(String),
+    Guid(Guid),
+    Lid(Lid),
 }
 
 /// A port, by its number or by its label on the front panel.
@@ -51,18 +66,56 @@ pub enum SelectorError {
 }
 
 impl Selector {
+    /// The one that picks this very port.
+    pub fn of_port(PortId { node, port }: PortId) -> Self {
+        let (text, pattern) = (format!("{node}:{port}"), WildMatch::new(&node.to_string()));
+        Self {
+            text,
+            pattern,
+            other_meaning: Some(Meaning::Guid(node)),
+            port: Some(PortSelector::Number(port)),
+        }
+    }
+
+    /// The same selector, knowing which of these ports have the serial number that it may name.
+    pub fn bound_to<'a>(&self, modules: impl Iterator<Item = (PortId, &'a Module)>) -> Self {
+        let Some(Meaning::Serial(serial, _)) = &self.other_meaning else { return self.clone() };
+        let ports = modules.filter(|(_, it)| it.serial_number.eq_ignore_ascii_case(serial));
+        let meaning = Meaning::Serial(serial.clone(), ports.map(|(id, _)| id).collect());
+        Self { other_meaning: Some(meaning), ..self.clone() }
+    }
+
+    /// Whether it names a serial number that no memory knows.
+    pub fn needs_modules(&self) -> bool {
+        matches!(&self.other_meaning, Some(Meaning::Serial(_, ports)) if ports.is_empty())
+    }
+
+    /// Whether it names this port's own GUID or one of its LIDs.
+    pub fn is_address_of(&self, port: &Port) -> bool {
+        match self.other_meaning {
+            Some(Meaning::Guid(guid)) => guid == port.guid,
+            Some(Meaning::Lid(lid)) => port.lids().any(|own| own == lid),
+            _ => false,
+        }
+    }
+
     pub fn matches_node(&self, node: &Node) -> bool {
         let is_named = |name: &str| {
-            words_of(name).any(|word| {
-                matches!(&self.other_meaning, Some(Meaning::Hosts(hosts)) if hosts.contains(word))
-                    || self.pattern.matches(word)
-            })
+            let has_meaning = match &self.other_meaning {
+                Some(Meaning::Hosts(hosts)) => words_of(name).any(|word| hosts.contains(word)),
+                Some(Meaning::Part(part)) => is_part(name, node, part),
+                _ => false,
+            };
+            has_meaning || words_of(name).any(|word| self.pattern.matches(word))
         };
         let has_address = match self.other_meaning {
-            Some(Meaning::Guid(guid)) => {
-                guid == node.guid || node.ports.iter().any(|it| it.guid == guid)
+            Some(Meaning::Guid(guid)) if guid == node.guid => true,
+            Some(Meaning::Guid(_) | Meaning::Lid(_)) => {
+                node.ports.iter().any(|it| self.is_address_of(it))
             }
-            Some(Meaning::Lid(lid)) => node.ports.iter().any(|port| port.lid == lid),
+            Some(Meaning::Serial(..)) => {
+                (0..=node.port_count).any(|it| self.allows_port(node, PortNumber(it)))
+            }
             _ => false,
         };
         has_address
@@ -76,6 +129,12 @@ impl Selector {
 
     /// Whether it picks this port of a node that it matches.
     pub fn allows_port(&self, node: &Node, port: PortNumber) -> bool {
+        if let Some(Meaning::Serial(serial, known)) = &self.other_meaning {
+            return match node.port(port).and_then(Port::module) {
+                Some(module) => module.serial_number.eq_ignore_ascii_case(serial),
+                None => known.contains(&PortId { node: node.guid, port }),
+            };
+        }
         match &self.port {
             None => true,
             Some(PortSelector::Number(number)) => *number == port,
@@ -90,7 +149,7 @@ impl Selector {
 
     /// Whether it picks by GUID or LID, and so a similar name is of no interest.
     pub fn is_address(&self) -> bool {
-        matches!(self.other_meaning, Some(Meaning::Guid(_) | Meaning::Lid(_)))
+        matches!(self.other_meaning, Some(Meaning::Guid(_) | Meaning::Lid(_) | Meaning::Serial(..)))
     }
 
     /// Whether a node that stayed undiscovered could match, although others do.
@@ -98,17 +157,35 @@ impl Selector {
         self.text.contains(['*', '?']) || matches!(self.other_meaning, Some(Meaning::Hosts(_)))
     }
 
-    /// Texts that are all part of the name or the description of every node that it matches.
-    pub fn required_texts(&self) -> Vec<String> {
+    /// Lists of which each tells the nodes that it may match: such a node has a key of every list.
+    pub fn keys(&self) -> Vec<Vec<Key>> {
         let pattern = self.pattern.pattern();
-        let parts = pattern.split(['*', '?']).filter(|part| !part.is_empty());
-        parts.filter(|_| self.other_meaning.is_none()).map(str::to_owned).collect()
+        let text = |text: &str| Key::Text(text.to_owned());
+        let of_meaning = match &self.other_meaning {
+            None => {
+                return pattern
+                    .split(['*', '?'])
+                    .filter(|it| !it.is_empty())
+                    .map(|it| vec![text(it)])
+                    .collect();
+            }
+            Some(Meaning::Guid(guid)) => vec![Key::Guid(*guid)],
+            Some(Meaning::Lid(lid)) => vec![Key::Lid(*lid)],
+            Some(Meaning::Hosts(hosts)) if hosts.texts().all(|it| !it.is_empty()) => {
+                hosts.texts().map(text).collect()
+            }
+            Some(Meaning::Part(part)) if !pattern.contains(['*', '?']) => {
+                return vec![vec![text(&part[0])]];
+            }
+            _ => return Vec::new(),
+        };
+        vec![of_meaning.into_iter().chain([text(&pattern)]).collect()]
     }
 
     /// The hosts of its host list that none of the `nodes` belongs to, in order.
     pub fn hosts_not_among<'a>(&self, nodes: impl IntoIterator<Item = &'a Node>) -> Vec<String> {
         let Some(Meaning::Hosts(hosts)) = &self.other_meaning else { return Vec::new() };
-        let mut absent = FxHashSet::clone(hosts);
+        let mut absent = FxHashSet::from_iter(hosts.names());
         for node in nodes {
             for name in [node.name(), node.own_name()] {
                 if self.pattern.matches(name.trim()) {
@@ -123,6 +200,19 @@ impl Selector {
     }
 }
 
+/// Whether `name` is the one that ibdiagnet writes as `owner/unit`. It has `U1` for a switch's
+/// only chip and for `HCA-1`, and `L03/U2` for a chip of a director.
+fn is_part(name: &str, node: &Node, [owner, unit]: &[String; 2]) -> bool {
+    let number = unit.strip_prefix('U').unwrap_or_default();
+    match (managed_host_name(name), name.split_once(' ')) {
+        (Some(host), _) => host == owner && name.split_once('/').is_some_and(|it| it.1 == unit),
+        (None, Some((host, device))) if !node.is_switch() => {
+            host == owner && (device == unit || device.strip_prefix("HCA-") == Some(number))
+        }
+        (None, _) => name == owner && number == "1",
+    }
+}
+
 /// What a name may be called by: itself, its first word, and the host name of a managed switch.
 pub fn words_of(name: &str) -> impl Iterator<Item = &str> {
     [Some(name), name.split_once(' ').map(|it| it.0), managed_host_name(name)].into_iter().flatten()
@@ -134,13 +224,17 @@ impl FromStr for Selector {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = text.trim();
         // `0002:c903:0000:0001` is a whole GUID, not port 1 of a shorter one.
-        let whole_guid = matches!(text.split(':').count(), 4 | 8) && Guid::parse(text).is_some();
-        let (node, port) = match text.rsplit_once(':') {
-            Some((node, port)) if !whole_guid && PortSelector::has_form(port) => {
-                (node.trim_end(), Some(PortSelector::parse(port)?))
-            }
-            _ => (text, None),
-        };
+        let is_whole = matches!(text.split(':').count(), 4 | 8) && Guid::parse(text).is_some()
+            || text.parse::<Ipv6Addr>().is_ok()
+            || text.starts_with("serial=");
+        // ibdiagnet writes `switch/U1/P3`, where the port may also be a label.
+        let of_ibdiagnet = text.rsplit_once("/P").filter(|it| it.0.contains('/'));
+        let splits = of_ibdiagnet.into_iter().chain(text.rsplit_once(':'));
+        let (node, port) =
+            match splits.filter(|_| !is_whole).find(|it| PortSelector::has_form(it.1)) {
+                Some((node, port)) => (node.trim_end(), Some(PortSelector::parse(port)?)),
+                None => (text, None),
+            };
         if node.is_empty() {
             return Err(SelectorError::NoNode);
         }
@@ -164,8 +258,29 @@ impl Meaning {
         if let Some(guid) = Guid::parse(node).filter(|_| looks_numeric) {
             return Ok(Some(Self::Guid(guid)));
         }
-        let hosts = hostlist::expand(node).map_err(|_| SelectorError::TooManyHosts)?;
-        Ok((!hosts.is_empty()).then(|| Self::Hosts(Arc::new(hosts.into_iter().collect()))))
+        if let Some(serial) = node.strip_prefix("serial=") {
+            let serial =
+                Some(serial.trim()).filter(|it| !it.is_empty()).ok_or(SelectorError::NoNode)?;
+            return Ok(Some(Self::Serial(serial.to_owned(), [].into())));
+        }
+        // A GID is a subnet prefix, followed by the GUID of the port.
+        if let Ok(gid) = node.parse::<Ipv6Addr>() {
+            return Ok(Some(Self::Guid(Guid(gid.to_bits() as u64))));
+        }
+        if let Some((owner, unit)) =
+            node.split_once('/').filter(|_| managed_host_name(node).is_none())
+        {
+            // A node that has no name goes by `S` and its system GUID, and `N` and its own.
+            let guid = |text: &str, mark| {
+                Guid::parse(&format!("0x{}", text.strip_prefix(mark).filter(|it| it.len() >= 12)?))
+            };
+            let guid = guid(unit, 'N').or(guid(owner, 'S'));
+            return Ok(Some(
+                guid.map_or_else(|| Self::Part([owner, unit].map(String::from).into()), Self::Guid),
+            ));
+        }
+        let hosts = HostList::parse(node).map_err(|_| SelectorError::TooManyHosts)?;
+        Ok(hosts.map(|hosts| Self::Hosts(hosts.into())))
     }
 }
 
@@ -205,11 +320,43 @@ mod tests {
     use crate::model::{Description, NodeKind};
 
     #[test]
+    fn the_names_of_ibdiagnet_pick_a_port() {
+        for (kind, name, own, others) in [
+            (NodeKind::Adapter, "gpu7 mlx5_1", "gpu7/mlx5_1/P1", ["gpu7/mlx5_10/P1", "gpu7/U1/P1"]),
+            (NodeKind::Adapter, "gpu7 HCA-2", "gpu7/U2/P1", ["gpu7/U1/P1", "gpu7/U2/P2"]),
+            (NodeKind::Switch, "leaf2", "leaf2/U1/P1", ["leaf2/U2/P1", "leaf/U1/P1"]),
+            (
+                NodeKind::Switch,
+                "MF0;leaf2:MQM8700/U1",
+                "leaf2/U1/P1",
+                ["leaf2/U2/P1", "leaf2/U1/P2"],
+            ),
+            (
+                NodeKind::Switch,
+                "MF0;core:MCS8500/L03/U2",
+                "core/L03/U2/P1",
+                ["core/L04/U2/P1", "core/U2/P1"],
+            ),
+        ] {
+            let node = Node {
+                description: Description::new(name.as_bytes()),
+                ..Node::new(Guid(1), kind, 2)
+            };
+            let picks =
+                |text: &str| text.parse::<Selector>().unwrap().matches_port(&node, PortNumber(1));
+            assert!(picks(own) && !others.into_iter().any(picks), "{name}");
+        }
+    }
+
+    #[test]
     fn every_form_of_name_picks_a_port() {
         let mut node = Node::new(Guid(0x0002_c903_0000_0001), NodeKind::Switch, 65);
         node.device_id = 0xD2F2;
         node.port_or_insert(PortNumber(2)).lid = Lid(42);
         node.description = Description::new(b"MF0;node07:x mlx5_0 ");
+        let module = Some(Module { serial_number: "MT2301".into(), ..Module::default() });
+        node.ports[0].physical =
+            Some(crate::model::Physical { module, ..Default::default() }.into());
         let picks =
             |text: &str| text.parse::<Selector>().unwrap().matches_port(&node, PortNumber(2));
         for text in [
@@ -225,6 +372,11 @@ mod tests {
             "a,node07",
             "lid=42",
             "lid=0x2a:2",
+            "fe80::2:c903:0:1",
+            "fe80:0000:0000:0000:0002:c903:0000:0001",
+            "S0002c90300000001/U1/P2",
+            "S0002c90300000009/N0002c90300000001/P1/1/2",
+            "serial=mt2301",
         ] {
             assert!(picks(text), "{text}");
         }
@@ -236,6 +388,9 @@ mod tests {
             "node07:2/1",
             "*:1",
             "0002:c903:0000:0001:1",
+            "fe80::2:c903:0:2",
+            "S0002c90300000001/U1/P3",
+            "serial=MT23",
         ] {
             assert!(!picks(text), "{text}");
         }

@@ -39,11 +39,8 @@ pub fn window(past: &Past, state: &State, [from, to]: Window) -> Result<Window> 
 /// The last month of these ports, whichever cables they had.
 pub fn of_ports(location: &Location, ports: &[PortId]) -> Result<History> {
     let (store, state) = Store::read(location)?;
-    let only = ports
-        .iter()
-        .filter(|it| !it.node.is_stand_in())
-        .map(|it| format!("{}:{}", it.node, it.port).parse());
-    let subject = Subject { only: only.collect::<Result<_, _>>()?, hosts: Vec::new() };
+    let only = ports.iter().filter(|it| !it.node.is_stand_in()).map(|&it| Selector::of_port(it));
+    let subject = Subject { only: only.collect(), hosts: Vec::new() };
     let now = Timestamp::now().max(state.now());
     store.ask(|past| history(past, &state, &subject, [now.checked_sub(30 * DAY)?, now]))
 }
@@ -69,6 +66,8 @@ pub fn history(past: &Past, state: &State, subject: &Subject, window: Window) ->
     let (cabling, mut events) = (past.cabling()?, past.events(window)?);
     let nodes = Arc::new(cabling.names(state));
     let known = Vec::from_iter(nodes.iter());
+    let subject =
+        Subject { only: subject.only.iter().map(|it| state.bind(it)).collect(), ..subject.clone() };
     let mut problems = Vec::new();
     for selector in subject.only.iter().chain(&subject.hosts) {
         let has_port = |node: &Node| {

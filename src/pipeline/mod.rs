@@ -7,6 +7,7 @@
 mod commit;
 pub mod history;
 pub mod monitor;
+mod path;
 mod repair;
 mod reporter;
 mod run;
@@ -27,7 +28,7 @@ pub use show::Show;
 pub use stored::Stored;
 
 use crate::check::Judgement;
-use crate::model::{Counter, Expected, Guid, Policy, Scan, Selector};
+use crate::model::{Counter, Expected, Guid, Kind, Policy, Scan, Selector};
 use crate::schema::SavedScan;
 use crate::state::{Book, Case, Mail, PolicySource, State};
 use crate::sweep::{self, Scope, Sweeper, Topology};
@@ -138,6 +139,15 @@ impl Pipeline {
     /// that is recent and fits the scope, else on one that is discovered.
     pub fn scan(&self, sweeper: &mut Sweeper, cache: Option<&Scan>) -> Result<Scan, sweep::Error> {
         sweeper.options.scope = self.fitted(&sweeper.options.scope);
+        if sweeper.options.scope.only.iter().any(Selector::needs_modules) {
+            // Only the modules themselves can say where that serial number is.
+            let scope = std::mem::take(&mut sweeper.options.scope);
+            sweeper.options.phy = true;
+            let scan = self.scan(sweeper, cache);
+            sweeper.options.scope = scope.clone();
+            let mut scan = scan?;
+            return self.narrow(&mut scan, &scope).map(|()| scan);
+        }
         let now = sweeper.time()?;
         let known =
             self.state.as_ref().filter(|it| self.may_confirm(it, &sweeper.options.scope, now));
@@ -159,7 +169,14 @@ impl Pipeline {
         let has_all_cables = state.is_whole()
             && self.policy.expected.is_none()
             && !missing.any(|end| is_named(end.node));
+        // A repeated scan does not read the settings that such a finding rests on.
+        let mut cases = state
+            .book
+            .cases
+            .values()
+            .filter(|it| it.closed.is_none() && it.ignored_because.is_none());
         age.is_some_and(|age| age < self.rediscovery)
+            && !cases.any(|case| case.kind == Kind::Configuration && case.topic.is_some())
             && (!scope.is_narrowed() || scope.names_cables() && has_all_cables)
     }
 
@@ -169,6 +186,7 @@ impl Pipeline {
         options.limited = self.policy.limited();
         options.phy |= self.policy.needs_phy().is_some();
         options.ticks |= self.state.is_some();
+        options.managers = !self.lists_only_ports;
         options.names.clone_from(&self.names);
         options.kept_names = self.state.iter().flat_map(State::kept_names).collect();
         options.scope = self.fitted(&options.scope);
@@ -190,7 +208,16 @@ impl Pipeline {
         let knows_more =
             self.policy.expected.is_some() || self.state.as_ref().is_some_and(|it| !it.is_empty());
         let far_ends = !self.lists_only_ports;
-        Scope { far_ends, may_lack_names: far_ends && knows_more, ..scope.clone() }
+        let only = scope
+            .only
+            .iter()
+            .map(|it| self.state.as_ref().map_or(it.clone(), |state| state.bind(it)));
+        Scope {
+            far_ends,
+            may_lack_names: far_ends && knows_more,
+            only: only.collect(),
+            ..scope.clone()
+        }
     }
 
     fn add_known_paths(&self, scan: &mut Scan, scope: &Scope) {
@@ -286,7 +313,7 @@ impl Pipeline {
         let is_meant = |case: &&Case| {
             let was_open = earlier.cases.get(&case.key()).is_some_and(|it| it.closed.is_none());
             let picks = |it: &Selector| {
-                judgement.checked.picks(it, case) && (it.port.is_some() || was_open)
+                judgement.checked.picks(&state.bind(it), case) && (it.port.is_some() || was_open)
             };
             case.closed.is_none() && !case.is_harmless() && self.accept.iter().any(picks)
         };

@@ -22,7 +22,7 @@ impl Stored {
     ) -> Result<[String; 2]> {
         let mut state = self.lock(Need::Whole, keep_waiting)?.context("the store is empty")?;
         let checked = Checked::new(&state, Arc::clone(&state.book.policy), false);
-        let ends = |selector| checked.cable_of(selector, state.book.cases.values());
+        let ends = |selector| checked.cable_of(&state.bind(selector), state.book.cases.values());
         let [own, other] = cables.map(|it| it.map_or(Ok(Vec::new()), ends));
         let mut repair = describe([own?, other?]);
         ensure!(

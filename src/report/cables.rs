@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::csv::{inert, io_error, writer};
-use super::history::{END_COLUMNS, EndRecord, end_cells};
-use crate::model::{Repair, Work};
+use super::history::{END_COLUMNS, end_cells};
+use crate::model::{PortId, Repair, Work};
 use crate::schema::{self, Layout};
 use crate::view::cables::{Cables, Trend};
 
@@ -22,7 +22,7 @@ struct Document<'a> {
 
 #[derive(Serialize)]
 struct CableRecord<'a> {
-    ends: Vec<EndRecord>,
+    ends: Vec<PortId>,
     place: String,
     errors: u64,
     falls: u64,
@@ -37,21 +37,21 @@ struct CableRecord<'a> {
 struct RepairRecord<'a> {
     at: Timestamp,
     did: Work,
-    ends: Vec<EndRecord>,
+    ends: Vec<PortId>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    with: Vec<EndRecord>,
+    with: Vec<PortId>,
     note: &'a str,
     noticed: bool,
 }
 
 fn repair(it: &Repair) -> RepairRecord<'_> {
-    let [ends, with] = [&it.ends, &it.with].map(|ends| ends.iter().map(EndRecord::from).collect());
+    let (ends, with) = (it.ends.clone(), it.with.clone());
     RepairRecord { at: it.at, did: it.did, ends, with, note: &it.note, noticed: it.is_noticed }
 }
 
 pub fn json(all: &Cables, out: &mut dyn Write) -> io::Result<()> {
     let cables = all.cables.iter().map(|it| CableRecord {
-        ends: it.ends.iter().map(EndRecord::from).collect(),
+        ends: it.ends.clone(),
         place: all.nodes.cable_name(&it.ends),
         errors: it.errors,
         falls: it.link_downs,

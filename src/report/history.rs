@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::csv::{inert, io_error, writer};
 use crate::check::Nodes;
-use crate::model::{Closure, Guid, PortId, PortNumber};
+use crate::model::{Closure, PortId};
 use crate::schema::{self, Layout};
 use crate::view::history::History;
 
@@ -27,7 +27,7 @@ struct EventRecord<'a> {
     end: Option<Timestamp>,
     severity: &'static str,
     kind: &'static str,
-    ends: Vec<EndRecord>,
+    ends: Vec<PortId>,
     place: String,
     summary: &'a str,
     counters: BTreeMap<&'static str, u64>,
@@ -35,19 +35,6 @@ struct EventRecord<'a> {
     known_problem: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     closed: Option<Closure>,
-}
-
-/// One end of a cable, as in a finding.
-#[derive(Serialize)]
-pub(super) struct EndRecord {
-    guid: Guid,
-    port: PortNumber,
-}
-
-impl From<&PortId> for EndRecord {
-    fn from(end: &PortId) -> Self {
-        Self { guid: end.node, port: end.port }
-    }
 }
 
 pub(super) const END_COLUMNS: [&str; 6] =
@@ -67,7 +54,7 @@ pub fn json(history: &History, out: &mut dyn Write) -> io::Result<()> {
         end: it.end,
         severity: it.severity.name(),
         kind: it.kind.name(),
-        ends: it.ends.iter().map(EndRecord::from).collect(),
+        ends: it.ends.clone(),
         place: history.place(it),
         summary: &it.summary,
         counters: it.counters.iter().map(|(counter, count)| (counter.name(), count)).collect(),

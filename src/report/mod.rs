@@ -6,6 +6,7 @@ pub mod csv;
 pub mod history;
 pub mod hosts;
 pub mod html;
+pub mod path;
 pub mod plan;
 pub mod prometheus;
 pub mod table;

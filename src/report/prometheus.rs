@@ -87,6 +87,23 @@ fn scan_metrics(checked: &View, metrics: &mut Metrics) -> io::Result<()> {
         let manager = u8::from(scan.manager != Manager::Missing);
         metrics.single("subnet_manager_up", "Whether the subnet manager answered", manager)?;
     }
+    let managers = scan.managers.iter().flatten().map(|it| {
+        let labels = Labels::default()
+            .with("guid", it.port.node)
+            .with("port", it.port.port)
+            .with("node", checked.node_label(it.port.node));
+        (
+            labels
+                .with("state", it.state)
+                .with("priority", it.priority.map(|it| it.to_string()).unwrap_or_default()),
+            1,
+        )
+    });
+    metrics.family(
+        "subnet_manager_info",
+        "A subnet manager, with its state and priority",
+        managers,
+    )?;
     let origins = scan.origins.iter().map(|it| {
         let labels = Labels::default().with("host", printable(&it.host));
         (labels.with("device", printable(&it.port.device)).with("port", it.port.number), 1)

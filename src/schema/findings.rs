@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::records::{EndRecord, FindingRecord, IncidentRecord, LevelRecord, PeriodMark};
+use super::records::{FindingRecord, IncidentRecord, LevelRecord, PeriodMark};
 use super::unknown::UnknownFields;
 use super::values::{ByCounter, Name, Stream, Time};
-use crate::model::{Basis, Closure, Counts, Finding, Kind, PortId, Severity, Status, Suspect};
+use crate::model::{Basis, Closure, Counts, Finding, Kind, Severity, Status, Suspect};
 use crate::state::{Case, Level, State};
 use crate::view::{Incident, View};
 
@@ -25,13 +25,13 @@ pub fn record(state: &State, case: &Case) -> FindingRecord {
     FindingRecord {
         severity: Some(it.severity.into()),
         kind: Some(it.kind.into()),
-        ends: it.ends.into_iter().map(EndRecord::from).collect(),
+        ends: it.ends,
         summary: Some(it.summary),
         evidence: Some(it.evidence),
         cause: Some(it.cause),
         action: Some(it.action),
         suspect: it.suspect.map(|it| it.name().to_owned()),
-        suspect_at: it.suspect.and_then(Suspect::at).map(EndRecord::from),
+        suspect_at: it.suspect.and_then(Suspect::at),
         topic: it.topic.map(Name::from),
         counters: it.counters,
         comment: it.ignored_because,
@@ -92,10 +92,10 @@ pub fn incident(view: &View, incident: &Incident) -> IncidentRecord {
 /// `None` if its kind or severity is from a later release. A record without dates is of the state's
 /// last scan.
 pub fn case(it: FindingRecord, state: &State) -> Option<Case> {
-    let ends = it.ends.into_iter().take(2).map(Into::into).collect();
+    let ends = it.ends.into_iter().take(2).collect();
     let bare = Finding::new(it.severity?.0?, it.kind?.0?, ends);
     let has_increase = bare.ends.first().is_some_and(|end| state.increases.contains_key(end));
-    let at = it.suspect_at.map(PortId::from);
+    let at = it.suspect_at;
     let suspects = [Some(Suspect::Cable), at.map(Suspect::Module), at.map(Suspect::Port)];
     let mut finding = Finding {
         summary: it.summary.unwrap_or_default(),

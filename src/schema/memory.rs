@@ -8,7 +8,7 @@ use serde_with::skip_serializing_none;
 
 use super::findings::{self, counts};
 use super::policy::PolicyRecord;
-use super::records::{EndRecord, FindingRecord, NodeRecord};
+use super::records::{FindingRecord, NodeRecord};
 use super::repairs::{RepairRecord, SeriesRecord};
 use super::values::{ByCounter, Name, Seconds, Time};
 use crate::model::{
@@ -16,7 +16,7 @@ use crate::model::{
     Width,
 };
 use crate::state::{
-    Book, Case, CaseKey, Clock, FormerLink, Gap, Mail, Period, PolicySource, State, Tally,
+    Book, Case, CaseKey, Clock, FormerLink, Gap, Mail, Managers, Period, PolicySource, State, Tally,
 };
 
 /// The findings that the document has in full. A case with the same words is written without them.
@@ -32,6 +32,9 @@ pub struct MemoryRecord<P> {
     #[serde(default)]
     measurement: bool,
     clock: Clock,
+    #[serde(default)]
+    managers: Managers,
+
     #[serde(default)]
     policy_source: PolicySource,
     policy: PolicyRecord<P>,
@@ -75,7 +78,7 @@ struct GapRecord {
 
 #[derive(Serialize, Deserialize)]
 struct FormerLinkRecord {
-    ends: Vec<EndRecord>,
+    ends: Vec<PortId>,
     since: Time<3>,
     width: Name<Width>,
     speed: Name<Speed>,
@@ -215,7 +218,7 @@ impl<P> MemoryRecord<P> {
         let former_links = state.former_links.iter().filter(|(cable, _)| wanted(cable.ends()));
         let former_links =
             former_links.map(|(cable, FormerLink { link, since })| FormerLinkRecord {
-                ends: cable.ends().iter().copied().map(EndRecord::from).collect(),
+                ends: cable.ends().to_vec(),
                 since: Time(*since),
                 width: Name(link.width),
                 speed: Name(link.speed),
@@ -224,6 +227,7 @@ impl<P> MemoryRecord<P> {
             kept: state.is_kept,
             measurement: state.is_measurement,
             clock: state.clock,
+            managers: state.managers.clone(),
             policy_source: state.policy_source,
             policy: PolicyRecord::new(&state.book.policy, &nodes),
             cases: cases(&state.book),
@@ -298,7 +302,7 @@ impl<P> MemoryRecord<P> {
         Arc::make_mut(&mut state.repairs)
             .extend(self.repairs.into_iter().filter_map(RepairRecord::repair));
         let former_links = self.former_links.into_iter().filter_map(|it| {
-            let cable = CableId::of(&Vec::from_iter(it.ends.into_iter().map(PortId::from)))?;
+            let cable = CableId::of(&it.ends)?;
             Some((
                 cable,
                 FormerLink { link: Link::active(it.width.0, it.speed.0), since: it.since.0 },
@@ -307,6 +311,7 @@ impl<P> MemoryRecord<P> {
         state.former_links = former_links.collect();
         (state.is_kept, state.is_measurement) = (self.kept, self.measurement);
         (state.clock, state.policy_source) = (self.clock, self.policy_source);
+        state.managers = self.managers;
         state.new_nodes = self.new_nodes.into_iter().collect();
         state.cut_off = self.cut_off.into_iter().collect();
         Ok(())

@@ -21,6 +21,9 @@ mod unknown;
 mod values;
 mod write;
 
+pub use findings::record as finding;
+pub use records::FindingRecord;
+
 pub use hosts::read_beginning;
 pub use layout::Layout;
 pub use read::{parse, stream};

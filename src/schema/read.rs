@@ -11,8 +11,8 @@ use serde::Deserialize;
 
 use super::findings;
 use super::records::{
-    AbilitiesRecord, Copies, Document, Masks, NodeRecord, OriginRecord, PortRecord, ProblemRecord,
-    implied_copies,
+    AbilitiesRecord, Copies, Document, ManagerRecord, Masks, NodeRecord, OriginRecord, PortRecord,
+    ProblemRecord, implied_copies,
 };
 use super::released::{self, EarlierCounts};
 use super::unknown::{pass_over, take_warning};
@@ -149,6 +149,8 @@ fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
             (false, Some(false)) => Manager::NotAsked,
             (false, _) => Manager::Answers,
         },
+        managers: document.managers.map(ManagerRecord::managers),
+        routes: document.routes,
         requests: document.requests,
     };
     scan.sort();
@@ -175,7 +177,7 @@ fn saved_scan(document: Document<LoadedPort>) -> Result<SavedScan, String> {
         Scan { nodes: links(document.former_ports.unwrap_or_default())?, ..Scan::default() };
     let carried = links(document.carried_links.unwrap_or_default())?;
     let failed = scan.all_ports().filter(|(_, port)| port.read == Read::Failed);
-    let unread = document.unread.into_iter().flatten().map(PortId::from);
+    let unread = document.unread.into_iter().flatten();
     let mut state = State {
         unread: unread.chain(failed.map(|(node, port)| node.port_id(port))).collect(),
         fabric: fabric(&scan, carried, document.all_links_known == Some(true)),
@@ -378,7 +380,8 @@ impl TryFrom<PortRecord> for LoadedPort {
             guid: record.guid,
             lid: Lid(record.lid.unwrap_or(0)),
             link: link(&record),
-            peer: record.peer.flatten().map(PortId::from),
+            settings: record.settings.unwrap_or_default(),
+            peer: record.peer.flatten(),
             subnet: record.subnet.unwrap_or(0),
             scope: if record.judged == Some(true) { PortScope::FarEnd } else { PortScope::In },
             read,

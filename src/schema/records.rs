@@ -11,9 +11,9 @@ use super::unknown::UnknownFields;
 use super::values::{ByCounter, Name, Seconds, Stream, Time};
 use crate::check::PlanCount;
 use crate::model::{
-    Abilities, Basis, Chassis, Closure, Counter, CounterSet, Group, Guid, Kind, NodeKind,
-    PhysicalState, PortId, PortName, PortNumber, PortState, ProblemKind, Severity, Source, Speed,
-    Status, Topic, Width,
+    Abilities, Basis, Chassis, Closure, Counter, CounterSet, Group, Guid, Kind, Lid, ManagerState,
+    NodeKind, PhysicalState, PortId, PortName, PortNumber, PortState, ProblemKind, Routes, Scan,
+    Settings, Severity, Source, Speed, Status, SubnetManager, Topic, Width,
 };
 
 /// `P` is a [`PortRecord`] for writing. For reading it is what one turns into, which is smaller.
@@ -47,6 +47,8 @@ pub struct Document<'a, P> {
     #[serde(default)]
     pub unscanned: Vec<PortName>,
     pub hosts: Option<Stream<'a, HostRecord>>,
+    pub managers: Option<Vec<ManagerRecord>>,
+    pub routes: Option<Routes>,
     pub nodes: Stream<'a, NodeRecord<P>>,
     pub findings: Option<Stream<'a, FindingRecord>>,
     pub ignored: Option<Stream<'a, FindingRecord>>,
@@ -64,7 +66,7 @@ pub struct Document<'a, P> {
     pub carried_links: Option<Vec<NodeRecord<P>>>,
     pub changed_links: Option<Vec<NodeRecord<P>>>,
     pub carried_findings: Option<Stream<'a, FindingRecord>>,
-    pub unread: Option<Vec<EndRecord>>,
+    pub unread: Option<Vec<PortId>>,
     pub past_findings: Option<Stream<'a, FindingRecord>>,
     pub former_ports: Option<Vec<NodeRecord<P>>>,
     pub memory: Option<MemoryRecord<P>>,
@@ -82,6 +84,45 @@ pub struct OriginRecord {
     pub sm_lid: u16,
     #[serde(flatten, skip_serializing)]
     pub _unknown: UnknownFields,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize, Deserialize)]
+pub struct ManagerRecord {
+    guid: Guid,
+    lid: Lid,
+    state: Name<ManagerState>,
+    priority: Option<u8>,
+    at: PortId,
+    subnet: Option<u8>,
+}
+
+impl ManagerRecord {
+    pub fn all(scan: &Scan) -> Option<Vec<Self>> {
+        let record = |&SubnetManager { port: at, guid, lid, subnet, state, priority }| Self {
+            guid,
+            lid,
+            state: state.into(),
+            priority,
+            at,
+            subnet: Some(subnet).filter(|&it| it != 0),
+        };
+        Some(scan.managers.as_ref()?.iter().map(record).collect())
+    }
+
+    pub fn managers(records: Vec<Self>) -> Vec<SubnetManager> {
+        let manager = |Self { guid, lid, state, priority, at: port, subnet }| {
+            Some(SubnetManager {
+                port,
+                guid,
+                lid,
+                subnet: subnet.unwrap_or(0),
+                state: state.0?,
+                priority,
+            })
+        };
+        records.into_iter().filter_map(manager).collect()
+    }
 }
 
 #[skip_serializing_none]
@@ -133,7 +174,8 @@ pub struct PortRecord {
     pub speed: Option<Name<Speed>>,
     pub supported: Option<AbilitiesRecord>,
     pub enabled: Option<AbilitiesRecord>,
-    pub peer: Option<Option<EndRecord>>,
+    pub settings: Option<Settings>,
+    pub peer: Option<Option<PortId>>,
     pub judged: Option<bool>,
     pub read: Option<String>,
     pub read_at: Option<Time<6>>,
@@ -166,25 +208,6 @@ pub struct PortRecord {
     pub earlier_module: Option<Box<ModuleRecord>>,
     #[serde(flatten, skip_serializing)]
     pub _unknown: UnknownFields,
-}
-
-/// One end of a cable.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct EndRecord {
-    pub guid: Guid,
-    pub port: PortNumber,
-}
-
-impl From<PortId> for EndRecord {
-    fn from(id: PortId) -> Self {
-        Self { guid: id.node, port: id.port }
-    }
-}
-
-impl From<EndRecord> for PortId {
-    fn from(end: EndRecord) -> Self {
-        Self { node: end.guid, port: end.port }
-    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -234,13 +257,13 @@ pub fn implied_copies(counter: Counter, value: u64, offered_wide: CounterSet) ->
 pub struct FindingRecord {
     pub severity: Option<Name<Severity>>,
     pub kind: Option<Name<Kind>>,
-    pub ends: Vec<EndRecord>,
+    pub ends: Vec<PortId>,
     pub summary: Option<String>,
     pub evidence: Option<Vec<String>>,
     pub cause: Option<String>,
     pub action: Option<String>,
     pub suspect: Option<String>,
-    pub suspect_at: Option<EndRecord>,
+    pub suspect_at: Option<PortId>,
     pub topic: Option<Name<Topic>>,
     pub counters: CounterSet,
     pub comment: Option<String>,

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::records::EndRecord;
 use super::values::{Name, Time};
 use crate::model::{Guid, PortId, PortNumber, Repair, Sample, Work};
 use crate::state::Series;
@@ -11,13 +10,13 @@ use crate::state::Series;
 pub struct RepairRecord {
     at: Time<3>,
     did: Name<Work>,
-    ends: Vec<EndRecord>,
-    with: Vec<EndRecord>,
+    ends: Vec<PortId>,
+    with: Vec<PortId>,
     note: String,
     noticed: bool,
     had_faults: [bool; 2],
     errors_per_hour: u64,
-    link_downs_left: Vec<(EndRecord, u64)>,
+    link_downs_left: Vec<(PortId, u64)>,
     old_bit_errors: bool,
 }
 
@@ -32,8 +31,7 @@ pub struct SeriesRecord {
 
 impl RepairRecord {
     pub fn new(it: &Repair) -> Self {
-        let [ends, with] =
-            [&it.ends, &it.with].map(|ends| ends.iter().map(|&end| end.into()).collect());
+        let (ends, with) = (it.ends.clone(), it.with.clone());
         Self {
             at: Time(it.at),
             did: it.did.into(),
@@ -43,19 +41,14 @@ impl RepairRecord {
             noticed: it.is_noticed,
             had_faults: it.had_faults,
             errors_per_hour: it.errors_per_hour,
-            link_downs_left: it
-                .link_downs_left
-                .iter()
-                .map(|&(end, left)| (end.into(), left))
-                .collect(),
+            link_downs_left: it.link_downs_left.clone(),
             old_bit_errors: it.has_old_bit_errors,
         }
     }
 
     /// `None` if its kind of work is from a later release.
     pub fn repair(self) -> Option<Repair> {
-        let [ends, with] =
-            [self.ends, self.with].map(|ends| ends.into_iter().take(2).map(Into::into).collect());
+        let [ends, with] = [self.ends, self.with].map(|ends| ends.into_iter().take(2).collect());
         Some(Repair {
             at: self.at.0,
             did: self.did.0?,
@@ -65,11 +58,7 @@ impl RepairRecord {
             is_noticed: self.noticed,
             had_faults: self.had_faults,
             errors_per_hour: self.errors_per_hour,
-            link_downs_left: self
-                .link_downs_left
-                .into_iter()
-                .map(|(end, left)| (end.into(), left))
-                .collect(),
+            link_downs_left: self.link_downs_left,
             has_old_bit_errors: self.old_bit_errors,
         })
     }

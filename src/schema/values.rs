@@ -13,8 +13,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::unknown::pass_over;
 use crate::files::quoted;
 use crate::model::{
-    Basis, Closure, Counter, CounterSet, Guid, Kind, Medium, NodeKind, PhysicalState, PortNumber,
-    PortState, ProblemKind, Severity, Source, Speed, Status, Topic, Width, Work,
+    Basis, Closure, Counter, CounterSet, Guid, Kind, ManagerState, Medium, NodeKind, PhysicalState,
+    PortNumber, PortState, ProblemKind, Severity, Source, Speed, Status, Topic, Width, Work,
 };
 
 /// A string that is not copied unless it has escapes.
@@ -59,6 +59,7 @@ named! {
     Basis, "basis of a finding", variant, Serialize::serialize;
         Topic, "topic of a finding", variant, Serialize::serialize;
     Work, "kind of repair", variant, Serialize::serialize;
+        ManagerState, "state of a subnet manager", variant, Serialize::serialize;
     Source, "source", variant, Serialize::serialize;
 }
 

@@ -22,7 +22,7 @@ use crate::files;
 use crate::model::Counter::{self, ReceiveData, TransmitData};
 use crate::model::{
     Abilities, Capabilities, CounterSet, Counters, Manager, Module, Node, Port, PortId, PortName,
-    PortNumber, PortScope, Problem, Reading, Scan, ScanOrigin,
+    PortNumber, PortScope, Problem, Reading, Scan, ScanOrigin, Settings,
 };
 use crate::state::{self, Baseline, Notes};
 use crate::view::View;
@@ -81,9 +81,7 @@ fn document(checked: &View) -> Document<'_, PortRecord> {
     });
     let unlisted = Vec::from_iter(unlisted.map(|(_, case)| case));
     worded.extend(unlisted.iter().map(|case| (case.key(), &case.finding)));
-    let unread = Vec::from_iter(
-        state.unread.iter().copied().filter(|&id| wanted(&[id])).map(EndRecord::from),
-    );
+    let unread = Vec::from_iter(state.unread.iter().copied().filter(|&id| wanted(&[id])));
     let past = Vec::from_iter(state.past.iter().filter(|case| wanted(&case.ends)));
     let is_named = |id: PortId| {
         wanted(&[id, state.former_ports.peer_of(id).unwrap_or(id)]) && changed.port(id).is_none()
@@ -107,6 +105,8 @@ fn document(checked: &View) -> Document<'_, PortRecord> {
         origins: scan.origins.iter().map(origin).collect(),
         unscanned: scan.unscanned.clone(),
         hosts: (!checked.is_excerpt).then(|| Stream::new(hosts::records(Hosts::of_site(state)))),
+        managers: ManagerRecord::all(scan),
+        routes: scan.routes.clone(),
         nodes: Stream::new(scan.nodes_in_scope().map(|it| {
             node(
                 it,
@@ -146,12 +146,16 @@ fn changed_links(checked: &View, wanted: impl Fn(&[PortId]) -> bool) -> Scan {
     state::scan_of(ends.filter_map(|end| checked.state.former_ports.port(end)))
 }
 
-/// Ports out of scope that the rest refers to: as the far end of a cable, in a problem or in a change.
+/// Ports out of scope that the rest refers to: as the far end of a cable, in a problem or a change,
+/// or as a subnet manager.
 fn far_ends<'a>(checked: &'a View, changed: &Scan) -> Stream<'a, NodeRecord<PortRecord>> {
     let changed = changed.all_ports().map(|(node, port)| node.port_id(port));
     let in_problems =
         checked.problems.iter().filter_map(|it| Some(PortId { node: it.node?, port: it.port? }));
-    let named: FxHashSet<_> = changed.chain(in_problems).collect();
+    let managers = checked.scan.managers.iter().flatten();
+    let managers = managers
+        .filter_map(|it| Some(PortId { port: checked.scan.addressed(it.port)?.number, ..it.port }));
+    let named: FxHashSet<_> = changed.chain(in_problems).chain(managers).collect();
     let records = checked.scan.nodes.iter().filter_map(move |it| {
         let others = it.ports.iter().filter(|port| !port.in_scope());
         let mut needed = others
@@ -253,7 +257,8 @@ fn port(port: &Port) -> PortRecord {
         supported: (link.supported != Abilities::default())
             .then(|| AbilitiesRecord::new(link.supported)),
         enabled: (link.enabled != link.supported).then(|| AbilitiesRecord::new(link.enabled)),
-        peer: Some(port.peer.map(EndRecord::from)),
+        settings: Some(port.settings).filter(|it| *it != Settings::default()),
+        peer: Some(port.peer),
         judged: (port.scope == PortScope::FarEnd).then_some(true),
         read: Some(port.read.name().to_owned()),
         counters: Some(ByCounter(Vec::new())),

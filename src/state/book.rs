@@ -115,6 +115,7 @@ impl State {
     /// Takes these cases as they are.
     pub fn accept(&mut self, accepted: &[&Case]) {
         self.close(accepted, (Closure::Accepted, self.now()));
+        accepted.iter().for_each(|case| self.accept_managers(case));
         for case in accepted.iter().filter(|case| case.kind == Kind::Renamed) {
             case.ends.iter().take(1).for_each(|end| self.accept_name(end.node));
         }
@@ -177,6 +178,8 @@ impl State {
         let on_links = open.filter(|it| matches!(it.kind, Kind::LinkMissing | Kind::LinkDegraded));
         let on_links: FxHashSet<CableId> = on_links.filter_map(|case| case.cable()).collect();
         let ends = cases().flat_map(|case| case.ends.iter().copied());
+        let ends =
+            ends.chain(self.managers.change.iter().flat_map(|change| change.from.iter().copied()));
         let ends = ends.chain(self.periods.keys().flat_map(|cable| cable.pair()));
         let ends = ends.filter(|&id| self.fabric.port(id).is_none());
         let ends = BTreeSet::from_iter(ends.chain(on_links.iter().flat_map(|cable| cable.pair())));

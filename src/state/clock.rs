@@ -94,6 +94,8 @@ impl State {
             times.push(&mut Arc::make_mut(&mut baseline.reading).at.wall);
         }
         times.extend(Arc::make_mut(&mut self.repairs).iter_mut().map(|repair| &mut repair.at));
+        times.extend(self.managers.change.as_mut().map(|change| &mut change.at));
+        times.extend(self.managers.standbys.iter_mut().filter_map(|it| it.missed_since.as_mut()));
         times.extend(self.mail.as_mut().map(|mail| &mut mail.last_run));
         times.into_iter().for_each(|time| *time = new(*time));
         Arc::make_mut(&mut self.past).iter_mut().for_each(|case| case.retime(&new));

@@ -10,6 +10,7 @@ mod case;
 mod clock;
 mod identity;
 mod links;
+mod managers;
 mod observe;
 mod period;
 mod record;
@@ -30,12 +31,13 @@ pub use book::{Book, Gap, Mail, PolicySource};
 pub use case::{Case, CaseKey, Evidence, Found, Level, step};
 pub use clock::{Clock, HOUR, SHORTEST_WINDOW, in_milliseconds};
 pub use links::{ChangeKind, Comparison, FormerLink, LinkChange, compare, matched_to, scan_of};
+pub use managers::Managers;
 pub use period::{Period, Tally};
 pub use series::{AllSeries, Series};
 
 use crate::model::{
     CableId, CounterSet, Counts, Guid, Increase, Increases, Node, Physical, Port, PortId,
-    PortScope, Read, Reading, Repair, Scan,
+    PortScope, Read, Reading, Repair, Scan, Selector,
 };
 
 /// How long increases are judged, and so how long a cable must be quiet for its errors to end.
@@ -85,6 +87,7 @@ pub struct State {
     pub phy_series: Arc<AllSeries>,
     /// Oldest first.
     pub repairs: Arc<Vec<Repair>>,
+    pub managers: Managers,
     pub clock: Clock,
 
     /// The cases, by the limits of the last whole scan.
@@ -181,7 +184,8 @@ impl State {
                 port.scope = PortScope::In;
             }
         }
-        Scan { nodes: scan.nodes, discovered: self.discovered, ..Scan::default() }
+        let managers = self.scan.managers.clone().or_else(|| self.managers.as_listed(&scan));
+        Scan { nodes: scan.nodes, discovered: self.discovered, managers, ..Scan::default() }
     }
 
     /// Every port with its last reading and increase, whichever scan that is from.
@@ -236,6 +240,13 @@ impl State {
         });
         let ends = Vec::from_iter(ends);
         scan_of(self.fabric.all_ports().chain(ends.iter().map(|(node, port)| (*node, port))))
+    }
+
+    /// Lets a selector that names a serial number find the ports where it was last read.
+    pub fn bind(&self, selector: &Selector) -> Selector {
+        let modules =
+            self.bit_errors.iter().filter_map(|(&id, it)| Some((id, it.module.as_ref()?)));
+        selector.bound_to(modules)
     }
 
     /// Gives nodes their names from a node-name map.

@@ -21,6 +21,7 @@ impl State {
         let last_scan = std::mem::replace(&mut self.scan, scan);
         self.turn_page();
         self.observe_links(&last_scan);
+        self.observe_managers(&last_scan);
         self.observe_counters(&last_scan);
         self.notice_repairs(&last_scan);
         self.record_increases(limited);

@@ -219,7 +219,10 @@ fn explain(repair: &mut Repair, cable: CableId, period: &mut Period) {
         let left = repair.link_downs_left.iter_mut().find(|it| it.0 == *port);
         let start = period.end.checked_sub(tally.span).unwrap_or(Timestamp::MIN);
         let downs = tally.counts.get(LinkDowned);
-        let Some((_, left)) = left else { continue };
+        let is_over = start > at && period.end.duration_since(at) > AFTER;
+        let Some((_, left)) = left.filter(|it| !is_over || it.1 == LINK_DOWNS_IN_A_REPAIR) else {
+            continue;
+        };
         // No reading tells the errors before a repair from those after it, so their rate decides.
         let hours = at.duration_since(start).as_secs_f64().max(0.0) / HOUR.as_secs_f64();
         let before = (rate * hours) as u64;

@@ -5,19 +5,23 @@
 mod agents;
 mod builder;
 mod clear;
+mod directed;
 mod discovery;
 mod driver;
 mod error;
 mod hints;
 mod keys;
+mod managers;
 mod options;
 mod origin;
 mod paths;
 mod physical;
 mod read;
+mod routes;
 mod scan_job;
 mod scope;
 mod subnet;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod topology;
@@ -68,6 +72,8 @@ pub struct Sweeper {
     on_progress: Box<dyn Fn(Progress) + Send + Sync>,
     /// The physical layer as it was last read, and when.
     physical: Option<(Instant, PhysicalScan)>,
+    /// When the forwarding tables were last read.
+    routes_read: Option<Instant>,
 }
 
 impl Sweeper {
@@ -80,7 +86,13 @@ impl Sweeper {
         let subnets = (0..=u8::MAX).zip(transports).map(|(number, transport)| {
             Subnet::new(number, Driver::new(transport, &options, Arc::clone(&stop)))
         });
-        Self { subnets: subnets.collect(), options, on_progress: Box::new(drop), physical: None }
+        Self {
+            subnets: subnets.collect(),
+            options,
+            on_progress: Box::new(drop),
+            physical: None,
+            routes_read: None,
+        }
     }
 
     pub fn on_progress(&mut self, report: impl Fn(Progress) + Send + Sync + 'static) {
@@ -95,6 +107,13 @@ impl Sweeper {
         self.pass_over_shared_subnets();
         let routed = self.follow_route(&mut located)?;
         let mut builder = self.find_and_read(topology, &located, routed)?;
+        self.add_managers(&mut builder, topology);
+        if survey::have_managers_changed(&builder, topology) {
+            // Only a discovery shows which ports run a manager now, and whom each port follows.
+            builder = self.find_and_read(Topology::Discover, &located, routed)?;
+            self.add_managers(&mut builder, Topology::Discover);
+        }
+        self.add_routes(&mut builder, started.0);
         if self.options.phy && builder.halt.is_none() {
             let known =
                 if let Topology::Confirm(known) = topology { known } else { &Scan::default() };

@@ -41,7 +41,12 @@ pub struct Options {
     pub fec: bool,
     /// Reads the physical layer. Without it, no vendor request is sent.
     pub phy: bool,
+    /// Asks each subnet manager for its state.
+    pub managers: bool,
+    /// Reads every forwarding table, and checks the routes.
+    pub routes: bool,
     /// A scan that comes sooner than this after the physical layer was read repeats those values.
+    /// The forwarding tables are read no more often either.
     pub phy_period: Duration,
     /// The counters that have a limit. The optional ones among them are read on every port.
     pub limited: CounterSet,
@@ -80,6 +85,8 @@ impl Default for Options {
             details: Details::default(),
             fec: false,
             phy: false,
+            managers: false,
+            routes: false,
             phy_period: Duration::ZERO,
             limited: CounterSet::EMPTY,
             ticks: false,

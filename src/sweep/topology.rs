@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::builder::{self, ScanBuilder};
 use super::hints::{Asks, Hints};
 use super::{Error, Sweeper};
-use crate::model::{Coverage, Guid, Scan, Source};
+use crate::model::{Coverage, Guid, PortScope, Scan, Source};
 
 #[derive(Clone, Copy)]
 pub enum Topology<'a> {
@@ -18,6 +18,8 @@ pub enum Topology<'a> {
     Trust(&'a Scan),
     /// From a file, which is not checked at all.
     Given(&'a Scan),
+    /// From a discovery a moment ago, whose scope left out some of the ports that are wanted now.
+    JustFound(&'a Scan),
 }
 
 impl<'a> Topology<'a> {
@@ -44,6 +46,21 @@ impl Sweeper {
         let (known, source, asks) = match topology {
             Topology::Discover => return self.pass(located, &Hints::none(), routed),
             Topology::Given(known) => return self.read_given(located, known, routed),
+            Topology::JustFound(found) => {
+                let mut whole = Scan { coverage: Coverage::Whole, ..found.clone() };
+                whole
+                    .nodes
+                    .iter_mut()
+                    .flat_map(|it| &mut it.ports)
+                    .for_each(|it| it.scope = PortScope::In);
+                let mut builder = self.read_given(located, &whole, routed)?;
+                builder.scan.source = found.source;
+                return Ok(builder);
+            }
+            // Routes are checked on links that are all known to be there.
+            Topology::Confirm(_) if self.options.scope.is_narrowed() && self.options.routes => {
+                return self.find_and_read(Topology::Discover, located, routed);
+            }
             Topology::Confirm(known) if self.options.scope.is_narrowed() => {
                 return match self.confirm_named(located, known) {
                     Some(builder) => Ok(builder),

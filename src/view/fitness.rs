@@ -88,7 +88,7 @@ fn harms_jobs(case: &Case) -> bool {
         LinkMissing | LinkErrors | LinkFlapping | LinkBer | Module | Chassis | LinkDegraded
         | LinkNotActive => true,
         Discards => !case.counters.intersects(of_management),
-        Configuration => case.counters.is_empty(),
+        Configuration => case.counters.is_empty() && case.topic.is_none(),
         _ => false,
     };
     is_harmful && case.closed.is_none() && case.ignored_because.is_none()

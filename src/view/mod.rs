@@ -7,6 +7,7 @@ pub mod events;
 pub mod fitness;
 pub mod history;
 mod incident;
+pub mod path;
 mod problems;
 mod summary;
 mod told;
@@ -21,7 +22,9 @@ pub use incident::Incident;
 pub use verdict::Verdict;
 
 use crate::check::{Checked, Judgement, worst_first};
-use crate::model::{Basis, Closure, Increases, Node, PortId, Problem, Scan, Severity, Status};
+use crate::model::{
+    Basis, Closure, Coverage, Increases, Kind, Node, PortId, Problem, Scan, Severity, Status,
+};
 use crate::state::{Book, Case, Gap, State};
 
 /// What gives a status other than 0.
@@ -148,10 +151,8 @@ impl View {
             is_notable && case.ignored_because.is_none() && case.status() != Status::Ongoing;
         // Totals are reported once, since they may be years old. So is what harms nobody.
         let is_over = case.is_on_totals() || !is_notable && case.basis == Basis::Increases;
-        let is_judged = |end: &PortId| self.scan.node(end.node).is_some_and(Node::has_judged_port);
-        let is_of_judged_node = case.kind.is_of_node() && case.ends.iter().any(is_judged);
         let list = match case.closed {
-            _ if !self.tells_of(&case.ends) && !is_of_judged_node => return,
+            _ if !self.tells_of_case(&case) => return,
             Some((why, _)) if why.is_by_hand() && !case.is_harmless() => &mut self.resolved,
             Some(_) if !is_notable || case.ignored_because.is_some() => return,
             Some((Closure::Superseded, _)) if !(case.is_on_totals() && is_news) => return,
@@ -164,6 +165,18 @@ impl View {
             None => &mut self.open,
         };
         list.push(case);
+    }
+
+    /// A case about a whole node belongs to every report that has read a port of that node.
+    fn tells_of_case(&self, case: &Case) -> bool {
+        let is_judged = |end: &PortId| self.scan.node(end.node).is_some_and(Node::has_judged_port);
+        let is_job = matches!(&self.scan.coverage, Coverage::Selected(it) if !it.hosts.is_empty());
+        let is_of_node = case.kind.is_of_node()
+            || case.kind == Kind::Asymmetry && case.ends.len() == 1 && is_job;
+        self.tells_of(&case.ends)
+            || is_of_node && case.ends.iter().any(is_judged)
+            || case.kind == Kind::SubnetManager
+            || case.kind == Kind::Routing && self.scan.routes.is_some()
     }
 
     /// Whether the report is about the cable with these ends.

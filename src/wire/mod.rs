@@ -17,6 +17,7 @@ mod performance;
 mod port;
 mod query;
 mod route;
+mod subnet;
 #[cfg(test)]
 mod tests;
 
@@ -31,6 +32,7 @@ pub use performance::{ClassPortInfo, Redirect, SamplesControl};
 pub use port::{MellanoxPortInfo, PortCapabilities, PortInfo, PortInfoExtended};
 pub use query::{Keys, MKey, Query, Reply, SmpAttribute, emit_reply, parse_request};
 pub use route::Route;
+pub use subnet::{LIDS_IN_A_BLOCK, NO_ROUTE, SmInfo, has_private_tables, is_adaptive};
 
 /// A management datagram.
 pub type Mad = [u8; 256];

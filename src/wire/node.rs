@@ -2,7 +2,7 @@
 
 use super::bits::{Bits, sized};
 use super::{Malformed, SmpData};
-use crate::model::{Guid, NodeKind, PortNumber};
+use crate::model::{Guid, Lid, NodeKind, PortNumber};
 
 const VERSIONS: Bits = Bits(0, 16);
 const NODE_TYPE: Bits = Bits(16, 8);
@@ -14,6 +14,7 @@ const DEVICE_ID: Bits = Bits(240, 16);
 const LOCAL_PORT: Bits = Bits(288, 8);
 const VENDOR_ID: Bits = Bits(296, 24);
 
+const HIGHEST_LID: Bits = Bits(48, 16);
 const ENHANCED_PORT0: Bits = Bits(132, 1);
 
 /// The NodeInfo attribute.
@@ -71,16 +72,23 @@ impl NodeInfo {
 pub struct SwitchInfo {
     /// Whether port 0 has counters of its own.
     pub enhanced_port0: bool,
+    /// LinearFDBTop. No LID above it has a route.
+    pub highest_lid: Lid,
 }
 
 impl SwitchInfo {
     pub fn parse(data: &[u8]) -> Result<Self, Malformed> {
-        Ok(Self { enhanced_port0: ENHANCED_PORT0.get(sized::<17>(data)?) != 0 })
+        let data = sized::<17>(data)?;
+        Ok(Self {
+            enhanced_port0: ENHANCED_PORT0.get(data) != 0,
+            highest_lid: Lid(HIGHEST_LID.get(data) as u16),
+        })
     }
 
     pub fn emit(&self) -> SmpData {
         let mut data = [0; _];
         ENHANCED_PORT0.set(&mut data, self.enhanced_port0);
+        HIGHEST_LID.set(&mut data, self.highest_lid.0);
         data
     }
 }

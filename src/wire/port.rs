@@ -2,7 +2,9 @@
 
 use super::bits::{Bits, sized};
 use super::{FecLayout, Malformed, SmpData};
-use crate::model::{Abilities, Lid, Link, PhysicalState, PortState, Speed, Width};
+use crate::model::{
+    Abilities, Guid, Lid, Link, PhysicalState, Port, PortState, Settings, Speed, Width,
+};
 
 const GID_PREFIX: Bits = Bits(64, 64);
 const LID: Bits = Bits(128, 16);
@@ -11,6 +13,8 @@ const MASK: Bits = Bits(160, 32);
 const STATE: Bits = Bits(260, 4);
 const PHYSICAL_STATE: Bits = Bits(264, 4);
 const LMC: Bits = Bits(277, 3);
+const MTU: Bits = Bits(288, 4);
+const VIRTUAL_LANES: Bits = Bits(344, 4);
 const SM_SL: Bits = Bits(292, 4);
 const MASK2: Bits = Bits(480, 16);
 
@@ -71,6 +75,7 @@ pub struct PortCapabilities {
 }
 
 impl PortCapabilities {
+    pub const IS_MANAGER: u32 = 0x2;
     const EXTENDED_SPEEDS: u32 = 0x4000;
     const HAS_MASK2: u32 = 0x8000;
     const PORT_INFO_EXTENDED: u16 = 0x0002;
@@ -81,6 +86,10 @@ impl PortCapabilities {
         mask: Self::EXTENDED_SPEEDS | Self::HAS_MASK2,
         mask2: Self::PORT_INFO_EXTENDED | Self::EXTENDED_SPEEDS_2,
     };
+
+    pub fn is_manager(self) -> bool {
+        self.mask & Self::IS_MANAGER != 0
+    }
 
     pub fn has_extended_speeds(self) -> bool {
         self.mask & Self::EXTENDED_SPEEDS != 0
@@ -112,6 +121,9 @@ pub struct PortInfo {
     pub lmc: u8,
     pub sm_lid: Lid,
     pub sm_sl: u8,
+    /// The codes of NeighborMTU and OperationalVLs.
+    pub mtu: u8,
+    pub virtual_lanes: u8,
     pub capabilities: PortCapabilities,
     pub state: PortState,
     pub physical: PhysicalState,
@@ -133,6 +145,8 @@ impl PortInfo {
             lmc: LMC.get(data) as u8,
             sm_lid: Lid(SM_LID.get(data) as u16),
             sm_sl: SM_SL.get(data) as u8,
+            mtu: MTU.get(data) as u8,
+            virtual_lanes: VIRTUAL_LANES.get(data) as u8,
             capabilities: PortCapabilities {
                 mask: MASK.get(data) as u32,
                 mask2: MASK2.get(data) as u16,
@@ -151,6 +165,8 @@ impl PortInfo {
         LMC.set(&mut data, self.lmc);
         SM_LID.set(&mut data, self.sm_lid.0);
         SM_SL.set(&mut data, self.sm_sl);
+        MTU.set(&mut data, self.mtu);
+        VIRTUAL_LANES.set(&mut data, self.virtual_lanes);
         MASK.set(&mut data, self.capabilities.mask);
         MASK2.set(&mut data, self.capabilities.mask2);
         STATE.set(&mut data, self.state.code());
@@ -188,6 +204,23 @@ impl PortInfo {
         }
     }
 
+    /// Takes over what it says of the port's own link.
+    pub fn add_link_settings(&self, settings: &mut Settings) {
+        let by_code = |values: [u16; 5], code: u8| {
+            values.get(usize::from(code).wrapping_sub(1)).copied().unwrap_or(0)
+        };
+        settings.mtu = by_code([256, 512, 1024, 2048, 4096], self.mtu);
+        settings.virtual_lanes = by_code([1, 2, 4, 8, 15], self.virtual_lanes) as u8;
+    }
+
+    /// Takes over what it says of the address. Of a switch's ports, only port 0 says anything of that.
+    pub fn add_address(&self, port: &mut Port) {
+        let Settings { lmc, sm_lid, prefix, is_manager, .. } = &mut port.settings;
+        (port.lid, *lmc, *sm_lid, *prefix) =
+            (self.lid, self.lmc, self.sm_lid, Guid(self.gid_prefix));
+        *is_manager = Some(self.capabilities.is_manager());
+    }
+
     /// What a port with this link and no addresses would say.
     pub fn of_link(link: &Link) -> Self {
         let widths = |abilities: Abilities| abilities.widths().map(Width::code).sum();
@@ -198,6 +231,8 @@ impl PortInfo {
             lmc: 0,
             sm_lid: Lid(0),
             sm_sl: 0,
+            mtu: 0,
+            virtual_lanes: 0,
             capabilities: PortCapabilities::default(),
             state: link.state,
             physical: link.physical,

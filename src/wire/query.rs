@@ -20,6 +20,7 @@ const CLASS_PORT_INFO: u16 = 0x01;
 const SAMPLES_CONTROL: u16 = 0x10;
 const PATH_RECORD: u16 = 0x35;
 const PORT_INFO: u16 = 0x15;
+const SM_INFO: u16 = 0x20;
 /// In the attribute modifier of PortInfo (OpenSM's `osm_port_info_rcv.c`).
 const EXTENDED_SPEEDS: u32 = 1 << 31;
 
@@ -71,6 +72,12 @@ pub enum SmpAttribute {
     PortInfoWithSpeeds(PortNumber),
     PortInfoExtended(PortNumber),
     MellanoxPortInfo(PortNumber),
+    SmInfo,
+    /// With the number of a block of the LinearForwardingTable.
+    ForwardingTable(u16),
+    /// This and the next are NVIDIA's.
+    AdaptiveRoutingInfo,
+    PrivateTableInfo,
 }
 
 impl SmpAttribute {
@@ -82,6 +89,10 @@ impl SmpAttribute {
             Self::PortInfo(_) | Self::PortInfoWithSpeeds(_) => "PortInfo",
             Self::PortInfoExtended(_) => "PortInfoExtended",
             Self::MellanoxPortInfo(_) => "ExtendedPortInfo",
+            Self::SmInfo => "SMInfo",
+            Self::ForwardingTable(_) => "LinearForwardingTable",
+            Self::AdaptiveRoutingInfo => "AdaptiveRoutingInfo",
+            Self::PrivateTableInfo => "PrivateLFTInfo",
         }
     }
 
@@ -94,12 +105,24 @@ impl SmpAttribute {
             Self::PortInfoWithSpeeds(port) => (PORT_INFO, EXTENDED_SPEEDS | u32::from(port.0)),
             Self::PortInfoExtended(port) => (0x33, port.0.into()),
             Self::MellanoxPortInfo(port) => (0xFF90, port.0.into()),
+            Self::SmInfo => (SM_INFO, 0),
+            Self::ForwardingTable(block) => (0x19, block.into()),
+            Self::AdaptiveRoutingInfo => (0xFF20, 0),
+            Self::PrivateTableInfo => (0xFF10, 0),
         }
     }
 
     fn from_id(id: u16, modifier: u32) -> Option<Self> {
         let port = PortNumber(modifier as u8);
-        let of_node = [Self::NodeDescription, Self::NodeInfo, Self::SwitchInfo];
+        let of_node = [
+            Self::NodeDescription,
+            Self::NodeInfo,
+            Self::SwitchInfo,
+            Self::SmInfo,
+            Self::ForwardingTable(modifier as u16),
+            Self::AdaptiveRoutingInfo,
+            Self::PrivateTableInfo,
+        ];
         let of_port = [
             Self::PortInfo,
             Self::PortInfoWithSpeeds,
@@ -283,6 +306,9 @@ pub(super) fn blank_keys(mad: &mut Mad) {
             // PortInfo starts with the port's own M_Key.
             if field::ATTRIBUTE.get(mad) == u64::from(PORT_INFO) {
                 mad[DATA..][..size_of::<u64>()].fill(0);
+            }
+            if field::ATTRIBUTE.get(mad) == u64::from(SM_INFO) {
+                super::subnet::SM_KEY.set(&mut mad[DATA..], 0_u8);
             }
         }
     }

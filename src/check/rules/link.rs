@@ -142,3 +142,22 @@ pub fn not_active<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<
         suspect: None,
     })
 }
+
+/// A switch port that someone has taken out of service.
+pub fn disabled<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
+    let is_disabled =
+        |end: &End| end.port.link.physical == PhysicalState::Disabled && end.node.is_switch();
+    Some(Diagnosis {
+        severity: Severity::Info,
+        kind: Kind::PortDisabled,
+        at: cable.ends().find(is_disabled).filter(|_| !cable.is_internal())?,
+        counters: CounterSet::EMPTY,
+        evidence: Evidence::Lines(|end| link_text(&end.port.link)),
+        summary: "the port is disabled".into(),
+        cause: "Someone, or the subnet manager, took it out of service.".into(),
+        action: "Nothing, until its cable is repaired. 'ibsweep link' gives the command that enables it.".into(),
+        weight: 0.0,
+        topic: None,
+        suspect: None,
+    })
+}

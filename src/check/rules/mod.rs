@@ -24,7 +24,7 @@ use super::evidence::counter_line;
 use super::{Checked, Finding, Kind, Severity};
 
 use crate::model::units::{grouped, span};
-use crate::model::{Basis, Counter, CounterSet, Manager, Node, Scan, Suspect, Topic};
+use crate::model::{Basis, Counter, CounterSet, Node, Suspect, Topic};
 
 type Rule = for<'a> fn(&Cable<'a>, &Context) -> Option<Diagnosis<'a>>;
 
@@ -48,6 +48,7 @@ const READING_RULES: &[Rule] = &[
     verdict::of_firmware,
     link::degraded,
     link::not_active,
+    link::disabled,
     counters::impossible,
     counters::saturated,
     counters::reset,
@@ -116,16 +117,6 @@ impl<'a> Context<'a> {
         // A lone adapter, as in a scan of one cable, is no evidence.
         leads.get(&(adapter.family(), adapter.device_id)).is_some_and(|&lead| lead > 1)
     }
-}
-
-/// A subnet goes on carrying data without its manager, but cannot route round the next fault.
-pub fn missing_manager(scan: &Scan) -> Option<Finding> {
-    (scan.manager == Manager::Missing).then(|| Finding {
-        summary: "no subnet manager answers, so a link that goes down will not come back".into(),
-        cause: "The subnet manager has stopped or hung, or its host is cut off.".into(),
-        action: "Start the subnet manager; sminfo shows whether one runs.".into(),
-        ..Finding::new(Severity::Warning, Kind::SubnetManager, Vec::new())
-    })
 }
 
 /// What one rule concludes.

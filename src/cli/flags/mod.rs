@@ -16,7 +16,7 @@ pub use ordered::{InOrder, LocalSetting, Suppressed};
 pub use values::{parse_age, parse_integer, parse_seconds, parse_seconds_or_zero};
 
 use crate::check::Severity;
-use crate::files::paths::Named;
+use crate::files::paths::{self, Named};
 use crate::model::{Guid, NodeKind, Selector};
 use crate::report::prometheus::MetricSet;
 use crate::store::Location;
@@ -64,6 +64,11 @@ pub struct FabricFlags {
     /// NVIDIA's own decoder, and not yet against devices.
     #[arg(long, help_heading = READING)]
     pub phy: bool,
+    /// Also check that every adapter has a route to every other
+    ///
+    /// Reads every switch's forwarding table, and reports dead ends and loops.
+    #[arg(long, help_heading = READING, conflicts_with = "load_cache")]
+    pub routes: bool,
     /// Take the topology from ibnetdiscover --cache
     ///
     /// Discovery is skipped, unless --expect or --since needs it. Counters are still read from
@@ -96,6 +101,14 @@ impl FabricFlags {
         });
         configs.chain([("--load-cache", self.load_cache.as_deref())])
     }
+
+    /// Refuses a `--trace` that would overwrite one of these flags' files, or of the `others`.
+    pub fn check_trace<'a>(
+        &'a self,
+        others: impl Iterator<Item = Named<'a>>,
+    ) -> anyhow::Result<()> {
+        Ok(paths::check_target(self.local.trace(), &Vec::from_iter(others.chain(self.files())))?)
+    }
 }
 
 /// Which nodes, and what they are called.
@@ -104,7 +117,7 @@ impl FabricFlags {
 pub struct ScopeFlags {
     /// These nodes, or one cable; repeatable
     ///
-    /// NODE is a name, the first word of one, a glob, a host list, a GUID or lid=N. PORT is a
+    /// NODE is a name, the first word of one, a glob, a host list, a GUID, a GID, lid=N, serial=SN, or a name of ibdiagnet such as gpu07/mlx5_1/P1. PORT is a
     /// number or a front-panel label. Both ends of each cable are judged. With PORT, -k clears
     /// both ends; without, only those on NODE.
     #[arg(long, value_name = "NODE[:PORT]")]

@@ -33,8 +33,12 @@ impl Fabric {
         if flags.load_cache.is_some() && flags.route.is_some() {
             bail!("-D cannot be used with --load-cache, which has no routes; use -G or --only");
         }
-        if flags.phy && dialect.lists_only_ports() {
-            bail!("--phy cannot be used as ibqueryerrors, whose report has no place for it");
+        if flags.routes && (flags.route.is_some() || scope.port_guid.is_some()) {
+            bail!("--routes needs the whole subnet, and -D and -G stop at one node; use --only");
+        }
+        if (flags.phy || flags.routes) && dialect.lists_only_ports() {
+            let flag = if flags.phy { "--phy" } else { "--routes" };
+            bail!("{flag} cannot be used as ibqueryerrors, whose report has no place for it");
         }
         let Local { mut choice, mut options, trace } = Local::resolve(&flags.local, dialect)?;
         if flags.all_ports {
@@ -52,6 +56,7 @@ impl Fabric {
             details: if flags.details { Details::WithErrors } else { dialect.usual_details() },
             fec: flags.fec,
             phy: flags.phy,
+            routes: flags.routes,
             scope: Scope { route: flags.route, ..scope },
             ..options
         };

@@ -177,7 +177,7 @@ fn cable(report: &Report, incident: &Incident, page: &mut Page) -> io::Result<()
     full(report, worst, &rows, page)
 }
 
-fn full(
+pub(super) fn full(
     report: &Report,
     finding: &Case,
     more: &[(&str, String)],

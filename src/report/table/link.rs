@@ -11,7 +11,9 @@ use crate::check::{link_text, value_text};
 
 use crate::model::text::count;
 use crate::model::units::{grouped, utc};
-use crate::model::{CounterSet, Coverage, Event, EventKind, Node, Port, PortId, PortState};
+use crate::model::{
+    CounterSet, Coverage, Event, EventKind, Node, Port, PortId, PortState, Routing,
+};
 use crate::report::commands;
 use crate::state::Case;
 use crate::view::View;
@@ -39,6 +41,7 @@ pub fn render(
     let planned = ends.iter().find_map(|&end| checked.planned_cable(end));
     page.rows("plan", planned.as_slice())?;
     page.rows("links", parallel_links(checked, &known).as_slice())?;
+    page.rows("routes", routes(checked, &known).as_slice())?;
     let shared = known.iter().filter_map(|&end| shared_module(checked, end));
     page.rows("careful", &Vec::from_iter(shared))?;
 
@@ -124,6 +127,20 @@ fn parallel_links(checked: &View, ends: &[NodePort]) -> Option<String> {
         1 => format!("1 other link joins {names}"),
         _ => format!("{} join {names}", count(others, "other link")),
     })
+}
+
+/// How many destinations the tables send over the cable, unless packets are known to go otherwise.
+fn routes(checked: &View, ends: &[NodePort]) -> Option<String> {
+    let caveat = match checked.scan.routes.as_ref()?.routing {
+        Routing::Static => "",
+        Routing::Unknown => ", unless adaptive routing is on",
+        Routing::Adaptive => return None,
+    };
+    let loads = ends.iter().filter_map(|(node, port)| {
+        let routes = count(port.settings.routes?.into(), "route");
+        Some(format!("{routes} out of {}", checked.node_name(node.guid)))
+    });
+    Some(format!("it carries {}{caveat}", loads.reduce(|a, b| format!("{a} and {b}"))?))
 }
 
 fn shared_module(checked: &View, (node, port): NodePort) -> Option<String> {

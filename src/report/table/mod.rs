@@ -5,6 +5,7 @@ mod findings;
 pub mod history;
 pub mod link;
 mod page;
+pub mod path;
 mod ports;
 #[cfg(test)]
 mod tests;
@@ -19,7 +20,7 @@ use crate::check::{Kind, Severity, link_text};
 use crate::model::Counter::{FecCorrectedBlocks, FecUncorrectableBlocks, TransmitData};
 use crate::model::text::count;
 use crate::model::units::grouped;
-use crate::model::{Coverage, Port};
+use crate::model::{Coverage, Port, Routing};
 use crate::state::Case;
 use crate::view::{Verdict, View};
 use page::Page;
@@ -99,6 +100,8 @@ pub fn render(checked: &View, options: &Options, out: &mut dyn Write) -> io::Res
         for (label, text) in [
             ("traffic", busiest_port(&report)),
             ("FEC", fec_totals(&report)),
+            ("managers", managers(&report)),
+            ("routes", routes(checked)),
             ("worst", scrolled_away(&report)),
         ] {
             text.map_or(Ok(()), |text| page.row(label, &text))?;
@@ -159,6 +162,24 @@ fn busiest_port(report: &Report) -> Option<String> {
         .max_by(|a, b| a.1.total_cmp(&b.1))?;
     let name = report.checked.label(port.id());
     Some(format!("busiest is {name}, sending {}", traffic::rate(port, TransmitData)?))
+}
+
+/// A lone master is what everyone expects, so it is listed only on request.
+fn managers(Report { checked, options }: &Report) -> Option<String> {
+    let managers = checked.scan.managers.as_ref().filter(|all| options.all || all.len() > 1)?;
+    let texts =
+        managers.iter().map(|it| format!("{} ({})", checked.node_name(it.port.node), it.role()));
+    texts.reduce(|a, b| format!("{a}; {b}"))
+}
+
+fn routes(checked: &View) -> Option<String> {
+    let routes = checked.scan.routes.as_ref().filter(|it| it.complete && it.faults.is_empty())?;
+    let caveat = if routes.routing == Routing::Static {
+        ""
+    } else {
+        "; the groups of adaptive routing are not checked"
+    };
+    Some(format!("by the forwarding tables, every adapter reaches every other{caveat}"))
 }
 
 /// Corrected blocks are normal and raise no finding, so this is where they show.

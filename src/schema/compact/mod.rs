@@ -15,11 +15,13 @@ use serde::{Deserialize, Serialize};
 
 use super::memory::MemoryRecord;
 use super::read::{self, LoadedPort};
-use super::records::{EndRecord, FindingRecord, NodeRecord, OriginRecord, ProblemRecord};
+use super::records::{FindingRecord, ManagerRecord, NodeRecord, OriginRecord, ProblemRecord};
 use super::repairs::RepairRecord;
 use super::values::{Name, Seconds, Time};
 use super::{findings, unknown, write};
-use crate::model::{Counter, CounterSet, Coverage, Manager, PortName, Scan, Source};
+use crate::model::{
+    Counter, CounterSet, Coverage, Manager, PortId, PortName, Routes, Scan, Source,
+};
 use crate::state::State;
 use packed::Table;
 
@@ -43,7 +45,7 @@ struct Head<P> {
     /// Absent if the fabric is that very scan.
     fabric: Option<ScanRecord>,
     discovered: Option<Timestamp>,
-    unread: Vec<EndRecord>,
+    unread: Vec<PortId>,
     former_ports: Vec<NodeRecord<P>>,
     memory: MemoryRecord<P>,
 }
@@ -64,6 +66,9 @@ struct ScanRecord {
     warnings: Vec<String>,
     simulated: bool,
     manager: Manager,
+    managers: Option<Vec<ManagerRecord>>,
+    routes: Option<Routes>,
+
     requests: u64,
 }
 
@@ -83,6 +88,8 @@ impl ScanRecord {
             warnings: scan.warnings.clone(),
             simulated: scan.simulated,
             manager: scan.manager,
+            managers: ManagerRecord::all(scan),
+            routes: scan.routes.clone(),
             requests: scan.requests,
         }
     }
@@ -102,6 +109,8 @@ impl ScanRecord {
             warnings: self.warnings,
             simulated: self.simulated,
             manager: self.manager,
+            managers: self.managers.map(ManagerRecord::managers),
+            routes: self.routes,
             requests: self.requests,
             ..Scan::default()
         }
@@ -116,7 +125,7 @@ pub fn encode(state: &State, mut put: impl FnMut(Part) -> Result<()>) -> Result<
         scan: ScanRecord::new(&state.scan),
         fabric: fabric.map(ScanRecord::new),
         discovered: state.discovered,
-        unread: state.unread.iter().copied().map(EndRecord::from).collect(),
+        unread: state.unread.iter().copied().collect(),
         former_ports: write::all_link_ends(&state.former_ports),
         memory: MemoryRecord::new(state, &Default::default(), |_| true, write::all_link_ends),
     };
@@ -158,7 +167,7 @@ pub fn decode(need: Need, get: impl Fn(&str) -> Result<Vec<u8>>) -> Result<State
         scan,
         increases: increases.into(),
         discovered: head.discovered,
-        unread: BTreeSet::from_iter(head.unread.into_iter().map(Into::into)),
+        unread: BTreeSet::from_iter(head.unread),
         former_ports: Scan { nodes: former, ..Scan::default() }.into(),
         baselines: baselines.into(),
         bit_errors: bit_errors.into(),

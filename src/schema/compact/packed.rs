@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::{
     Abilities, CableId, Capabilities, Counter, CounterSet, Counters, Counts, Description,
     DownReason, Guid, Increase, Increases, Lid, Link, Node, NodeKind, PhysicalState, Port, PortId,
-    PortNumber, PortScope, PortState, Read, Reading, Sample, Speed, Width,
+    PortNumber, PortScope, PortState, Read, Reading, Sample, Settings, Speed, Width,
 };
 use crate::state::{AllSeries, Baseline, Notes, Period, Series, State, Tally};
 
@@ -55,12 +55,17 @@ struct PortRecord {
     states: [u8; 2],
     rate: Rate,
     abilities: [(u8, u16); 2],
+    settings: Option<SettingsRecord>,
     peer: Option<End>,
+
     subnet: u8,
     scope: u8,
     /// Whether it gave a reading, which is its baseline's. `None` if it was not asked.
     was_read: Option<bool>,
 }
+
+/// The fields of [`Settings`], in their order.
+type SettingsRecord = (u16, u8, u8, u16, u64, Option<bool>, Option<u16>);
 
 /// The codes of a width and a speed.
 #[derive(Serialize, Deserialize)]
@@ -213,6 +218,9 @@ pub fn of_nodes(nodes: &[Node]) -> Result<Vec<u8>> {
         states: [port.link.state.code(), port.link.physical.code()],
         rate: Rate::new(port.link.width, port.link.speed),
         abilities: [port.link.supported, port.link.enabled].map(Abilities::bits),
+        settings: Some(port.settings).filter(|it| *it != Settings::default()).map(|it| {
+            (it.mtu, it.virtual_lanes, it.lmc, it.sm_lid.0, it.prefix.0, it.is_manager, it.routes)
+        }),
         peer: port.peer.map(End::from),
         subnet: port.subnet,
         scope: SCOPES.iter().take_while(|&&scope| scope != port.scope).count() as u8,
@@ -246,7 +254,11 @@ pub fn nodes(bytes: &[u8], baselines: &Baselines) -> Result<Vec<Node>> {
         let [supported, enabled] = it.abilities.map(Abilities::from_bits);
         let (state, physical) = (PortState::from_code(state), PhysicalState::from_code(physical));
         let reading = || Some(Arc::clone(&baselines.get(&End(node, it.number).into())?.reading));
+        let (mtu, virtual_lanes, lmc, sm_lid, prefix, is_manager, routes) =
+            it.settings.unwrap_or_default();
+        let (sm_lid, prefix) = (Lid(sm_lid), Guid(prefix));
         Port {
+            settings: Settings { mtu, virtual_lanes, lmc, sm_lid, prefix, is_manager, routes },
             guid: Guid(it.guid ^ node),
             lid: Lid(it.lid),
             link: Link { state, physical, width, speed, supported, enabled },

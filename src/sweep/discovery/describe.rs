@@ -4,7 +4,7 @@ use super::Discovery;
 use super::map::PortRef;
 use super::queue::{Step, Task};
 use crate::engine::Failure;
-use crate::model::{Description, Link, NodeKind, PhysicalState, PortNumber, Speed};
+use crate::model::{Description, Link, NodeKind, PhysicalState, Port, PortNumber, Settings, Speed};
 use crate::sweep::driver::{Response, attribute};
 use crate::wire::{Malformed, MellanoxPortInfo, NodeInfo, PortInfo, SwitchInfo};
 
@@ -125,13 +125,16 @@ impl Discovery<'_> {
                 Link { state: info.state, physical: info.physical, ..Link::UNKNOWN }
             }
             None => {
-                self.map.port_mut(at).lid = info.lid;
+                info.add_address(self.map.port_mut(at));
                 self.progress[at.node].advertises_extended_speeds =
                     info.capabilities.has_extended_speeds();
                 info.link(info.capabilities)
             }
         };
         self.map.port_mut(at).link = link;
+        if link.is_up() {
+            info.add_link_settings(&mut self.map.port_mut(at).settings);
+        }
         // A link in error recovery is still there, and has just carried a probe.
         if !link.is_up()
             && link.physical != PhysicalState::ErrorRecovery
@@ -151,6 +154,7 @@ impl Discovery<'_> {
             Step::PortInfo if node.is_switch() && at.port == PortNumber::MANAGEMENT => {
                 let info = PortInfo::parse(data)?;
                 let is_stale = progress.is_known && node.ports.iter().any(|it| it.lid != info.lid);
+                node.ports.iter_mut().take(1).for_each(|port| info.add_address(port));
                 node.ports.iter_mut().for_each(|port| port.lid = info.lid);
                 progress.management = Some(info);
                 progress.advertises_extended_speeds = info.capabilities.has_extended_speeds();
@@ -165,10 +169,19 @@ impl Discovery<'_> {
             }
             Step::SwitchInfo if SwitchInfo::parse(data)?.enhanced_port0 => {
                 let guid = node.ports.first().map_or(node.guid, |port| port.guid);
+                // Only a switch's first port holds what belongs to its address.
+                if let Some(Port { settings, .. }) = node.ports.first_mut() {
+                    *settings = Settings {
+                        mtu: settings.mtu,
+                        virtual_lanes: settings.virtual_lanes,
+                        ..Settings::default()
+                    };
+                }
                 let port = node.port_or_insert(PortNumber::MANAGEMENT);
                 port.guid = guid;
                 if let Some(info) = progress.management {
-                    (port.lid, port.link) = (info.lid, info.link(info.capabilities));
+                    port.link = info.link(info.capabilities);
+                    info.add_address(port);
                 }
             }
             Step::SwitchInfo | Step::Probe | Step::Confirm => {}

@@ -107,7 +107,7 @@ impl<'a> Discovery<'a> {
         let was_cut_off = met.is_some() && node.is_switch() && self.map.route(entry).is_none();
         if self.map.port(entry).is_none() {
             let own = self.map.port_mut(entry);
-            (own.guid, own.lid) = (port.guid, port.lid);
+            (own.guid, own.lid, own.settings) = (port.guid, port.lid, port.settings.lasting());
             self.found.push_back(entry);
         }
         self.map.port_mut(entry).link = port.link;
@@ -130,6 +130,7 @@ impl<'a> Discovery<'a> {
             let own =
                 known.port(PortNumber::MANAGEMENT).map(|it| Port { link: it.link, ..blank(0) });
             node.ports = own.into_iter().chain((1..=known.port_count).map(blank)).collect();
+            node.ports.iter_mut().zip(management).for_each(|(first, info)| info.add_address(first));
         }
         let advertises_extended_speeds = match management {
             Some(info) => info.capabilities.has_extended_speeds(),

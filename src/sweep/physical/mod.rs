@@ -17,7 +17,7 @@ use crate::wire::Query;
 use node::NodeRead;
 
 /// Mellanox, Voltaire and Bull. The class means other things to other vendors.
-const VENDORS: [u32; 3] = [0x02C9, 0x08F1, 0x119F];
+pub const VENDORS: [u32; 3] = [0x02C9, 0x08F1, 0x119F];
 /// The wait for a reply, in timeouts. A module is read over a slow bus.
 const TIMEOUTS: u32 = 2;
 

@@ -6,12 +6,12 @@ use rustc_hash::FxHashMap;
 
 use super::fabric::{Fabric, NodeRef, SimPort};
 use super::kernel::{Arrival, Network};
-use crate::model::{Counter, Group, Guid, Lid, PortName, PortNumber};
+use crate::model::{Counter, Group, Guid, Lid, ManagerState, PortName, PortNumber};
 use crate::transport::{Address, Datagram, Endpoint};
 use crate::wire::{
-    ClassPortInfo, CounterAttribute, FecLayout, Mad, MellanoxPortInfo, NodeInfo, PortInfo,
-    PortInfoExtended, Query, SamplesControl, SmpAttribute, Status, SwitchInfo, emit_counters,
-    emit_path_table, emit_reply, parse_request,
+    ClassPortInfo, CounterAttribute, FecLayout, Mad, MellanoxPortInfo, NodeInfo, PortCapabilities,
+    PortInfo, PortInfoExtended, Query, SamplesControl, SmInfo, SmpAttribute, Status, SwitchInfo,
+    emit_counters, emit_path_table, emit_reply, parse_request,
 };
 
 const GID_PREFIX: u64 = 0xFE80 << 48;
@@ -133,8 +133,30 @@ impl Fabric {
                 Ok(std::array::from_fn(|index| node.description.get(index).copied().unwrap_or(0)))
             }
             SmpAttribute::NodeInfo => Ok(self.node_info(at).emit()),
-            SmpAttribute::SwitchInfo if node.is_switch() => {
-                Ok(SwitchInfo { enhanced_port0: device.enhanced_port0 }.emit())
+            SmpAttribute::SwitchInfo if node.is_switch() => Ok(SwitchInfo {
+                enhanced_port0: device.enhanced_port0,
+                highest_lid: Lid(self.last_lid),
+            }
+            .emit()),
+            SmpAttribute::ForwardingTable(block) if node.is_switch() => {
+                Ok(self.forwarding_table(at.node, block))
+            }
+            SmpAttribute::AdaptiveRoutingInfo if let Some(is_on) = node.routes_adaptively => {
+                Ok(std::array::from_fn(|index| u8::from(is_on && index == 3)))
+            }
+            SmpAttribute::PrivateTableInfo if node.routes_adaptively.is_some() => Ok([0; _]),
+            SmpAttribute::SmInfo if node.manages => {
+                let state = if manager == Some(self.lid_port(at)) {
+                    ManagerState::Master
+                } else {
+                    ManagerState::Standby
+                };
+                Ok(SmInfo {
+                    guid: self.port_guid(at),
+                    priority: 0,
+                    state: node.manager_state.unwrap_or(state),
+                }
+                .emit())
             }
             // Some ports hide their extended speeds unless the request sets SMSupportsExtendedSpeeds.
             SmpAttribute::PortInfo(number) => {
@@ -177,21 +199,24 @@ impl Fabric {
 
     fn port_info(&self, end: SimPort, manager: Option<SimPort>) -> PortInfo {
         let port = self.port(end);
-        let mut info = PortInfo::of_link(&port.link);
+        let mut info =
+            PortInfo { mtu: port.mtu, virtual_lanes: 3, ..PortInfo::of_link(&port.link) };
         if info.speeds[0].active == 0 {
             info.speeds[0].active = QDR;
         }
         if self.lid_port(end) != end {
             return info;
         }
-        let manager = manager.map(|manager| self.port(manager));
+        let (manager, node) = (manager.map(|manager| self.port(manager)), self.node(end.node));
+        let mut capabilities = node.device.port_capabilities();
+        capabilities.mask |= PortCapabilities::IS_MANAGER * u32::from(node.manages);
         PortInfo {
-            gid_prefix: GID_PREFIX,
+            gid_prefix: port.prefix.unwrap_or(GID_PREFIX),
             lid: port.lid,
             lmc: port.lmc,
-            sm_lid: manager.map_or(Lid(0), |manager| manager.lid),
+            sm_lid: port.follows.or(manager.map(|manager| manager.lid)).unwrap_or_default(),
             sm_sl: manager.map_or(0, |manager| manager.service_level),
-            capabilities: self.node(end.node).device.port_capabilities(),
+            capabilities,
             ..info
         }
     }

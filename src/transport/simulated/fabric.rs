@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::device::Device;
 use super::meter::Meter;
-use crate::model::{DownReason, Guid, Lid, Link, NodeKind, PortState, Speed, Width};
+use crate::model::{DownReason, Guid, Lid, Link, ManagerState, NodeKind, PortState, Speed, Width};
 use crate::wire::Redirect;
 
 const FIRST_GUID: u64 = 0x0002_C903_0010_0000;
@@ -42,6 +42,13 @@ pub struct Node {
     pub redirect: Option<Redirect>,
     /// Whether the subnet manager and administrator run here.
     pub manages: bool,
+    /// What that manager says of itself, if not that the nearest one is master and the others stand by.
+    pub manager_state: Option<ManagerState>,
+    /// `None` if a switch does not say.
+    pub routes_adaptively: Option<bool>,
+    /// The entries of a switch's forwarding table that are not those of a shortest path.
+    pub wrong_routes: Vec<(Lid, u8)>,
+
     /// The version, if it has NVIDIA's registers.
     pub firmware: Option<&'static str>,
     /// With a key, it ignores vendor requests that bring another.
@@ -65,7 +72,13 @@ pub struct Port {
     pub service_level: u8,
     /// With a key, it ignores subnet management packets that bring another. Port 0's holds for a switch.
     pub m_key: Option<u64>,
+    /// Its subnet prefix and its master's LID, if they are not the subnet's.
+    pub prefix: Option<u64>,
+    pub follows: Option<Lid>,
+    /// The code of its MTU.
+    pub mtu: u8,
     pub link: Link,
+
     pub peer: Option<SimPort>,
     pub meter: Meter,
     pub optics: Optics,
@@ -108,7 +121,7 @@ pub struct Fabric {
     /// How often counters catch up with their flows. Zero for always.
     pub counter_refresh: Duration,
     pub(super) nodes: Vec<Node>,
-    last_lid: u16,
+    pub(super) last_lid: u16,
     /// What can be reached from each local port. Forgotten at any change that could affect it.
     pub(super) subnets: FxHashMap<SimPort, Subnet>,
 }
@@ -133,6 +146,9 @@ impl Fabric {
             lmc: 0,
             service_level: 0,
             m_key: None,
+            prefix: None,
+            follows: None,
+            mtu: 5,
             link,
             peer: None,
             meter,
@@ -146,6 +162,9 @@ impl Fabric {
             service_time: Duration::from_micros(100),
             redirect: None,
             manages: false,
+            manager_state: None,
+            routes_adaptively: Some(false),
+            wrong_routes: Vec::new(),
             firmware: (device.speed >= Speed::Hdr).then_some(match device.kind {
                 NodeKind::Switch => "27.2012.4036",
                 _ => "20.43.1014",

@@ -1,11 +1,13 @@
 //! Where a packet ends up: by directed route over any link that is up, by LID over active ones.
 
-use rustc_hash::FxHashSet;
+use std::collections::VecDeque;
 
-use super::fabric::{Fabric, SimPort, Subnet};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::fabric::{Fabric, NodeRef, SimPort, Subnet};
 use crate::model::{Lid, PortState};
 use crate::transport::Address;
-use crate::wire::{Query, Route};
+use crate::wire::{LIDS_IN_A_BLOCK, NO_ROUTE, Query, Route};
 
 impl Fabric {
     /// The port at which a request arrives. `None` if it is lost on the way.
@@ -65,6 +67,41 @@ impl Fabric {
             next += 1;
         }
         found
+    }
+
+    /// One block of a switch's forwarding table. Where several ports lead equally near, the LID picks one.
+    pub(super) fn forwarding_table(&self, switch: NodeRef, block: u16) -> [u8; 64] {
+        // For each port with an address, its distance and the ports by which the switch gets there soonest.
+        let mut reached = FxHashMap::from_iter([(switch.port(0), (0, vec![0]))]);
+        let mut queue = VecDeque::from([switch.port(0)]);
+        while let Some(here) = queue.pop_front() {
+            let (hops, exits) = reached[&here].clone();
+            let ports =
+                self.node(here.node).ports.iter().zip(0..=u8::MAX).filter(|_| here.port == 0);
+            for (port, number) in ports.filter(|(port, _)| port.link.state == PortState::Active) {
+                let Some(far) = port.peer.map(|far| self.lid_port(far)) else { continue };
+                let known = reached.entry(far).or_insert_with(|| {
+                    queue.push_back(far);
+                    (hops + 1, Vec::new())
+                });
+                let more = if hops == 0 { &[number][..] } else { &exits };
+                known.1.extend(more.iter().filter(|_| known.0 == hops + 1));
+                known.1.sort_unstable();
+                known.1.dedup();
+            }
+        }
+        let routes = reached.iter().flat_map(|(&end, (_, exits))| {
+            let lids =
+                (0..1 << self.port(end).lmc).map(move |offset| self.port(end).lid.0 + offset);
+            lids.map(|lid| (Lid(lid), exits[usize::from(lid) % exits.len()]))
+        });
+        let mut table = [NO_ROUTE; _];
+        for (Lid(lid), exit) in routes.chain(self.node(switch).wrong_routes.iter().copied()) {
+            if lid / LIDS_IN_A_BLOCK == block {
+                table[usize::from(lid % LIDS_IN_A_BLOCK)] = exit;
+            }
+        }
+        table
     }
 
     fn find_subnet(&self, local: SimPort) -> Subnet {

@@ -46,6 +46,8 @@ pub enum Cause {
     /// The planes of one XDR cable, whose ends are known by chassis or adapter.
     Planes(Kind, [(Guid, PortNumber); 2]),
     CountersCleared,
+    /// Several ports have an address that is wrong in the same way.
+    Addresses(Topic),
 }
 
 /// What the findings of a scan show when they are taken together.
@@ -95,7 +97,15 @@ impl<'a> Causes<'a> {
             Kind::Chassis if finding.topic == Some(Topic::Supply) => {
                 Some(Cause::Supply(self.view.node(finding.ends.first()?.node)?.chassis()))
             }
-            Kind::SubnetManager => Some(Cause::NoManager),
+            Kind::SubnetManager => (finding.topic.is_none()
+                || lacks_manager && finding.topic == Some(Topic::Hung))
+            .then_some(Cause::NoManager),
+            Kind::Configuration
+                if let Some(topic @ (Topic::Lid | Topic::Prefix | Topic::OtherMaster)) =
+                    finding.topic =>
+            {
+                Some(Cause::Addresses(topic))
+            }
             Kind::LinkNotActive if lacks_manager => Some(Cause::NoManager),
             kind => (self.of_switch(finding).or_else(of_host))
                 .or((kind == Kind::CountersReset).then_some(Cause::CountersCleared))
@@ -245,7 +255,8 @@ fn hot_switches(view: &View) -> FxHashSet<Guid> {
 pub fn of_group(view: &View, named: Option<Cause>, members: &[&Case]) -> Option<Cause> {
     let mut cables = members.iter().filter(|it| it.ends.len() != 1).map(|it| it.cable());
     let first = cables.next();
-    let has_many = cables.any(|cable| Some(cable) != first);
+    let has_many = cables.any(|cable| Some(cable) != first)
+        || matches!(named, Some(Cause::Addresses(_))) && members.len() > 1;
     named.or_else(|| swapped(view, members)).filter(|&it| has_many || it == Cause::CutOff)
 }
 

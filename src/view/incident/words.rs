@@ -45,7 +45,17 @@ impl Incident {
     /// What it is, in words that stay the same from scan to scan, so that they can name an alert.
     pub fn title(&self, view: &View) -> String {
         match self.cause {
-            None if self.worst(view).kind == Kind::SubnetManager => NO_MANAGER.to_owned(),
+            None if self.worst(view).kind == Kind::SubnetManager => match self.worst(view).topic {
+                None => NO_MANAGER.to_owned(),
+                Some(Topic::NewMaster) => "the subnet has a new master subnet manager".to_owned(),
+                _ => self.worst(view).summary.clone(),
+            },
+            Some(Cause::Addresses(topic)) => match topic {
+                Topic::Lid => "several ports have LIDs that overlap",
+                Topic::Prefix => "several ports have another subnet prefix",
+                _ => "several ports follow another manager than the master",
+            }
+            .to_owned(),
             Some(Cause::Cooling(chassis)) => {
                 let names = self.switches(view, chassis);
                 format!("switch {} has too little cooling", first_few(&names))
@@ -117,6 +127,9 @@ impl Incident {
                 format!("{}: {}{planes}", view.place(worst), worst.summary)
             }
             Some(Cause::Swapped(_)) => self.title(view),
+            Some(Cause::Addresses(_)) => {
+                format!("{} ({})", self.title(view), count(self.members.len(), "port"))
+            }
             Some(_) => {
                 let hosts = match (self.cause, view.hosts(self.members(view)).len()) {
                     (Some(Cause::Host(..)), _) | (_, 0) => String::new(),
@@ -179,7 +192,8 @@ impl Incident {
             ),
             Some(Cause::NoManager) => {
                 let mut members = self.members(view);
-                let of_manager = members.find(|finding| finding.kind == Kind::SubnetManager);
+                let of_manager =
+                    members.find(|it| it.kind == Kind::SubnetManager && it.topic.is_none());
                 return Advice::of(of_manager.unwrap_or(self.worst(view)));
             }
             _ => return Advice::of(self.worst(view)),

@@ -50,7 +50,7 @@ fn node_info() {
 
 #[test]
 fn switch_info() {
-    let enhanced = SwitchInfo { enhanced_port0: true };
+    let enhanced = SwitchInfo { enhanced_port0: true, highest_lid: Lid(0) };
     assert_eq!(enhanced.emit(), bytes(&[(16, "08")]));
     assert_eq!(SwitchInfo::parse(&bytes::<64>(&[(16, "08")])), Ok(enhanced));
     assert!(!SwitchInfo::parse(&bytes::<64>(&[(15, "ff f7 ff")])).unwrap().enhanced_port0);
