@@ -31,7 +31,12 @@ fn every_flag_is_in_the_reference() {
         ("diff", "docs/reference.md"),
         ("doctor", "docs/reference.md"),
         ("check", "docs/reference.md"),
+        ("drain", "docs/reference.md"),
         ("link", "docs/reference.md"),
+        ("path", "docs/reference.md"),
+        ("repair", "docs/reference.md"),
+        ("history", "docs/reference.md"),
+        ("cables", "docs/reference.md"),
         ("watch", "docs/monitoring.md"),
         ("serve", "docs/monitoring.md"),
         ("host", "docs/host.md"),
@@ -46,8 +51,23 @@ fn every_flag_is_in_the_reference() {
 }
 
 #[test]
+fn every_command_is_in_the_reference() {
+    let (help, reference) = (ibsweep(&["help"]).run().exits(0), Page::open("docs/reference.md"));
+    let lines = help.stdout.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let commands = Vec::from_iter(lines.map_while(|line| line.split_whitespace().next()));
+    assert!(commands.len() > 10, "{help}");
+    let table = reference.text.split("\n## ").find(|it| it.starts_with("Commands")).unwrap();
+    let first_cells = table.lines().filter_map(|line| line.split('|').nth(1));
+    let listed = Vec::from_iter(first_cells.flat_map(|it| it.split(|c: char| !c.is_alphabetic())));
+    for command in commands {
+        assert!(listed.contains(&command), "the table of commands lacks {command}");
+    }
+}
+
+#[test]
 fn the_reference_has_no_flag_that_the_program_lacks() {
-    let help = ["scan", "show", "check", "link", "doctor"].map(help).concat();
+    let commands = ["scan", "show", "check", "drain", "link", "repair", "history", "doctor"];
+    let help = commands.map(help).concat();
     let reference = Page::open("docs/reference.md").text;
     let first_cells =
         reference.lines().filter_map(|line| line.strip_prefix("| `-")?.split_once('|'));

@@ -1,9 +1,13 @@
 //! Runs the `sh` and `console` blocks of the README and the guide, in order, on a healthy subnet.
 //!
 //! An `sh` block is a command on each line, or a whole script if it starts with `#!`. In a `console`
-//! block the output follows each `$ command`, and a line of `...` stands for any lines.
+//! block the output follows each `$ command`, and a line of `...` stands for any lines. A `toml`
+//! block is added to the site file.
 
-use std::os::unix::fs::symlink;
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use jiff::Timestamp;
 
 use super::page::Page;
 use crate::support::{BINARY, Lab, Program, fixture, legacy_link, sysfs, topology};
@@ -11,19 +15,34 @@ use crate::support::{BINARY, Lab, Program, fixture, legacy_link, sysfs, topology
 /// These build, install or test the project, which a test cannot do from within.
 const SET_UP: [&str; 6] = ["git ", "cd ", "cargo ", "sudo apt", "sudo dnf", "scripts/"];
 
-/// What the examples take from a cluster. A healthy node must not be drained.
+/// What the examples take from a cluster. The service has scanned every hour since last night.
 const PRELUDE: &str = r#"
-hostname() { echo node00003; }
-scontrol() { exit 9; }
-logger() { exit 9; }
 sudo() { "$@"; }
+systemctl() {
+    for hours in 8 7 6 5 4 3 2 1 0; do
+        WIRE_CLOCK_S=$((-3600 * hours)) ibsweep --state /var/lib/ibsweep || return
+    done
+}
 ibsweep() {
     [ "$1" != check ] || set -- "$@" --sysfs sys --host node00003
     command ibsweep "$@"
 }
 "#;
 
-struct Reader(Lab);
+/// Slurm's commands. A healthy node must not be drained, and the job ran last night.
+const SLURM: [(&str, &str); 2] = [
+    ("scontrol", r#"[ "$2" = show ] && printf 'NodeName=node00003\n   State=IDLE\n'"#),
+    ("sacct", r#"now=$(date +%s); echo "node[00000-00003]|$((now - 18000))|$((now - 14400))""#),
+];
+
+/// The places of a real site that the examples use. Each is moved into the lab's directory.
+const PLACES: [&str; 3] = ["/var/lib/ibsweep", "/etc/ibsweep", "/shared/"];
+
+struct Reader {
+    lab: Lab,
+    /// A time zone in which it is morning, so that 02:00 was last night.
+    zone: String,
+}
 
 impl Reader {
     fn new() -> Self {
@@ -32,14 +51,34 @@ impl Reader {
         symlink(BINARY, lab.dir().join("ibsweep")).unwrap();
         legacy_link(lab.dir());
         sysfs::healthy(&lab.dir().join("sys"), 8);
-        Self(lab)
+        for directory in ["etc", "shared"] {
+            fs::create_dir(lab.dir().join(directory)).unwrap();
+        }
+        for (name, script) in SLURM {
+            lab.write(name, format!("#!/bin/sh\n{script}\n"));
+            fs::set_permissions(lab.dir().join(name), PermissionsExt::from_mode(0o755)).unwrap();
+        }
+        let hours_behind_utc = Timestamp::now().as_second() / 3600 % 24 - 8;
+        Self { lab, zone: format!("LAB{hours_behind_utc}") }
+    }
+
+    fn relocated(&self, text: &str) -> String {
+        let dir = self.lab.dir().display();
+        PLACES.iter().fold(text.to_owned(), |text, it| text.replace(it, &format!("{dir}{it}")))
     }
 
     fn shell(&self, script: &str) -> Program {
-        let dir = self.0.dir().to_str().unwrap();
-        let script = script.replace("/var/lib/ibsweep", dir);
-        let script = format!("PATH={dir}:$PATH; set -o pipefail{PRELUDE}{script}");
-        self.0.program("bash", &["-c", &script])
+        let (dir, script) = (self.lab.dir(), self.relocated(&format!("{PRELUDE}{script}")));
+        let script = format!("PATH={}:$PATH; set -o pipefail{script}", dir.display());
+        (self.lab.program("bash", &["-c", &script]).env("TZ", &self.zone))
+            .env("IBSWEEP_SYSCONFDIR", dir.join("etc"))
+            .env("IBSWEEP_LOCALSTATEDIR", dir.join("var"))
+    }
+
+    fn add_settings(&self, settings: &str) {
+        let path = self.lab.dir().join("etc/ibsweep.toml");
+        let earlier = fs::read_to_string(&path).unwrap_or_default();
+        fs::write(path, format!("{earlier}{}\n", self.relocated(settings))).unwrap();
     }
 
     /// Returns the command's output, or `None` if it is one that sets the project up.
@@ -101,6 +140,7 @@ impl Reader {
                         ran += 1;
                     }
                 }
+                "toml" => self.add_settings(&block),
                 _ => {}
             }
         }
@@ -127,12 +167,12 @@ fn fits(shown: &str, output: &str) -> bool {
 
 #[test]
 fn the_commands_of_the_readme_work() {
-    assert!(Reader::new().read(&Page::open("README.md")) >= 1);
+    assert!(Reader::new().read(&Page::open("README.md")) >= 15);
 }
 
 #[test]
 fn the_commands_of_the_guide_work() {
-    assert!(Reader::new().read(&Page::open("docs/guide.md")) >= 20);
+    assert!(Reader::new().read(&Page::open("docs/guide.md")) >= 40);
 }
 
 #[test]
