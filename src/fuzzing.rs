@@ -92,14 +92,42 @@ pub fn ports(bytes: &[u8]) {
     use_foreign(import::ports::parse(&input::decode(bytes)));
 }
 
-/// The dump of `ibdiagnet`.
+/// The dump of `ibdiagnet`. Form feeds part it from its `.net_dump_ext` and `.cables` files.
 pub fn ibdiagnet(bytes: &[u8]) {
-    use_foreign(import::ibdiagnet::parse(&input::decode(bytes)));
+    let text = input::decode(bytes);
+    let mut files = text.split('\x0c');
+    let [dump, net_dump_ext, cables] = [(); 3].map(|()| files.next().unwrap_or_default());
+    let beside = import::ibdiagnet::Beside { net_dump_ext, cables, is_asked_for: true };
+    use_foreign(import::ibdiagnet::parse(dump, &beside));
 }
 
-/// Cabling plans: held against a small subnet, no row goes uncounted unless it repeats another.
+/// What `iblinkinfo` prints.
+pub fn iblinkinfo(bytes: &[u8]) {
+    use_foreign(import::listing::iblinkinfo::parse(&input::decode(bytes)));
+}
+
+/// What `ibqueryerrors` prints.
+pub fn ibqueryerrors(bytes: &[u8]) {
+    use_foreign(import::listing::ibqueryerrors::parse(&input::decode(bytes)));
+}
+
+/// The site file.
+pub fn site(bytes: &[u8]) {
+    _ = config::site::parse(&input::decode(bytes));
+}
+
+/// Cabling plans in `.xlsx` files.
+pub fn workbook(bytes: &[u8]) {
+    config::plan::parse_workbook(bytes).into_iter().for_each(use_plan);
+}
+
+/// Cabling plans in CSV.
 pub fn plan(bytes: &[u8]) {
-    let Ok(plan) = config::plan::parse(&input::decode(bytes)) else { return };
+    config::plan::parse(&input::decode(bytes)).into_iter().for_each(use_plan);
+}
+
+/// Held against a small subnet, no row goes uncounted unless it repeats another.
+fn use_plan(plan: Plan) {
     let subnet =
         import::parse(include_bytes!("../fixtures/files/tiny.ibnet")).expect("it is sound");
     let (rows, checked) = (plan.cables.len(), held_against(plan, subnet));

@@ -62,10 +62,11 @@ mod view;
 mod wire;
 
 pub use api::{
-    Error, ErrorKind, Finding, Incident, Limits, Module, NodeNames, Port, Report, Scan, Scanner,
-    Settings,
+    Error, ErrorKind, Event, Finding, History, Incident, Limits, Module, NodeNames, Port, Report,
+    Scan, Scanner, Settings,
 };
 pub use check::Severity;
+pub use jiff::Timestamp;
 pub use model::{
     Counter, Gauge, Guid, Kind, Lid, NodeKind, PortId, PortNumber, PortState, Speed, Status, Width,
 };

@@ -1,6 +1,8 @@
 //! Times `ibsweep --format json` against `ibqueryerrors` on simulated subnets. See `scripts/bench`.
 
+mod inputs;
 mod measure;
+mod store;
 #[path = "../../tests/it/support/mod.rs"]
 pub mod support;
 
@@ -47,6 +49,14 @@ enum Case {
     Reread,
     /// Busy, with --since and --save
     Repeat,
+    /// Busy, again with a store
+    Stored,
+    /// Busy, the quiet rounds of `watch` with a store
+    Rounds,
+    /// Busy, `show` and `history` on a store of 400 noisy days
+    Past,
+    /// Busy, with --routes, against dump_fts
+    Routes,
     /// The requests of other repeats: after recabling, with --interval, and for one host
     Requests,
     /// Busy, with every fourth host ignoring SMPs
@@ -59,12 +69,18 @@ enum Case {
     Deferred,
     /// Busy, with --phy
     Phy,
+    /// Busy, with --phy, again with a store
+    PhyStored,
+    /// Known problems and plans, for 2,048 hosts and for ten times as many
+    Inputs,
     /// 2,144 nodes, with no errors
     Clean,
     /// The subnet given with --topology, busy
     File,
     /// 22,080 nodes: time per port against 2,144, peak memory, and `show`
     Large,
+    /// 22,080 nodes with a store: memory, `check --scan`, and the size after 400 noisy days
+    LargeStored,
 }
 
 fn main() -> ExitCode {
@@ -93,6 +109,16 @@ fn main() -> ExitCode {
             Case::O2 => race(&args, scan(&busy).smp_window(2), None),
             Case::Reread => reread(&args, &busy),
             Case::Repeat => repeat(&args, &busy),
+            Case::Stored => store::repeat(&args, &busy),
+            Case::Rounds => store::rounds(&args, &busy),
+            Case::Past => store::past(&args, &busy),
+            Case::Routes => routes(&args, &busy),
+            Case::PhyStored => store::physical(&args, &busy_lab(&built_in(topology::medium))),
+            Case::Inputs => inputs::growth(&args),
+            Case::LargeStored => {
+                let topology = store::with_eight_adapters(&built_in(topology::large));
+                store::large(&args, &Lab::wide(&topology))
+            }
             Case::Requests => requests(&busy_lab(&built_in(topology::medium))),
             Case::Deaf => race(&args, scan(&busy).fault("DEAF_EVERY", "4".into()), Some(0.4)),
             Case::Dead => race(&args, scan(&busy).fault("MUTE", dead_agents(&busy)), Some(2.0)),
@@ -158,6 +184,14 @@ fn physical(args: &Args, lab: &Lab) -> bool {
     race(args, ours, Some(1.0)) & judge("within 2x the memory", share <= 2.0)
 }
 
+/// `dump_fts` only reads the tables, whereas this is a whole scan that also checks them.
+fn routes(args: &Args, lab: &Lab) -> bool {
+    let ours = Contender::new(lab, BINARY, &["--routes"]);
+    println!("  ibsweep        {}", ours.profile());
+    let peer = Path::new(&args.original).with_file_name("dump_fts");
+    compare_with(&peer.to_string_lossy(), args, lab, || ours.seconds(), Some(3.0))
+}
+
 const REPEAT: [&str; 2] = ["--since=last.json", "--save=last.json"];
 
 fn repeat(args: &Args, lab: &Lab) -> bool {
@@ -217,10 +251,20 @@ fn reread(args: &Args, lab: &Lab) -> bool {
     compare(args, lab, || twice.reported_seconds(), Some(40.0))
 }
 
-/// Runs the two in turn, so that a change in the machine's load hits both.
 fn compare(args: &Args, lab: &Lab, ours: impl Fn() -> f64, target: Option<f64>) -> bool {
-    let original = Contender::new(lab, &args.original, &[]);
-    println!("  ibqueryerrors  {}", original.profile());
+    compare_with(&args.original, args, lab, ours, target)
+}
+
+/// Runs the two in turn, so that a change in the machine's load hits both.
+fn compare_with(
+    peer: &str,
+    args: &Args,
+    lab: &Lab,
+    ours: impl Fn() -> f64,
+    target: Option<f64>,
+) -> bool {
+    let original = Contender::new(lab, peer, &[]);
+    println!("  {:14} {}", peer.rsplit('/').next().unwrap_or(peer), original.profile());
     let rounds: Vec<_> = (0..args.rounds).map(|_| (ours(), original.seconds())).collect();
     let ratios: Vec<_> = rounds.iter().map(|(ours, theirs)| theirs / ours).collect();
     let ratio = median(ratios.iter().copied());

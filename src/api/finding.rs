@@ -22,13 +22,8 @@ impl<'a> Finding<'a> {
         self.finding.severity
     }
 
-    /// Such as `link-errors`, as in the JSON. Later releases may add kinds.
-    pub fn kind(&self) -> &'static str {
-        self.finding.kind.name()
-    }
-
-    /// The same as [`Finding::kind`], as a value to match on.
-    pub fn typed_kind(&self) -> Kind {
+    /// It prints as in the JSON, such as `link-errors`. Later releases may add kinds.
+    pub fn kind(&self) -> Kind {
         self.finding.kind
     }
 

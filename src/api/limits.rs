@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use super::{Error, ErrorKind, Scan};
-use crate::check::{Expected, Limit, Policy, Severity, Threshold};
+use crate::check::{Expected, Policy, Severity};
 use crate::config::{ignore, thresholds};
 use crate::import::{self, Expectation};
-use crate::model::Counter;
 
 /// What counts as wrong. The default suits a production fabric, as with the `ibsweep` command.
 #[derive(Clone, Debug, Default)]
@@ -30,17 +29,6 @@ impl Limits {
     /// If the counter is unknown.
     pub fn suppress(mut self, counter: &str) -> Result<Self, Error> {
         self.0.suppressed.insert(thresholds::parse_counter(counter).map_err(invalid)?);
-        Ok(self)
-    }
-
-    /// Lets a counter show this many before it raises a finding.
-    ///
-    /// # Errors
-    ///
-    /// If the counter is one of traffic, which is never judged.
-    pub fn at_most(mut self, counter: Counter, count: u64) -> Result<Self, Error> {
-        let counter = thresholds::parse_counter(counter.name()).map_err(invalid)?;
-        self.0.limits.push(Threshold::for_all_links(counter, Limit::Count(count)));
         Ok(self)
     }
 

@@ -2,6 +2,7 @@
 
 mod error;
 mod finding;
+mod history;
 mod limits;
 mod names;
 mod port;
@@ -10,6 +11,7 @@ mod scanner;
 
 pub use error::{Error, ErrorKind};
 pub use finding::{Finding, Incident};
+pub use history::{Event, History};
 pub use limits::Limits;
 pub use names::NodeNames;
 pub use port::{Module, Port};

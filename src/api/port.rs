@@ -97,34 +97,14 @@ impl Port<'_> {
         })
     }
 
-    /// The GUID of its node.
-    pub fn node_guid(&self) -> u64 {
-        self.id.node.0
-    }
-
     /// The name of its node, or the GUID if that is blank.
     pub fn node_name(&self) -> String {
         self.report.0.node_label(self.id.node)
     }
 
-    /// Its number on the node.
-    pub fn number(&self) -> u8 {
-        self.id.port.0
-    }
-
     /// The far end of its cable.
     pub fn peer(&self) -> Option<Self> {
         Some(Self { id: self.scanned()?.peer?, ..*self })
-    }
-
-    /// As [`Port::total`], by the name that `perfquery` prints. An unknown name gives `None` too.
-    pub fn counter(&self, name: &str) -> Option<u64> {
-        self.total(Counter::from_name(name)?)
-    }
-
-    /// As [`Port::rise`], by name.
-    pub fn increase(&self, name: &str) -> Option<u64> {
-        self.rise(Counter::from_name(name)?)
     }
 
     /// A value of the physical layer, or one for each lane. Empty if it was not read.

@@ -197,6 +197,14 @@ impl Patterns<'_> {
             .iter()
             .filter_map(|(leaf, rail)| Some((&leaf[0].0.family, rail.as_ref()?.0)))
             .collect();
+        // Each adapter of a host, with the one that the other hosts have on its leaf.
+        let places = rails.iter().filter_map(|(leaf, rail)| Some((leaf, rail.as_ref()?.0)));
+        let places =
+            places.flat_map(|(leaf, rail)| leaf.iter().map(move |(it, _)| (&it.host, (*it, rail))));
+        let renumbered: FxHashSet<_> = grouped_by(places)
+            .filter(|host| is_in_order(host))
+            .map(|host| &host[0].0.host)
+            .collect();
         let mut findings = Vec::new();
         for (leaf, (rail, share)) in
             rails.iter().filter_map(|(leaf, rail)| Some((leaf, rail.as_ref()?)))
@@ -206,13 +214,14 @@ impl Patterns<'_> {
             for (adapter, ends) in leaf.iter() {
                 if namesakes(&adapter.device) * RAIL_RATIO <= namesakes(rail) + 1
                     && has_rail.contains(&(&adapter.family, &adapter.device))
+                    && !renumbered.contains(&adapter.host)
                 {
                     let summary = format!(
                         "the adapter is on another rail: {share} like it on this switch are {}",
                         printable(rail)
                     );
                     let advice = [
-                        "Two of the host's cables are swapped, or its adapters are numbered differently.",
+                        "Two of the host's cables are swapped, or one is in the wrong switch.",
                         "Compare its cabling with that of the hosts beside it.",
                     ];
                     findings.push(finding(ends.to_vec(), 1.5, summary, advice));
@@ -290,4 +299,14 @@ impl Patterns<'_> {
             ..finding(vec![first], 0.5, summary, advice)
         })
     }
+}
+
+/// Whether a host's adapters are on the rails in their order, whatever their numbers. The kernel
+/// numbers the adapters that it finds, so one more or one fewer shifts the numbers of the rest.
+fn is_in_order(host: &[(&Adapter, &String)]) -> bool {
+    let rank = |device: &String| (device.len(), device.clone());
+    let mut places =
+        Vec::from_iter(host.iter().map(|(adapter, rail)| (rank(&adapter.device), rank(rail))));
+    places.sort();
+    places.len() > 1 && places.is_sorted_by(|a, b| a.1 < b.1)
 }

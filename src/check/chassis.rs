@@ -108,6 +108,7 @@ pub fn supply_text(supply: &Supply) -> String {
         (SupplyState::Good, None) => "is good".to_owned(),
         (SupplyState::Dead, _) => "gives no power".to_owned(),
         (SupplyState::Absent, _) => "is absent".to_owned(),
+        (SupplyState::Alarm, _) => "reports a fault".to_owned(),
     };
     format!("power supply {}{} {state}", supply.number, serial.unwrap_or_default())
 }

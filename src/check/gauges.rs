@@ -92,7 +92,8 @@ impl<'a> CheckedPort<'a> {
     pub fn physical_rows(&self) -> Vec<(String, String)> {
         let texts =
             TEXTS.iter().filter_map(|(name, text)| Some((name.replace('_', " "), text(self)?)));
-        let window = self.bit_errors().map(|it| ("rates are over".to_owned(), span(it.window)));
+        let window = self.bit_errors().map(|it| it.window).filter(|it| !it.is_zero());
+        let window = window.map(|it| ("rates are over".to_owned(), span(it)));
         let gauges = Gauge::ALL.iter().map(|&gauge| (gauge, self.gauge(gauge)));
         let gauges = gauges.filter(|(_, values)| !values.is_empty()).map(|(gauge, values)| {
             let text = match gauge {

@@ -6,7 +6,7 @@ use super::console;
 use super::flags::CLEARING;
 use crate::model::text::{count, port_list};
 use crate::model::units::grouped;
-use crate::model::{Counter, PortId, Scan};
+use crate::model::{Counter, PortId};
 use crate::sweep::Clearing;
 use crate::view::View;
 
@@ -39,9 +39,9 @@ impl ClearFlags {
     }
 
     /// In a dry run, lists the ports that a real one would clear.
-    pub fn tell_plan(&self, scan: &Scan) {
+    pub fn tell_plan(&self, checked: &View) {
         if self.dry_run {
-            tell_plan(scan, self.asked());
+            tell_plan(checked, self.asked());
         }
     }
 }
@@ -54,13 +54,13 @@ pub fn counters_text(what: Clearing) -> &'static str {
     }
 }
 
-fn tell_plan(scan: &Scan, what: Clearing) {
-    let ports: Vec<_> = what.ports(scan).collect();
+fn tell_plan(checked: &View, what: Clearing) {
+    let ports: Vec<_> = what.ports(&checked.scan).collect();
     let heading =
         format!("would clear the {} of {}", counters_text(what), count(ports.len(), "port"));
     let lines = ports.chunk_by(|(one, _), (other, _)| one.guid == other.guid).map(|of_node| {
         let numbers: Vec<_> = of_node.iter().map(|(_, port)| port.number.0).collect();
-        format!("{} {}", of_node[0].0.label(), port_list(&numbers))
+        format!("{} {}", checked.node_name(of_node[0].0.guid), port_list(&numbers))
     });
     console::say_list(heading, lines, true);
 }

@@ -103,7 +103,12 @@ pub fn with_short_help(command: clap::Command) -> clap::Command {
 }
 
 /// `--help` leaves these out, so that it fits two screens. `ibsweep help` has them.
-const RARE_FLAGS: [&str; 15] = [
+const RARE_FLAGS: [&str; 20] = [
+    "no-site",
+    "no-state",
+    "port-guid",
+    "report-port",
+    "debug",
     "rediscover",
     "metrics",
     "router",
@@ -120,6 +125,25 @@ const RARE_FLAGS: [&str; 15] = [
     "outstanding_smps",
     "skip-sl",
 ];
+
+/// Of a command that has many flags, `-h` shows only these, so that it fits one screen.
+const FIRST_FLAGS: [&str; 10] =
+    ["only", "hosts", "demo", "phy", "interval", "expect", "format", "listen", "scan", "all"];
+const MANY_FLAGS: usize = 12;
+
+/// The same command, with the help of `-h`.
+fn for_newcomers(command: clap::Command) -> clap::Command {
+    if command.get_arguments().count() <= MANY_FLAGS {
+        return command;
+    }
+    let command = command.mut_args(|flag| {
+        let is_shown = flag.get_long().is_none_or(|name| FIRST_FLAGS.contains(&name));
+        flag.hide_short_help(!is_shown).help_heading(None)
+    });
+    let after = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    let after = after.lines().filter(|line| !line.starts_with("Every flag"));
+    command.after_help(Vec::from_iter(after.chain(["More flags: --help."])).join("\n"))
+}
 
 pub fn native_command() -> clap::Command {
     let unless_rare = |flag: Arg| {
@@ -152,12 +176,21 @@ pub fn parse(arguments: &[OsString]) -> Result<Command, ExitCode> {
     match error {
         Err(of_site) => console::say(format_args!("{of_site:#}")),
         Ok(error) if error.use_stderr() => console::say_bare(error.render()),
-        Ok(help) => match help.print().and_then(|()| io::stdout().flush()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {}
-            _ => return Err(ExitCode::SUCCESS),
-        },
+        Ok(help) => {
+            match brief(arguments).unwrap_or(help).print().and_then(|()| io::stdout().flush()) {
+                Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {}
+                _ => return Err(ExitCode::SUCCESS),
+            }
+        }
     }
     Err(BAD_FLAG.into())
+}
+
+/// The answer to `-h`, if that was given.
+fn brief(arguments: &[OsString]) -> Option<clap::Error> {
+    arguments.iter().find(|it| *it == "-h")?;
+    let command = for_newcomers(native_command()).mut_subcommands(for_newcomers);
+    command.try_get_matches_from(arguments).err().filter(|it| it.kind() == ErrorKind::DisplayHelp)
 }
 
 /// The flags of `watch` or `serve` as the site file has them now, and that file.

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::console;
 use super::flags::{PolicyFlags, ScopeFlags, policy};
+use crate::check::Nodes;
 use crate::check::Policy;
 use crate::config::{ibdiag, names, thresholds};
 use crate::model::text::count;
@@ -78,7 +79,8 @@ pub trait Dialect: Sync {
 
     /// Tells of the ports that could not be cleared, each with the cause.
     fn tell_uncleared(&self, _: Clearing, scan: &Scan, failed: &[(PortId, &str)]) {
-        let lines = failed.iter().map(|(id, why)| format!("{}: {why}", scan.port_label(*id)));
+        let nodes = Nodes::new(scan.clone().into(), Vec::new());
+        let lines = failed.iter().map(|(id, why)| format!("{}: {why}", nodes.end_name(*id)));
         console::say_list(format!("could not clear {}:", count(failed.len(), "port")), lines, true);
     }
 }

@@ -141,7 +141,7 @@ pub fn run(args: &Args, dialect: &dyn Dialect) -> Result<ExitCode> {
     }
     let (mut checked, mut sweeper) = scanned?;
     let verdict = run.commit(&mut checked, &mut sweeper, output.clearing)?;
-    args.clear.tell_plan(&checked.scan);
+    args.clear.tell_plan(&checked);
     if output.is_verbose() {
         let (requests, took) = (checked.scan.requests as usize, span(checked.scan.duration));
         console::say(format_args!("sent {} in {took}", count(requests, "request")));

@@ -19,6 +19,7 @@ pub fn load(path: &Path) -> Result<Vec<IgnoreRule>, Error> {
 }
 
 pub fn parse(text: &str) -> Result<Vec<IgnoreRule>, Fault> {
+    input::refuse_keys(text)?;
     let mut rules = Vec::new();
     input::each_line(text, |_, line| parse_rule(line).map(|rule| rules.push(rule)))?;
     Ok(rules)
@@ -29,6 +30,7 @@ fn parse_rule(text: &str) -> Result<IgnoreRule, String> {
     if rule.len() > LONGEST_RULE {
         return Err(format!("the rule is longer than the limit of {LONGEST_RULE} bytes"));
     }
+    input::require_decoded(rule)?;
     let (rule, until) = split_until(rule)?;
     let (port, peer, counters) = match input::split_outside_quotes(rule, "<->") {
         None => parse_end(rule).map(|(port, rest)| (port, None, rest))?,

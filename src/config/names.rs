@@ -12,6 +12,7 @@ const LONGEST_NAME: usize = 1024;
 
 /// The names by node GUID.
 pub fn parse(text: &str) -> Result<HashMap<Guid, String>, Fault> {
+    input::refuse_keys(text)?;
     let mut entries = Entries::default();
     input::each_line(text, |line, text| {
         let (guid, rest) = split_entry(text);
@@ -39,10 +40,7 @@ fn parse_name(text: &str) -> Result<&str, String> {
         Some(inside) => inside.split_once('"').ok_or("the name has no closing quote")?,
     };
     match input::without_comment(rest) {
-        "" if name.contains(char::REPLACEMENT_CHARACTER) => {
-            Err(format!("the name {} is not valid UTF-8; save the file as UTF-8", quoted(name)))
-        }
-        "" => Ok(name),
+        "" => input::require_decoded(name).map(|()| name),
         rest => Err(format!("{} follows the name; a comment needs '#'", quoted(rest))),
     }
 }

@@ -151,7 +151,7 @@ fn a_wrong_name_names_its_line_and_cause() {
         (b"0x2 \"\"", "no name"),
         (b"0x2 \"open", "no closing quote"),
         (b"0x2 \"a\" b", "'b' follows the name"),
-        (b"0x2 \"caf\xe9\"", "not valid UTF-8"),
+        (b"0x2 \"caf\xe9\"", "not UTF-8"),
         (long.as_bytes(), "limit of 1024 bytes"),
         (b"1 other", "two names: 'other' here and 'first' on line 1"),
     ] {

@@ -13,6 +13,7 @@ pub const FILE: SystemFile = SystemFile("infiniband-diags/error_thresholds", inp
 
 /// The limits, with those for fewer links after those for more, so that they win.
 pub fn parse(text: &str) -> Result<Vec<Threshold>, Fault> {
+    input::refuse_keys(text)?;
     let (mut limits, mut first_seen) = (Vec::new(), HashMap::new());
     input::each_line(text, |line, text| {
         let threshold = parse_assignment(input::without_comment(text))?;

@@ -10,6 +10,8 @@ use flate2::bufread::MultiGzDecoder;
 use super::{Error, Fault};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+/// A file of keys has one within this many lines.
+const LINES_SEARCHED_FOR_KEYS: usize = 2000;
 
 /// The most that one kind of file may hold.
 #[derive(Clone, Copy)]
@@ -165,4 +167,33 @@ pub fn without_comment(text: &str) -> &str {
 /// A value without the double quotes that some people put round it.
 pub fn unquoted(value: &str) -> &str {
     value.strip_prefix('"').and_then(|inside| inside.strip_suffix('"')).unwrap_or(value)
+}
+
+/// Refuses a text that is to be used, if some of its bytes could not be decoded.
+pub fn require_decoded(text: &str) -> Result<(), String> {
+    match text.contains(char::REPLACEMENT_CHARACTER) {
+        true => Err(format!(
+            "{} has bytes that are not UTF-8, as a file in Windows-1252 does; save it as UTF-8 (in Excel, as 'CSV UTF-8')",
+            super::quoted(text)
+        )),
+        false => Ok(()),
+    }
+}
+
+/// Refuses a file of keys that was named by mistake, before any message can repeat its lines.
+pub fn refuse_keys(text: &str) -> Result<(), Fault> {
+    let is_hex =
+        |word: &str| word.strip_prefix("0x").is_some_and(|it| u64::from_str_radix(it, 16).is_ok());
+    let has_key = |line: &str| {
+        let mut words = line.split([' ', '\t', '=']).filter(|word| !word.is_empty());
+        let (name, value) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+        is_hex(name) && is_hex(value)
+            || name.ends_with("_key") && value.starts_with(|it: char| it.is_ascii_digit())
+    };
+    match text.split(['\r', '\n']).take(LINES_SEARCHED_FOR_KEYS).any(has_key) {
+        true => Err(Fault::whole(
+            "this file holds keys, as guid2mkey and opensm.conf do, and is not of the kind that was asked for",
+        )),
+        false => Ok(()),
+    }
 }

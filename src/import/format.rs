@@ -1,10 +1,32 @@
 //! Tells what a file is from its content, since names say little.
 
+use super::listing::{self, ibqueryerrors};
 use super::{cache, ports, topology};
 use crate::config::plan;
+use crate::files::input;
 
 /// Every format shows itself within this many lines, even after a terminal's banners.
 const FIRST_LINES: usize = 200;
+
+/// How the output of some programs begins that has too little of a subnet.
+const ONE_PORT: [(&str, &str); 5] = [
+    ("# Port counters: Lid", "perfquery"),
+    ("# Port extended counters: Lid", "perfquery"),
+    ("CA '", "ibstat"),
+    ("Unicast lids [", "ibroute or dump_fts"),
+    ("Operational Info", "mlxlink"),
+];
+
+/// Binary files that people have at hand: the place of each one's signature, the signature, and what to say.
+const PACKED: [(usize, &[u8], &str); 7] = [
+    (0, b"\xD0\xCF\x11\xE0", "an old or encrypted Excel file; save a cabling plan as .xlsx or CSV"),
+    (257, b"ustar", "a tar archive; unpack it, and name the dump's folder"),
+    (0, b"\xFD7zXZ\0", "packed with xz; unpack it first"),
+    (0, b"\x28\xB5\x2F\xFD", "packed with zstd; unpack it first"),
+    (0, b"BZh91AY", "packed with bzip2; unpack it first"),
+    (0, b"SQLite format 3", "an SQLite database; name the folder of a store with --state"),
+    (0, b"\x0A\x0D\x0D\x0A", "a packet trace, which Wireshark reads"),
+];
 
 pub enum Format {
     Json,
@@ -13,7 +35,12 @@ pub enum Format {
     /// The output of `ibnetdiscover -p`.
     Ports,
     Ibdiagnet,
+    Iblinkinfo,
+    Ibqueryerrors,
     Plan,
+    /// A zip archive, which may be an `.xlsx` file.
+    Workbook,
+
     /// With what it is, and what to give instead.
     Refused(String),
     Unknown,
@@ -24,9 +51,17 @@ impl Format {
         if bytes.starts_with(&cache::MAGIC) {
             return Self::Cache;
         }
-        if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xD0\xCF\x11\xE0") {
-            let why = "this is a spreadsheet or a zip archive; save a cabling plan as CSV, or unpack the archive";
-            return Self::Refused(why.into());
+        if bytes.starts_with(b"PK\x03\x04") {
+            return Self::Workbook;
+        }
+        let packed = PACKED
+            .iter()
+            .find(|(at, magic, _)| bytes.get(*at..).is_some_and(|it| it.starts_with(magic)));
+        if let Some((.., what)) = packed {
+            return Self::Refused(format!("this is {what}"));
+        }
+        if let Err(fault) = input::refuse_keys(text) {
+            return Self::Refused(fault.cause);
         }
         let lines = text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty());
         if lines.clone().next().is_none() {
@@ -49,7 +84,7 @@ impl Format {
         let of_ibdiagnet = |ending| {
             let instead = "give ibdiagnet2.db_csv from the same folder, or that folder";
             Self::Refused(format!(
-                "this is ibdiagnet's {ending} file, which is not read; {instead}"
+                "this is ibdiagnet's {ending} file, which is not read on its own; {instead}"
             ))
         };
         let starts = |start| line.starts_with(start);
@@ -61,10 +96,14 @@ impl Format {
             () if starts("Port=") && line.contains(" GUID=") => of_ibdiagnet(".pm or .cables"),
             () if starts("Ty ") && line.contains(" PhysSta") => of_ibdiagnet(".net_dump_ext"),
             () if starts("#") && line.contains(" PhysSta") => of_ibdiagnet(".net_dump"),
-            () if line.contains(" ==(") && line.contains(")==>") => Self::Refused(
-                "this is the output of iblinkinfo, which is not read; give that of ibnetdiscover"
-                    .into(),
-            ),
+            () if starts("-I- ") || starts("-W- ") => of_ibdiagnet(".log"),
+            () if ibqueryerrors::is_own_line(line) => Self::Ibqueryerrors,
+            () if listing::is_link_line(line) => Self::Iblinkinfo,
+            () if let Some((_, program)) = ONE_PORT.iter().find(|it| starts(it.0)) => {
+                Self::Refused(format!(
+                    "this is the output of {program}, which is not read; give that of ibnetdiscover, iblinkinfo or ibqueryerrors"
+                ))
+            }
             () => return None,
         })
     }

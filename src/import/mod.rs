@@ -1,4 +1,4 @@
-//! Makes scans from files: our own JSON, and what `ibnetdiscover` and `ibdiagnet` write.
+//! Makes scans from files: our own JSON, and what the InfiniBand tools write.
 //!
 //! A file's gaps become the scan's problems, so that it is judged as a live scan would be.
 
@@ -6,8 +6,8 @@ pub mod cache;
 mod format;
 mod gaps;
 pub mod ibdiagnet;
+pub mod listing;
 pub mod ports;
-mod sections;
 #[cfg(test)]
 mod tests;
 pub mod topology;
@@ -19,12 +19,13 @@ use jiff::Timestamp;
 
 use crate::config;
 use crate::files::{Error, Fault, input};
-use crate::model::{Plan, Read, Scan};
+use crate::model::{Capabilities, CounterSet, Counters, Plan, Read, Reading, Scan};
 use crate::schema::{self, SavedScan};
 use crate::view::fitness::Hosts;
 use format::Format;
+use ibdiagnet::Beside;
 
-/// In a topology, where a line of a few bytes stands for all the ports of a switch.
+/// In any file. In a topology, a line of a few bytes stands for all the ports of a switch.
 const MOST_PORTS: usize = 2_000_000;
 
 /// What a file for `--expect` can hold.
@@ -33,16 +34,27 @@ pub enum Expectation {
     Plan(Plan),
 }
 
-/// Loads a saved scan or another program's file, gzipped or not. A folder stands for the dump in it.
-pub fn load(path: &Path) -> Result<SavedScan, Error> {
-    let path = &file_of(path);
+/// Loads a saved scan or another program's file, gzipped or not. A folder stands for the dump in
+/// it, and `-` for the standard input.
+pub fn load(named: &Path) -> Result<SavedScan, Error> {
+    let path = &file_of(named);
     if let Some(saved) = stream(path) {
-        return Ok(saved);
+        return within_limit(saved).map_err(|fault| fault.in_file(path));
     }
     let bytes = input::read_unpacked(path, input::SCAN)?;
     let text = input::decode(&bytes);
-    parse_as(Format::of(&bytes, &text), &bytes, &text, Some(path))
-        .map_err(|fault| fault.in_file(path))
+    let format = Format::of(&bytes, &text);
+    let beside = |ending| match format {
+        Format::Ibdiagnet => match input::read(&path.with_extension(ending), input::SCAN) {
+            Err(error) if error.is_not_found() => Ok(Vec::new()),
+            outcome => outcome,
+        },
+        _ => Ok(Vec::new()),
+    };
+    let (rates, cables) = (beside("net_dump_ext")?, beside("cables")?);
+    let (net_dump_ext, cables) = (&*input::decode(&rates), &*input::decode(&cables));
+    let beside = Beside { net_dump_ext, cables, is_asked_for: named.is_dir() };
+    parse_as(format, (&bytes, &text), &beside, Some(path)).map_err(|fault| fault.in_file(path))
 }
 
 /// What a file says of each host. Of a saved scan, only the beginning is read.
@@ -62,7 +74,7 @@ pub fn is_copy_of_store(path: &Path) -> bool {
 pub fn load_expectation(path: &Path) -> Result<Expectation, Error> {
     let path = &file_of(path);
     if let Some(saved) = stream(path) {
-        return with_links(saved).map_err(|fault| fault.in_file(path));
+        return within_limit(saved).and_then(with_links).map_err(|fault| fault.in_file(path));
     }
     let bytes = input::read_unpacked(path, input::SCAN)?;
     let text = input::decode(&bytes);
@@ -71,7 +83,11 @@ pub fn load_expectation(path: &Path) -> Result<Expectation, Error> {
             input::PLAN.check(bytes.len() as u64, path)?;
             config::plan::parse(&text).map(Expectation::Plan)
         }
-        format => parse_as(format, &bytes, &text, None).and_then(with_links),
+        Format::Workbook => {
+            input::PLAN.check(bytes.len() as u64, path)?;
+            config::plan::parse_workbook(&bytes).map(Expectation::Plan)
+        }
+        format => parse_as(format, (&bytes, &text), &Beside::default(), None).and_then(with_links),
     };
     parsed.map_err(|fault| fault.in_file(path))
 }
@@ -91,19 +107,24 @@ fn with_links(saved: SavedScan) -> Result<Expectation, Fault> {
 #[cfg(any(test, fuzzing))]
 pub fn parse(bytes: &[u8]) -> Result<SavedScan, Fault> {
     let text = input::decode(bytes);
-    parse_as(Format::of(bytes, &text), bytes, &text, None)
+    parse_as(Format::of(bytes, &text), (bytes, &text), &Beside::default(), None)
 }
 
 fn parse_as(
     format: Format,
-    bytes: &[u8],
-    text: &str,
+    (bytes, text): (&[u8], &str),
+    beside: &Beside,
     path: Option<&Path>,
 ) -> Result<SavedScan, Fault> {
     let scan = match format {
-        Format::Json => return schema::parse(text),
+        Format::Json => return schema::parse(text).and_then(within_limit),
         Format::Cache => cache::parse(bytes),
-        Format::Ibdiagnet => ibdiagnet::parse(text),
+        Format::Ibdiagnet => ibdiagnet::parse(text, beside),
+        Format::Iblinkinfo => listing::iblinkinfo::parse(text),
+        Format::Ibqueryerrors => listing::ibqueryerrors::parse(text),
+        Format::Workbook => Err(Fault::whole(
+            "this is a spreadsheet or a zip archive; give a cabling plan to --expect, or unpack the archive",
+        )),
         Format::Ports => ports::parse(text),
         Format::Topology | Format::Unknown => topology::parse(text),
         Format::Plan => Err(Fault::whole("this is a cabling plan, which only --expect takes")),
@@ -112,8 +133,31 @@ fn parse_as(
     Ok(dated(scan?, path).into())
 }
 
+fn within_limit(saved: SavedScan) -> Result<SavedScan, Fault> {
+    let is_within = saved.state.fabric.all_ports().count() <= MOST_PORTS;
+    if is_within { Ok(saved) } else { Err(too_many_ports()) }
+}
+
 fn file_of(path: &Path) -> PathBuf {
-    if path.is_dir() { path.join(ibdiagnet::FILE_NAME) } else { path.to_owned() }
+    match path {
+        _ if path == Path::new("-") => "/dev/stdin".into(),
+        _ if path.is_dir() => path.join(ibdiagnet::FILE_NAME),
+        _ => path.to_owned(),
+    }
+}
+
+/// Another program's file lacks the capability masks, but the counters that it has show what they were.
+fn reading_of(counters: Counters, at: Timestamp) -> Reading {
+    let present = counters.present();
+    let wide = present.filter(|counter| counters.wide(counter).is_some());
+    let mut masks = Capabilities {
+        mask: present.iter().fold(0, |mask, counter| mask | counter.spec().needs),
+        mask2: if wide.intersects(CounterSet::ERRORS) { Capabilities::WIDE_ERRORS } else { 0 },
+    };
+    if !wide.is_empty() && !masks.has_extended() {
+        masks.mask |= Capabilities::EXTENDED_NO_IETF;
+    }
+    Reading { counters, ..Reading::new(at, masks) }
 }
 
 /// Gives another program's file that does not say when it was made the time of its last change.
@@ -141,5 +185,5 @@ fn ibdiagnet_time(text: &str) -> Option<Timestamp> {
 
 fn too_many_ports() -> Fault {
     let limit = crate::model::units::grouped(MOST_PORTS as u64);
-    Fault::whole(format!("too large: the limit for a topology is {limit} ports"))
+    Fault::whole(format!("too large: the limit for a scan or a topology is {limit} ports"))
 }

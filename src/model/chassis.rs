@@ -55,6 +55,8 @@ pub enum SupplyState {
     /// It is there, and gives no power.
     Dead,
     Absent,
+    /// It gives power, and reports a fault of its own, such as of its fan.
+    Alarm,
 }
 
 impl Fan {

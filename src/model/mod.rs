@@ -5,6 +5,7 @@ mod codes;
 mod counter;
 mod coverage;
 
+pub mod diags;
 mod event;
 mod finding;
 mod gauge;

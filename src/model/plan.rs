@@ -28,6 +28,8 @@ pub struct PlannedEnd {
     /// `None` for an adapter's only port.
     pub port: Option<PortSelector>,
     pub rack: String,
+    /// Whether the port of a host is the number of its adapter, so that port 1 is `mlx5_0`.
+    pub counts_adapters: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

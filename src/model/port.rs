@@ -68,6 +68,15 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 impl Settings {
+    /// Takes the codes of PortInfo's NeighborMTU and OperationalVLs.
+    pub fn set_link_codes(&mut self, mtu: u8, virtual_lanes: u8) {
+        let by_code = |values: [u16; 5], code: u8| {
+            values.get(usize::from(code).wrapping_sub(1)).copied().unwrap_or(0)
+        };
+        self.mtu = by_code([256, 512, 1024, 2048, 4096], mtu);
+        self.virtual_lanes = by_code([1, 2, 4, 8, 15], virtual_lanes) as u8;
+    }
+
     /// What may be taken for true without reading the port again.
     pub fn lasting(self) -> Self {
         Self { lmc: self.lmc, ..Self::default() }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Guid, PortId, PortNumber};
+use super::{Guid, PortId};
 
 /// Whether packets follow the forwarding tables, from the most certain to the least.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -36,8 +36,8 @@ pub enum Break {
 pub struct RouteFault {
     pub switch: Guid,
     pub kind: Break,
-    /// The port that the entries name.
-    pub exit: PortNumber,
+    /// The port that the entries name, which is 255 where there is none.
+    pub exit: u8,
     /// The adapter ports that they are for, and the switches whose hosts cannot reach those.
     pub destinations: Vec<PortId>,
     pub sources: Vec<Guid>,

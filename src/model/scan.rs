@@ -30,12 +30,14 @@ pub enum Source {
     Topology,
     /// The scan is a dump of `ibdiagnet`.
     Ibdiagnet,
+    /// The scan is what `iblinkinfo` or `ibqueryerrors` printed, which leaves much out.
+    Listing,
 }
 
 impl Source {
     /// Whether another program made the scan, which then says nothing of the subnet manager.
     pub fn is_foreign(self) -> bool {
-        matches!(self, Self::Topology | Self::Ibdiagnet)
+        matches!(self, Self::Topology | Self::Ibdiagnet | Self::Listing)
     }
 }
 

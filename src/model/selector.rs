@@ -253,6 +253,12 @@ impl Meaning {
             let lid = lid.ok().map(Lid).filter(|lid| lid.is_unicast());
             return Ok(Some(Self::Lid(lid.ok_or(SelectorError::BadLid)?)));
         }
+        // A GID is a subnet prefix, followed by the GUID of the port. Eight pairs of digits are a GUID.
+        if let Some(gid) =
+            node.parse::<Ipv6Addr>().ok().filter(|_| node.split(':').any(|it| it.len() != 2))
+        {
+            return Ok(Some(Self::Guid(Guid(gid.to_bits() as u64))));
+        }
         // Without this a host called `c01` or `db2` would also pick the node with that GUID.
         let looks_numeric = node.len() >= 12 || node.starts_with(|it: char| it.is_ascii_digit());
         if let Some(guid) = Guid::parse(node).filter(|_| looks_numeric) {
@@ -262,10 +268,6 @@ impl Meaning {
             let serial =
                 Some(serial.trim()).filter(|it| !it.is_empty()).ok_or(SelectorError::NoNode)?;
             return Ok(Some(Self::Serial(serial.to_owned(), [].into())));
-        }
-        // A GID is a subnet prefix, followed by the GUID of the port.
-        if let Ok(gid) = node.parse::<Ipv6Addr>() {
-            return Ok(Some(Self::Guid(Guid(gid.to_bits() as u64))));
         }
         if let Some((owner, unit)) =
             node.split_once('/').filter(|_| managed_host_name(node).is_none())
@@ -365,6 +367,7 @@ mod tests {
             "*node0?*:2",
             "0x2c90300000001:2",
             "0002:c903:0000:0001",
+            "00:02:c9:03:00:00:00:01",
             "node07",
             "node07:1/1/2",
             "node07:1/2",

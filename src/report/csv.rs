@@ -84,7 +84,9 @@ fn row(scan: &Scan, port: CheckedPort, findings: &[&Case]) -> Vec<String> {
     let origin =
         origin.map(|it| [inert(&it.host), inert(&it.port.device), it.port.number.to_string()]);
     row.extend(origin.unwrap_or_default());
-    row.push(field(node.panel_label(port.number)));
+    // Without the apostrophe, a spreadsheet makes a date of a label such as 1/17/2.
+    let as_text = |label: String| if label.contains('/') { format!("'{label}") } else { label };
+    row.push(field(node.panel_label(port.number).map(as_text)));
     row.extend(PHYSICAL_TEXTS.iter().map(|(_, text)| field(text(&port).map(|it| inert(&it)))));
     row.extend(Gauge::ALL.iter().map(|&gauge| {
         let numbers = Vec::from_iter(port.gauge(gauge).into_iter().map(|it| gauge.number(it)));

@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 
 use super::records::{FindingRecord, IncidentRecord, LevelRecord, PeriodMark};
-use super::unknown::UnknownFields;
 use super::values::{ByCounter, Name, Stream, Time};
 use crate::model::{Basis, Closure, Counts, Finding, Kind, Severity, Status, Suspect};
 use crate::state::{Case, Level, State};
@@ -85,7 +84,6 @@ pub fn incident(view: &View, incident: &Incident) -> IncidentRecord {
         findings,
         open,
         hosts: view.hosts(incident.members(view)),
-        _unknown: UnknownFields,
     }
 }
 

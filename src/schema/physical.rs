@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::unknown::UnknownFields;
 use super::values::{Name, Seconds};
 use crate::model::{BitErrors, DownReason, Fec, LinkStatus, Medium, Module, Phy, Sensor};
 
@@ -31,8 +30,6 @@ pub struct PhyRecord {
     down_reason_code: Option<u8>,
     module_lanes: Option<Vec<[u8; 2]>>,
     deltas: Option<Box<PhyRecord>>,
-    #[serde(flatten, skip_serializing)]
-    _unknown: UnknownFields,
 }
 
 impl PhyRecord {
@@ -108,8 +105,6 @@ pub struct ModuleRecord {
     tx_dbm: Option<Vec<f32>>,
     bias_ma: Option<Vec<f32>>,
     limits: Option<LimitsRecord>,
-    #[serde(flatten, skip_serializing)]
-    _unknown: UnknownFields,
 }
 
 #[skip_serializing_none]
@@ -144,7 +139,6 @@ impl ModuleRecord {
             tx_dbm,
             bias_ma,
             limits: Some(limits).filter(|limits| *limits != LimitsRecord::default()),
-            _unknown: UnknownFields,
         }
     }
 

@@ -46,6 +46,8 @@ struct RowRecord {
     /// The node, the port and the rack of each end.
     between: [(String, Option<String>, String); 2],
     cable: String,
+    /// Of the first end.
+    counts_adapters: Option<bool>,
     /// The width, the speed, and whether the plan gave only Gb/s.
     rate: Option<(Name<Width>, Name<Speed>, bool)>,
 }
@@ -66,6 +68,7 @@ impl<P> PolicyRecord<P> {
                 .clone()
                 .map(|end| (end.node, end.port.map(|it| it.to_string()), end.rack)),
             cable: it.label.clone(),
+            counts_adapters: it.ends[0].counts_adapters.then_some(true),
             rate: it.rate.map(|rate| (rate.width.into(), rate.speed.into(), rate.is_number)),
         };
         let topology = policy.expected_topology();
@@ -102,14 +105,19 @@ impl<P> PolicyRecord<P> {
                 comment: it.comment,
             })
         };
-        let end = |(node, port, rack): (String, Option<String>, String)| PlannedEnd {
-            node,
-            port: port.and_then(|text| PortSelector::parse(&text).ok()),
-            rack,
-        };
+        let end =
+            |(node, port, rack): (String, Option<String>, String), counts_adapters| PlannedEnd {
+                node,
+                counts_adapters,
+                port: port.and_then(|text| PortSelector::parse(&text).ok()),
+                rack,
+            };
         let row = |it: RowRecord| PlannedCable {
             row: it.row,
-            ends: it.between.map(end),
+            ends: {
+                let [near, far] = it.between;
+                [end(near, it.counts_adapters == Some(true)), end(far, false)]
+            },
             label: it.cable,
             rate: it.rate.and_then(|(width, speed, is_number)| {
                 Some(PlannedRate { width: width.0?, speed: speed.0?, is_number })

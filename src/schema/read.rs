@@ -8,6 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
+use serde_json::de::{IoRead, StrRead};
 
 use super::findings;
 use super::records::{
@@ -15,7 +16,7 @@ use super::records::{
     ProblemRecord, implied_copies,
 };
 use super::released::{self, EarlierCounts};
-use super::unknown::{pass_over, take_warning};
+use super::unknown::{self, pass_over, take_warning};
 use super::values::{ByCounter, Stream};
 use super::{FORMAT, SavedScan, VERSION};
 use crate::files::Fault;
@@ -32,7 +33,7 @@ const UNSTATED: Timestamp = Timestamp::MIN;
 /// Reads a document without holding its text. `None` if anything is wrong, which [`parse`] can explain.
 pub fn stream(text: impl io::Read) -> Option<SavedScan> {
     let (document, passed_over) =
-        (serde_json::from_reader::<_, Document<LoadedPort>>(text), take_warning());
+        (unknown::read::<_, Document<LoadedPort>>(IoRead::new(text)), take_warning());
     let document =
         document.ok().filter(|it| check_signature(Some(&it.format), Some(it.version)).is_ok())?;
     Some(SavedScan { passed_over, ..saved_scan(document).ok()? })
@@ -41,7 +42,7 @@ pub fn stream(text: impl io::Read) -> Option<SavedScan> {
 /// Reads a document of this version.
 pub fn parse(text: &str) -> Result<SavedScan, Fault> {
     let (document, passed_over) =
-        (serde_json::from_str::<Document<LoadedPort>>(text), take_warning());
+        (unknown::read::<_, Document<LoadedPort>>(StrRead::new(text)), take_warning());
     match document {
         Ok(document) => {
             check_signature(Some(&document.format), Some(document.version))?;

@@ -7,7 +7,6 @@ use super::hosts::HostRecord;
 use super::memory::MemoryRecord;
 use super::physical::{ModuleRecord, PhyRecord, StatusRecord};
 use super::released::RecentFalls;
-use super::unknown::UnknownFields;
 use super::values::{ByCounter, Name, Seconds, Stream, Time};
 use crate::check::PlanCount;
 use crate::model::{
@@ -70,8 +69,6 @@ pub struct Document<'a, P> {
     pub past_findings: Option<Stream<'a, FindingRecord>>,
     pub former_ports: Option<Vec<NodeRecord<P>>>,
     pub memory: Option<MemoryRecord<P>>,
-    #[serde(flatten, skip_serializing)]
-    pub _unknown: UnknownFields,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -82,8 +79,6 @@ pub struct OriginRecord {
     pub port: u8,
     pub lid: u16,
     pub sm_lid: u16,
-    #[serde(flatten, skip_serializing)]
-    pub _unknown: UnknownFields,
 }
 
 #[skip_serializing_none]
@@ -150,8 +145,6 @@ pub struct NodeRecord<P> {
     pub chassis: Option<Box<Chassis>>,
     pub nanometres: Option<u8>,
     pub ports: Vec<P>,
-    #[serde(flatten, skip_serializing)]
-    pub _unknown: UnknownFields,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -206,8 +199,6 @@ pub struct PortRecord {
     pub link_status: Option<Box<StatusRecord>>,
     pub earlier_phy: Option<Box<PhyRecord>>,
     pub earlier_module: Option<Box<ModuleRecord>>,
-    #[serde(flatten, skip_serializing)]
-    pub _unknown: UnknownFields,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -286,8 +277,6 @@ pub struct FindingRecord {
     pub weight: Option<String>,
     /// This is only read.
     pub unreported: Option<bool>,
-    #[serde(flatten, skip_serializing)]
-    pub _unknown: UnknownFields,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -313,8 +302,6 @@ pub struct IncidentRecord {
     pub findings: Vec<usize>,
     pub open: Vec<usize>,
     pub hosts: Vec<String>,
-    #[serde(flatten, skip_serializing)]
-    pub _unknown: UnknownFields,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -323,6 +310,4 @@ pub struct ProblemRecord {
     pub port: Option<PortNumber>,
     pub kind: Option<Name<ProblemKind>>,
     pub message: String,
-    #[serde(flatten, skip_serializing)]
-    pub _unknown: UnknownFields,
 }

@@ -3,10 +3,9 @@
 //! serde gives a value no way to reach its caller while it is read, so the list is kept per thread.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use serde::de::IgnoredAny;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 use crate::files::quoted;
 
@@ -14,21 +13,23 @@ use crate::files::quoted;
 const MOST_NAMED: usize = 8;
 
 thread_local! {
-    static PASSED_OVER: RefCell<BTreeSet<String>> = RefCell::default();
+    /// The words for each name.
+    static PASSED_OVER: RefCell<BTreeMap<String, String>> = RefCell::default();
 }
 
 /// Notes a name that is not known. `what` says what it should have named, such as `counter`.
 pub fn pass_over(what: &str, name: &str) {
     PASSED_OVER.with_borrow_mut(|names| {
         if names.len() <= MOST_NAMED {
-            names.insert(format!("the {what} {}", quoted(name)));
+            names.entry(name.to_owned()).or_insert_with(|| format!("the {what} {}", quoted(name)));
         }
     });
 }
 
 /// The warning for what was noted since the last call.
 pub fn take_warning() -> Option<String> {
-    let mut names = Vec::from_iter(PASSED_OVER.take());
+    let mut names = Vec::from_iter(PASSED_OVER.take().into_values());
+    names.sort();
     if let Some(last) = names.get_mut(MOST_NAMED) {
         *last = "and more".to_owned();
     }
@@ -36,14 +37,15 @@ pub fn take_warning() -> Option<String> {
     (!names.is_empty()).then(|| format!("{start}: {}", names.join(", ")))
 }
 
-/// Stands for all the fields of a record that it does not know.
-#[derive(Default)]
-pub struct UnknownFields;
-
-impl<'de> Deserialize<'de> for UnknownFields {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let fields = BTreeMap::<String, IgnoredAny>::deserialize(input)?;
-        fields.keys().for_each(|name| pass_over("field", name));
-        Ok(Self)
-    }
+/// Reads a whole document, and notes the fields that no record knows.
+pub fn read<'de, R: serde_json::de::Read<'de>, T: Deserialize<'de>>(
+    text: R,
+) -> serde_json::Result<T> {
+    let mut input = serde_json::Deserializer::new(text);
+    let value = serde_ignored::deserialize(&mut input, |path| {
+        if let serde_ignored::Path::Map { key, .. } = path {
+            pass_over("field", &key);
+        }
+    })?;
+    input.end().map(|()| value)
 }

@@ -14,15 +14,14 @@ use super::layout::{Layout, LineFormatter};
 use super::memory::{MemoryRecord, Worded};
 use super::physical::{ModuleRecord, PhyRecord, StatusRecord};
 use super::records::*;
-use super::unknown::UnknownFields;
 use super::values::{ByCounter, Name, Seconds, Stream, Time};
 use super::{FORMAT, VERSION, hosts};
 use crate::check::CheckedPort;
 use crate::files;
 use crate::model::Counter::{self, ReceiveData, TransmitData};
 use crate::model::{
-    Abilities, Capabilities, CounterSet, Counters, Manager, Module, Node, Port, PortId, PortName,
-    PortNumber, PortScope, Problem, Reading, Scan, ScanOrigin, Settings,
+    Abilities, Capabilities, CounterSet, Counters, Manager, ManagerState, Module, Node, Port,
+    PortId, PortName, PortNumber, PortScope, Problem, Reading, Scan, ScanOrigin, Settings,
 };
 use crate::state::{self, Baseline, Notes};
 use crate::view::View;
@@ -135,7 +134,6 @@ fn document(checked: &View) -> Document<'_, PortRecord> {
         memory: Some(
             MemoryRecord::new(state, &worded, wanted, all_link_ends).completed(state, wanted),
         ),
-        _unknown: UnknownFields,
     }
 }
 
@@ -147,12 +145,14 @@ fn changed_links(checked: &View, wanted: impl Fn(&[PortId]) -> bool) -> Scan {
 }
 
 /// Ports out of scope that the rest refers to: as the far end of a cable, in a problem or a change,
-/// or as a subnet manager.
+/// or as a subnet manager that is at fault.
 fn far_ends<'a>(checked: &'a View, changed: &Scan) -> Stream<'a, NodeRecord<PortRecord>> {
     let changed = changed.all_ports().map(|(node, port)| node.port_id(port));
     let in_problems =
         checked.problems.iter().filter_map(|it| Some(PortId { node: it.node?, port: it.port? }));
+    let rivals = checked.scan.rival_masters();
     let managers = checked.scan.managers.iter().flatten();
+    let managers = managers.filter(|it| it.state == ManagerState::Silent || rivals.contains(it));
     let managers = managers
         .filter_map(|it| Some(PortId { port: checked.scan.addressed(it.port)?.number, ..it.port }));
     let named: FxHashSet<_> = changed.chain(in_problems).chain(managers).collect();
@@ -238,7 +238,6 @@ fn node(node: &Node, ports: impl Iterator<Item = PortRecord>) -> NodeRecord<Port
         ports: ports
             .map(|port| PortRecord { label: node.panel_label(port.port), ..port })
             .collect(),
-        _unknown: UnknownFields,
     }
 }
 
@@ -328,10 +327,10 @@ fn unless_empty(counters: CounterSet) -> Option<CounterSet> {
 
 pub(super) fn origin(origin: &ScanOrigin) -> OriginRecord {
     let ScanOrigin { host, port: PortName { device, number: port }, lid, sm_lid } = origin.clone();
-    OriginRecord { host, device, port, lid: lid.0, sm_lid: sm_lid.0, _unknown: UnknownFields }
+    OriginRecord { host, device, port, lid: lid.0, sm_lid: sm_lid.0 }
 }
 
 pub(super) fn problem(problem: &Problem) -> ProblemRecord {
     let Problem { node: guid, port, kind, message } = problem.clone();
-    ProblemRecord { guid, port, kind: Some(kind.into()), message, _unknown: UnknownFields }
+    ProblemRecord { guid, port, kind: Some(kind.into()), message }
 }

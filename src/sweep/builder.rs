@@ -1,9 +1,11 @@
 //! Puts together what the subnets gave, and accounts for every port that was not read.
 
+use rustc_hash::FxHashMap;
+
 use super::agents::AgentQueue;
 use super::driver::Halt;
 use super::subnet::SubnetScan;
-use crate::model::{Node, PortId, Problem, ProblemKind, Read, Scan, Source};
+use crate::model::{Node, PortId, PortNumber, Problem, ProblemKind, Read, Scan, Source};
 use crate::transport::PortError;
 
 /// A scan in the making.
@@ -105,9 +107,40 @@ impl ScanBuilder {
                 problems.push(Problem::at_port(id, kind, &message));
             }
         }
+        self.explain_unknown_lids();
         self.scan.sort();
         self.scan.problems.dedup();
         self.scan
+    }
+
+    /// A port whose PortInfo was lost has no LID that the scan knows of. That follows from the
+    /// loss, and is no second problem.
+    fn explain_unknown_lids(&mut self) {
+        let problems = std::mem::take(&mut self.scan.problems);
+        let place = |it: &Problem| Some(PortId { node: it.node?, port: it.port? });
+        let losses = problems.iter().filter(|it| it.kind == ProblemKind::Discovery);
+        let losses = FxHashMap::from_iter(losses.filter_map(|it| Some((place(it)?, &it.message))));
+        let explained = |problem: &Problem| {
+            let id = place(problem).filter(|_| problem.kind == ProblemKind::Address)?;
+            let port = self
+                .scan
+                .addressed(id)
+                .filter(|it| it.lid.0 == 0 && it.settings.is_manager.is_none());
+            let owner = if self.scan.node(id.node)?.is_switch() {
+                PortNumber::MANAGEMENT
+            } else {
+                port?.number
+            };
+            port.and(losses.get(&PortId { port: owner, ..id }))
+                .map(|&message| (owner == id.port, message.clone()))
+        };
+        let kept = problems.iter().filter_map(|problem| match explained(problem) {
+            Some((is_same_port, message)) => {
+                (!is_same_port).then(|| Problem { message, ..problem.clone() })
+            }
+            None => Some(problem.clone()),
+        });
+        self.scan.problems = kept.collect();
     }
 }
 

@@ -53,9 +53,10 @@ impl View {
             .then(|| format!("{start}: {}. --all-ports scans them too.", names.join(", ")))
     }
 
-    /// Such as `1 critical` and `5 warnings`, worst first, for each severity that has findings.
+    /// Such as `1 critical` and `5 warnings`, worst first. These count incidents, as reports show them.
     pub fn counts_in_words(&self) -> impl Iterator<Item = (Severity, String)> {
-        Severity::ALL.into_iter().filter_map(|severity| match (severity, self.count(severity)) {
+        let number = |severity| self.incidents.iter().filter(|it| it.severity == severity).count();
+        Severity::ALL.into_iter().filter_map(move |severity| match (severity, number(severity)) {
             (_, 0) => None,
             (Severity::Warning, number) => Some((severity, count(number, "warning"))),
             (_, number) => Some((severity, format!("{} {severity}", grouped(number as u64)))),
@@ -71,15 +72,16 @@ impl View {
             parts.push(count(self.problem_lines().len(), "problem"));
         }
         parts.extend(self.counts_in_words().map(|(_, words)| words));
+        let open = self.incidents.iter().filter(|it| it.is_open(self)).count();
+        if let Some(last) = parts.last_mut().filter(|_| open > 0) {
+            *last += &format!(" ({} open from before)", grouped(open as u64));
+        }
         if self.standing().next().is_none() {
             parts.push("no findings".to_owned());
         }
-        let lists =
-            [(&self.open, "open"), (&self.resolved, "resolved"), (&self.ignored, "ignored")];
-        let lists = lists.into_iter().filter(|(findings, _)| !findings.is_empty());
-        parts.extend(
-            lists.map(|(findings, name)| format!("{} {name}", grouped(findings.len() as u64))),
-        );
+        let lists = [(self.resolved.len(), "resolved"), (self.ignored.len(), "ignored")];
+        let lists = lists.into_iter().filter(|&(number, _)| number > 0);
+        parts.extend(lists.map(|(number, name)| format!("{} {name}", grouped(number as u64))));
         parts.join(", ")
     }
 

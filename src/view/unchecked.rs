@@ -146,6 +146,12 @@ fn problems(checked: &Checked) -> Vec<Problem> {
 
 fn warnings(checked: &View) -> Vec<String> {
     let mut warnings = Vec::from_iter(checked.idle_rules());
+    if let Some(rows @ 1..) = checked.plan.as_ref().map(|plan| plan.by_host) {
+        warnings.push(format!(
+            "the plan names network interfaces, which the fabric does not show, so in {} the host was checked but not which of its adapters has the cable",
+            count(rows, "row")
+        ));
+    }
     let is_absent = |counter: Counter| checked.judged_ports().all(|it| it.total(counter).is_none());
     let absent = (checked.policy.limited() - unasked(checked)).filter(is_absent);
     if !absent.is_empty() && checked.scan.has_counters() {

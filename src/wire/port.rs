@@ -206,11 +206,7 @@ impl PortInfo {
 
     /// Takes over what it says of the port's own link.
     pub fn add_link_settings(&self, settings: &mut Settings) {
-        let by_code = |values: [u16; 5], code: u8| {
-            values.get(usize::from(code).wrapping_sub(1)).copied().unwrap_or(0)
-        };
-        settings.mtu = by_code([256, 512, 1024, 2048, 4096], self.mtu);
-        settings.virtual_lanes = by_code([1, 2, 4, 8, 15], self.virtual_lanes) as u8;
+        settings.set_link_codes(self.mtu, self.virtual_lanes);
     }
 
     /// Takes over what it says of the address. Of a switch's ports, only port 0 says anything of that.

@@ -154,3 +154,77 @@ fn a_scan_can_be_saved_to_a_pipe_and_shown_from_one() {
     let direct = ibsweep(&["--demo", "--format=json", "--save=/dev/null"]).run();
     assert!(piped.stdout == direct.stdout, "{piped}");
 }
+
+#[test]
+fn the_real_programs_output_gives_the_bad_cable_and_is_never_clean() {
+    let topology = crate::support::topology::small();
+    let lab = crate::support::Lab::narrow(&topology);
+    let show = |program, args: &[&str]| {
+        lab.write("pasted", lab.program(program, args).run().stdout);
+        let pasted = std::fs::File::open(lab.dir().join("pasted")).unwrap();
+        lab.ibsweep(&["show", "-", "--format", "json"]).stdin(pasted).run().exits(3).json()
+    };
+    let count = |report: &serde_json::Value, key: &str| report[key].as_array().unwrap().len();
+    assert_eq!(count(&show("ibqueryerrors", &["-s", "PortXmitWait"]), "findings"), 0);
+    for form in [&[][..], &["-l"], &["-p"]] {
+        let report = show("iblinkinfo", form);
+        let nodes = report["nodes"].as_array().unwrap();
+        let switches = nodes.iter().filter(|node| node["type"] == "switch").count();
+        assert_eq!((nodes.len(), switches, count(&report, "findings")), (38, 6, 0), "{form:?}");
+        let far = &crate::support::json_port(&report, "leaf001", 3)["peer"]["guid"];
+        assert_eq!(far, &crate::support::json_node(&report, "node00010 mlx5_0")["guid"]);
+    }
+    lab.inject("leaf001", 3, "SymbolErrorCounter", 54_321);
+    lab.inject("node00020 mlx5_0", 1, "PortRcvErrors", 70);
+    for (flags, ends) in [(&["-r", "--data"][..], 2), (&[], 1)] {
+        let report = show("ibqueryerrors", flags);
+        let (worst, next) = (&report["findings"][0], &report["findings"][1]);
+        assert_eq!(
+            (&worst["summary"], count(worst, "ends")),
+            (&"54,321 symbol errors in total".into(), ends)
+        );
+        assert_eq!(next["summary"], "70 receive errors in total");
+    }
+}
+
+#[test]
+fn a_file_of_keys_is_never_repeated_whatever_it_is_given_as() {
+    let dir = tempfile::tempdir().unwrap();
+    let flags = [
+        "--ignore",
+        "--threshold-file",
+        "--node-name-map",
+        "--expect",
+        "--since",
+        "--site",
+        "--config",
+        "--load-cache",
+    ];
+    for text in ["0x0002c90300000001 0x5ec2e75ec2e75ec2\n", "guid 0x0\nsm_key 0x5ec2e75ec2e75ec2\n"]
+    {
+        std::fs::write(dir.path().join("keys"), text).unwrap();
+        for flag in flags {
+            let run = crate::support::ibsweep(&["--demo", flag, "keys"]).dir(dir.path()).run();
+            assert!(!format!("{}{}", run.stdout, run.stderr).contains("5ec2e7"), "{run}");
+            assert!(run.status == 2 || flag == "--config", "{run}");
+        }
+    }
+}
+
+#[test]
+fn a_lost_port_info_is_one_problem_and_twins_are_told_apart() {
+    let small = crate::support::topology::small();
+    let lab = crate::support::Lab::narrow(&small);
+    lab.console("Error \"node00004 mlx5_0\"[1] 100 21");
+    let report = lab.ibsweep(&["--format", "json", "-t", "100"]).run().exits(3).json();
+    let [problem] = crate::support::items(&report["problems"]) else {
+        panic!("{}", report["problems"])
+    };
+    assert_eq!(problem["kind"], "discovery");
+
+    let lab = crate::support::Lab::narrow(&small);
+    let text = lab.program("ibnetdiscover", &[]).run().exits(0).stdout;
+    let lab = crate::support::Lab::narrow(&text.replace("node00004 ", "node00005 "));
+    let run = lab.ibsweep(&["-k", "--dry-run", "--ca"]).run();
+    assert_eq!(run.stderr.matches("node00005 mlx5_0 (0x").count(), 2, "{run}");
+}

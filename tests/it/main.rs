@@ -16,6 +16,8 @@ mod physical;
 mod plans;
 mod released;
 mod repeats;
+mod sheets;
+mod subnet;
 pub mod support;
 mod trace;
 mod unattended;

@@ -53,7 +53,7 @@ fn reports_give_short_names_labels_and_the_guid_of_a_shared_name() {
     // Programs go on getting the whole name.
     let report = show(&site, &["--format", "json"]).exits(0).json();
     assert_eq!(json_port(&report, "MF0;leaf1:MQM9700/U1", 27)["label"], "1/14/1");
-    assert!(show(&site, &["--format", "csv"]).stdout.contains(",1/14/1,"));
+    assert!(show(&site, &["--format", "csv"]).stdout.contains(",'1/14/1,"));
 }
 
 #[test]

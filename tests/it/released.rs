@@ -1,11 +1,9 @@
-//! What users of release c1d5f6b depend on, as `fixtures/released` records it.
+//! What users of earlier releases depend on, as `fixtures/released` records it.
 //!
 //! These tests allow additions, and pin no wording that is meant for people.
 
-mod bounds;
 mod flags;
 mod formats;
-mod library;
 mod scans;
 mod statuses;
 

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::BoundPlan;
 use super::lookup::{self, Lookup};
+use super::misread::misread;
+use super::{BoundPlan, adapters};
 
 use crate::model::{
     Coverage, Description, Guid, Link, Node, NodeKind, Plan, PlannedCable, PlannedEnd, PlannedRate,
@@ -39,22 +40,26 @@ pub fn bind<'a>(
     let gone = BTreeMap::from_iter(gone.map(|node| (node.guid, node)));
     let lookups = [Lookup::new(scan.nodes.iter()), Lookup::new(gone.into_values())];
     let mut binder = Binder { scan, lookups, nodes: BTreeMap::new(), labels: FxHashMap::default() };
-    let (mut rows, mut faults) = (Vec::new(), Vec::new());
-    for cable in &plan.cables {
-        match cable.ends.each_ref().map(|end| binder.place(end)) {
+    let (mut rows, mut faults) = (Vec::new(), Vec::from_iter(misread(plan, scan, &binder.lookups)));
+    let mut by_host = 0;
+    for cable in if faults.is_empty() { &plan.cables[..] } else { &[] } {
+        let (ends, is_by_host) = adapters::named(cable, &binder.lookups);
+        by_host += usize::from(is_by_host);
+        match ends.each_ref().map(|end| binder.place(end)) {
             [Ok(a), Ok(b)] => rows.push(([a, b], cable.clone())),
             [Err(cause), _] | [_, Err(cause)] => faults.push(format!("row {}: {cause}", cable.row)),
         }
     }
     let (cables, clashes) = PlannedCable::merge(rows, |_, _| false);
     faults.extend(clashes);
+    let unchecked = if cables.is_empty() { plan.cables.len() } else { faults.len() };
     for &([a, b], ref cable) in &cables {
         let link = binder.link([a, b], cable.rate);
         binder.set(a, Some(b), link);
         binder.set(b, Some(a), link);
     }
     let ports = (0..).zip(&cables).flat_map(|(index, (ends, _))| ends.map(|end| (end, index)));
-    let bound = BoundPlan { by_port: ports.collect(), cables, faults };
+    let bound = BoundPlan { by_port: ports.collect(), cables, faults, by_host, unchecked };
     // The cables of rows that could not be read would all seem to be extra.
     if bound.faults.is_empty() {
         binder.rule_out_extra_cables(&bound);
@@ -73,8 +78,7 @@ fn stand_in(end: &PlannedEnd) -> Node {
 
 impl Binder<'_> {
     fn place(&mut self, end: &PlannedEnd) -> Result<PortId, String> {
-        let known = self.lookups[0].node(&end.node)?;
-        let Some(node) = known.or_else(|| self.lookups[1].node(&end.node).ok()?) else {
+        let Some(node) = lookup::node(&self.lookups, &end.node)? else {
             self.refuse_unknown_port(end)?;
             return self.place_on_absent_node(end);
         };

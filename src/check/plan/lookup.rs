@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::model::text::first_few;
-use crate::model::{Guid, Node, PlannedEnd, PortNumber, PortSelector, words_of};
+use crate::model::{Guid, Node, PlannedEnd, PortNumber, PortSelector, managed_host_name, words_of};
 
 /// Nodes by every name that a plan may call them, in any letter case.
 pub struct Lookup<'a> {
@@ -21,7 +21,8 @@ impl<'a> Lookup<'a> {
                 .guids
                 .extend(guids.map(|port| port.guid).chain([node.guid]).map(|it| (it, node)));
             for name in [node.name(), node.own_name()] {
-                for (index, word) in words_of(name.trim()).enumerate() {
+                let chip = chip_name(&name);
+                for (index, word) in words_of(name.trim()).chain(chip.as_deref()).enumerate() {
                     let known = lookup.names[index.min(1)].entry(folded(word)).or_default();
                     if known.last().is_none_or(|last| last.guid != node.guid) {
                         known.push(node);
@@ -30,6 +31,11 @@ impl<'a> Lookup<'a> {
             }
         }
         lookup
+    }
+
+    /// The adapters of a host.
+    pub fn adapters_of(&self, host: &str) -> impl Iterator<Item = &'a Node> + Clone {
+        self.names[1].get(&folded(host)).into_iter().flatten().copied().filter(|it| !it.is_switch())
     }
 
     /// An error if the name fits several nodes.
@@ -48,6 +54,12 @@ impl<'a> Lookup<'a> {
             }
         }
     }
+}
+
+/// Such as `core1/L03/U2` for the chip `MF0;core1:MCS8500/L3/U2` of a director switch.
+fn chip_name(name: &str) -> Option<String> {
+    let (blade, chip) = name.trim().split_once("/L")?.1.split_once('/')?;
+    Some(format!("{}/L{:02}/{chip}", managed_host_name(name)?, blade.parse::<u8>().ok()?))
 }
 
 pub fn folded(name: &str) -> String {
@@ -83,4 +95,9 @@ pub fn port(node: &Node, end: &PlannedEnd) -> Result<PortNumber, String> {
             })
         }
     }
+}
+
+/// A node of the scan, or else of an earlier one, by the `lookups` of those two.
+pub fn node<'a>([now, earlier]: &[Lookup<'a>; 2], name: &str) -> Result<Option<&'a Node>, String> {
+    Ok(now.node(name)?.or_else(|| earlier.node(name).ok()?))
 }

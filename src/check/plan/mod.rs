@@ -1,7 +1,9 @@
 //! A cabling plan held against one scan: its cables by port, the count, and what to move where.
 
+mod adapters;
 mod bind;
 mod lookup;
+mod misread;
 
 use std::fmt;
 
@@ -25,6 +27,10 @@ pub struct BoundPlan {
     by_port: FxHashMap<PortId, usize>,
     /// Why some rows could not be checked, a message for each.
     pub faults: Vec<String>,
+    /// How many rows name an adapter by its network interface, so that only its host was checked.
+    pub by_host: usize,
+    /// How many rows could not be checked.
+    unchecked: usize,
 }
 
 /// How many of the cables in scope are in each state.
@@ -89,7 +95,7 @@ impl Checked {
             .filter(|it| it.is_loss() || it.kind == ChangeKind::Unreached))
         .flat_map(|change| change.ends.map(|end| (end, change.kind)))
         .collect();
-        let mut count = PlanCount { not_checked: plan.faults.len(), ..PlanCount::default() };
+        let mut count = PlanCount { not_checked: plan.unchecked, ..PlanCount::default() };
         count.not_in_plan = plan.unplanned(scan, scan.ports()).count();
         for (ends, _) in &plan.cables {
             let tally = match changes.get(&ends[0]) {

@@ -27,7 +27,7 @@ const STAGES: [(ErrorStage, Gauge, &str); 3] = [
 ];
 
 /// The rates that NVIDIA calls an error, by [`ErrorStage`] (UFM SDK, `Field_BER_Thresholds.csv`, V05).
-/// Where the chip or the medium is not known, the laxer limit holds.
+/// Where the chip, the medium or the speed is not known, the laxer limit holds.
 fn published(link: LinkClass, fec: Option<Fec>, nanometres: Option<u8>) -> [Option<f64>; 3] {
     let (is_copper, is_new_chip) =
         (link.medium == Some(Medium::Copper), nanometres.is_some_and(|it| it < 16));
@@ -42,6 +42,7 @@ fn published(link: LinkClass, fec: Option<Fec>, nanometres: Option<u8>) -> [Opti
             Some(Fec(2)) | None if !is_new_chip => [1e-9, 1e-13, 1e-13],
             _ => [1e-12, 1e-13, 1e-13],
         },
+        None => [1e-5, 1e-11, ALLOWED_BIT_ERROR_RATE],
         _ => return [None, None, Some(ALLOWED_BIT_ERROR_RATE)],
     };
     limits.map(Some)
@@ -78,10 +79,19 @@ fn published_for(port: &CheckedPort, checked: &Checked) -> [Option<f64>; 3] {
 fn worst_excess(end: &End, context: &Context) -> Option<Excess> {
     let (port, errors) = (end.port, end.port.bit_errors().filter(|_| end.port.is_judged())?);
     let limits = published_for(&port, context.checked);
-    let window = if errors.window.is_zero() { port.increase?.span } else { errors.window };
+    // A dump does not say over what time its rates were measured.
+    let window = Some(errors.window).filter(|it| !it.is_zero()).or(port.increase.map(|it| it.span));
+    let during = |word, window: Option<_>| {
+        window.map(|it| format!("{word} {}", span(it))).unwrap_or_default()
+    };
     let of_stage = |&(stage, gauge, name): &(ErrorStage, Gauge, &str)| {
         let (rate, number, window) = match stage {
-            ErrorStage::Symbol if let Some(lost) = lost_in_period(end, window) => lost,
+            ErrorStage::Symbol
+                if let Some((rate, lost, period)) =
+                    window.and_then(|it| lost_in_period(end, it)) =>
+            {
+                (rate, Some(lost), Some(period))
+            }
             _ => (port.bit_error_rate(stage)?, errors.count(stage), window),
         };
         let own = port.limits.of_gauge(gauge);
@@ -89,7 +99,7 @@ fn worst_excess(end: &End, context: &Context) -> Option<Excess> {
         let is_sure = number.is_none_or(|number| number >= ERRORS_FOR_A_RATE);
         // Up to EDR nothing is sent again, so what correction leaves is lost.
         let is_loss = stage == ErrorStage::Symbol
-            || stage == ErrorStage::Effective && port.link.speed <= Some(Speed::Edr);
+            || stage == ErrorStage::Effective && port.link.speed.is_some_and(|it| it <= Speed::Edr);
         let is_too_high = match own {
             Some(limit) => rate > limit,
             None => rate >= limit * WARNING_SHARE && (is_sure || is_loss),
@@ -97,13 +107,13 @@ fn worst_excess(end: &End, context: &Context) -> Option<Excess> {
         // A strict limit of the user's asks for a warning, and makes no link critical.
         let factor = rate / limit.max(limits[stage as usize].unwrap_or(0.0));
         let is_critical = is_sure && factor >= if is_loss { 1.0 } else { CRITICAL_FACTOR };
-        let counted =
-            number.map_or("over".to_owned(), |it| format!("{} in", count(it as usize, "error")));
+        let counted = match number {
+            Some(number) => count(number as usize, "error") + &during(" in", window),
+            None => format!("by the device{}", during(", over", window)),
+        };
         let source = if own.is_some() { "the limit that was set" } else { "the limit" };
-        let words = format!(
-            "{name} bit error rate {rate:.1e} ({counted} {}; {source} is {limit:.0e})",
-            span(window)
-        );
+        let words =
+            format!("{name} bit error rate {rate:.1e} ({counted}; {source} is {limit:.0e})");
         is_too_high.then_some(Excess {
             severity: if is_critical { Severity::Critical } else { Severity::Warning },
             factor: (rate / limit).min(f64::MAX),
@@ -121,8 +131,8 @@ fn worst_excess(end: &End, context: &Context) -> Option<Excess> {
     });
     let margin = margin.map(|(worst, most)| {
         let words = format!(
-            "error correction needed {worst} of the {most} symbols that it can correct, in {}",
-            span(window)
+            "error correction needed {worst} of the {most} symbols that it can correct{}",
+            during(", in", window)
         );
         Excess { severity: Severity::Warning, factor: 0.0, loses_packets: false, words }
     });
@@ -134,13 +144,13 @@ fn worst_excess(end: &End, context: &Context) -> Option<Excess> {
 
 /// The rate, number and time of the symbol errors in the present period, if the last reading has
 /// added to them. They are rare, so their rate in a short `window` would depend on its length.
-fn lost_in_period(end: &End, window: Duration) -> Option<(f64, Option<u64>, Duration)> {
+fn lost_in_period(end: &End, window: Duration) -> Option<(f64, u64, Duration)> {
     let port = end.port;
     let new = port.bit_error_rise()?.symbol.filter(|&new| new > 0 && window < port.window)?;
     let lost =
         port.recent.and_then(|it| it.hour.as_ref()).map_or(new, |it| it.lost_symbols.max(new));
     let bits = port.link.data_bits_per_second()? * port.window.as_secs_f64();
-    Some((lost as f64 / bits, Some(lost), port.window))
+    Some((lost as f64 / bits, lost, port.window))
 }
 
 /// The one lane that has nearly all the raw errors.

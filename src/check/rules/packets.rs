@@ -24,7 +24,7 @@ fn why_discarded(cable: &Cable, end: &End) -> Discards {
     let (count, inactive) = (end.count(TransmitDiscards), end.count(InactiveDiscards));
     let was_inactive = match cable.counted {
         Some(counted) => counted.period.was_inactive || counted.period.is_recabled(),
-        None => end.port.link.state != PortState::Active,
+        None => matches!(end.port.link.state, PortState::Down | PortState::Init | PortState::Armed),
     };
     let went_down =
         was_inactive || cable.ends().any(|end| end.count(LinkDowned) > 0 || end.restarted());

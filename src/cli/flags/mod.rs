@@ -64,7 +64,7 @@ pub struct FabricFlags {
     /// NVIDIA's own decoder, and not yet against devices.
     #[arg(long, help_heading = READING)]
     pub phy: bool,
-    /// Also check that every adapter has a route to every other
+    /// Also check the routes between all adapters
     ///
     /// Reads every switch's forwarding table, and reports dead ends and loops.
     #[arg(long, help_heading = READING, conflicts_with = "load_cache")]
@@ -257,7 +257,7 @@ impl StateFlags {
 #[derive(Args, Clone, Debug)]
 #[command(about = None, long_about = None, next_help_heading = HISTORY)]
 pub struct AlertFlag {
-    /// Status 1 while a finding is 'open' (default), or for 'changes'
+    /// Fail on 'open' findings (default), or on 'changes'
     ///
     /// With changes, which is for mail, the status is 1 only for a finding that is new, worse or
     /// resolved since the last run with this flag.

@@ -1,12 +1,10 @@
 //! The `Link info` line of `--report-port`.
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 
 use super::name;
-use crate::model::{Link, PhysicalState, Port, PortState, Scan, Speed, Width};
-
-type Text = Cow<'static, str>;
+use crate::model::diags::{Text, physical_state, speed, state, width};
+use crate::model::{Link, Port, PortState, Scan, Speed};
 
 /// The brackets after each port number are for a chassis's external number, which is always blank.
 pub fn write(scan: &Scan, port: &Port, out: &mut dyn Write) -> io::Result<()> {
@@ -40,49 +38,4 @@ fn speed_hint(near: &Link, far: &Link) -> Text {
         (Some(Speed::Fdr10), _) => "Could be FDR10".into(),
         (best, _) => format!("Could be {}", speed(best)).into(),
     }
-}
-
-fn width(width: Option<Width>) -> Text {
-    match width.and_then(Width::lanes) {
-        Some(lanes) => format!("{lanes}X").into(),
-        None => format!("undefined ({})", width.map_or(0, Width::code)).into(),
-    }
-}
-
-fn speed(speed: Option<Speed>) -> Text {
-    Cow::Borrowed(match speed.unwrap_or(Speed::Other(0)) {
-        Speed::Sdr => "2.5 Gbps",
-        Speed::Ddr => "5.0 Gbps",
-        Speed::Qdr => "10.0 Gbps",
-        Speed::Fdr10 => "10.0 Gbps (FDR10)",
-        Speed::Fdr => "14.0625 Gbps",
-        Speed::Edr => "25.78125 Gbps",
-        Speed::Hdr => "53.125 Gbps",
-        Speed::Ndr => "106.25 Gbps",
-        Speed::Xdr => "212.5 Gbps",
-        Speed::Other(code) => return format!("undefined ({code})").into(),
-    })
-}
-
-fn state(state: PortState) -> Text {
-    Cow::Borrowed(match state {
-        PortState::Down => "Down",
-        PortState::Init => "Initialize",
-        PortState::Armed => "Armed",
-        PortState::Active => "Active",
-        PortState::Other(code) => return format!("?({code})").into(),
-    })
-}
-
-fn physical_state(state: PhysicalState) -> Text {
-    Cow::Borrowed(match state {
-        PhysicalState::Sleep => "Sleep",
-        PhysicalState::Polling => "Polling",
-        PhysicalState::Disabled => "Disabled",
-        PhysicalState::Training => "PortConfigurationTraining",
-        PhysicalState::LinkUp => "LinkUp",
-        PhysicalState::ErrorRecovery => "LinkErrorRecovery",
-        PhysicalState::PhyTest => "PhyTest",
-        PhysicalState::Other(code) => return format!("?({code})").into(),
-    })
 }

@@ -6,7 +6,7 @@ use crate::model::{PlannedRate, PortNumber, PortSelector, Speed, Width, is_label
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 /// What four lanes of each speed are sold as.
-const NOMINAL_GBPS: [(u16, Speed); 8] = [
+const NOMINAL_GBPS: [(u32, Speed); 8] = [
     (10, Speed::Sdr),
     (20, Speed::Ddr),
     (40, Speed::Qdr),
@@ -47,7 +47,8 @@ fn bare_port(text: &str) -> Option<PortSelector> {
     if is_label(label) {
         return Some(PortSelector::Label(label.to_owned()));
     }
-    let digits = text.strip_prefix("port").or(text.strip_prefix('p')).unwrap_or(&text).trim();
+    let text = text.strip_prefix("ib ").unwrap_or(&text);
+    let digits = text.strip_prefix("port").or(text.strip_prefix('p')).unwrap_or(text).trim();
     let number = digits.strip_suffix(".0").unwrap_or(digits).parse().ok().map(PortNumber);
     number.filter(|it| (1..=PortNumber::MAX.0).contains(&it.0)).map(PortSelector::Number)
 }
@@ -79,7 +80,9 @@ pub fn rate(cell: &str) -> Result<Option<PlannedRate>, String> {
     };
     let of_number = |text: &str| {
         let units = ["gb/s", "gbps", "gbit/s", "gb", "g", ".0", ""];
-        let gbps = units.iter().find_map(|unit| text.strip_suffix(unit)?.parse::<u16>().ok())?;
+        let number = units.iter().find_map(|unit| text.strip_suffix(unit)?.parse::<u32>().ok())?;
+        // An NDT file gives Mb/s.
+        let gbps = if number >= 10_000 && number % 1000 == 0 { number / 1000 } else { number };
         let (_, speed) = *NOMINAL_GBPS.iter().find(|(nominal, _)| *nominal == gbps)?;
         Some(PlannedRate { width: Width::X4, speed, is_number: true })
     };
@@ -93,9 +96,22 @@ pub fn rate(cell: &str) -> Result<Option<PlannedRate>, String> {
     }
 }
 
-/// Such as `#N/A` or `#REF!`, in any language. These must not pass for comments.
-pub fn is_formula_error(cell: &str) -> bool {
-    let is_capitals = !cell.contains(|it: char| it.is_lowercase() || it.is_whitespace());
-    let has_mark = cell.starts_with('#') && is_capitals && cell.ends_with(['!', '?']);
-    has_mark || ["#N/A", "#N/B", "#N/D", "#NV"].contains(&cell)
+/// Whether a cell is such as `#N/A`, `#BEZUG!` or `########`, which must not pass for comments. Each
+/// language has its own words for errors. A cell that `is_alone` in its row may be a heading such as `#HOSTS`.
+pub fn is_error_value(cell: &str, is_alone: bool) -> bool {
+    let Some(word) = cell.strip_prefix('#') else { return cell.starts_with("Err:") };
+    let is_capitals = !word.contains(|it: char| it.is_lowercase() || it.is_whitespace());
+    let has_mark = word.ends_with(['!', '?']) || word.contains('/') && word.chars().count() == 3;
+    // A row that is commented out begins with a device's name, which nearly always has a number.
+    let is_word = !word.is_empty() && !word.contains(|it: char| it.is_ascii_digit());
+    is_capitals && (has_mark || is_word && !is_alone)
+}
+
+/// Reads `Blade 3_Port 2/7`, which is port 7 of a director's second chip in its third leaf, as `/L03/U2` and `7`.
+pub fn director_port(cell: &str) -> Option<(String, &str)> {
+    let (blade, rest) = cell.split_once('_')?;
+    let number =
+        |text: &str, word| text.to_lowercase().strip_prefix(word)?.trim().parse::<u8>().ok();
+    let (chip, port) = rest.split_once('/')?;
+    Some((format!("/L{:02}/U{}", number(blade, "blade")?, number(chip, "port")?), port))
 }

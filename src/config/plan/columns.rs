@@ -12,20 +12,31 @@ pub enum Field {
 
 const SIDES: [&[&str]; 2] = [
     &["from", "source", "src", "local", "start", "a", "1"],
-    &["to", "destination", "dest", "dst", "remote", "peer", "target", "b", "z", "2"],
+    &["to", "destination", "dest", "dst", "remote", "peer", "target", "end", "b", "z", "2"],
 ];
 const FIELDS: [(Field, &[&str]); 5] = [
     (
         Field::Device,
-        &["", "device", "devicename", "name", "node", "nodename", "switch", "description"],
+        &[
+            "",
+            "device",
+            "devicename",
+            "name",
+            "node",
+            "nodename",
+            "switch",
+            "description",
+            "system",
+        ],
     ),
     (Field::Host, &["host", "hostname", "server"]),
     (Field::Adapter, &["adapter", "hca", "nic"]),
     (Field::Port, &["port", "portnumber", "portnum", "portno", "interface"]),
-    (Field::Rack, &["rack", "cabinet"]),
+    (Field::Rack, &["rack", "cabinet", "devicelocation"]),
 ];
 /// Best first.
 const LABELS: [&str; 6] = ["cable", "cableid", "cablelabel", "cablenumber", "cableno", "label"];
+const NETWORKS: [&str; 2] = ["protocol", "linktype"];
 const RATES: [&str; 6] = ["rate", "speed", "linkspeed", "linkrate", "rategbps", "speedgbps"];
 
 /// The places of the columns that mean something.
@@ -34,19 +45,35 @@ pub struct Columns {
     ends: [[Option<usize>; FIELDS.len()]; 2],
     pub label: Option<usize>,
     pub rate: Option<usize>,
+    /// Says whether a row is an InfiniBand cable at all.
+    pub network: Option<usize>,
+    /// UFM's export has a row for each port, with or without a cable.
+    pub lists_every_port: bool,
+    /// In the column `HCA/Port` of NVIDIA's P2P sheet, a host's port is the number of its adapter.
+    pub counts_adapters: bool,
     /// Two headings that mean the same, if there are such.
     pub clash: Option<[usize; 2]>,
 }
 
 impl Columns {
-    /// `None` if these cells are not the header of a plan.
-    pub fn of<'a>(cells: impl Iterator<Item = &'a str>) -> Option<Self> {
-        let plain = |cell: &str| cell.to_lowercase().replace(|it: char| !it.is_alphanumeric(), "");
+    pub fn of<'a>(cells: impl Iterator<Item = &'a str>) -> Self {
+        let plain = |cell: &str| {
+            cell.to_lowercase()
+                .replace("#fields:", "")
+                .replace(|it: char| !it.is_alphanumeric(), "")
+        };
         let headings = Vec::from_iter(cells.map(plain));
         let find = |names: &[&str]| {
             names.iter().find_map(|name| headings.iter().position(|it| it == name))
         };
-        let mut columns = Self { label: find(&LABELS), rate: find(&RATES), ..Self::default() };
+        let mut columns = Self {
+            label: find(&LABELS),
+            rate: find(&RATES),
+            network: find(&NETWORKS),
+            lists_every_port: find(&["peernode"]).and(find(&["system"])).is_some(),
+            counts_adapters: find(&["hcaport"]).and(find(&["u"])).is_some(),
+            ..Self::default()
+        };
         for (index, (side, field)) in
             (0..).zip(&headings).filter_map(|(at, it)| Some((at, with_side(it)?)))
         {
@@ -54,21 +81,35 @@ impl Columns {
                 columns.clash = Some([earlier, index]);
             }
         }
-        if !columns.is_complete() {
+        if columns.lack().is_some() {
             columns.add_without_sides(&headings);
         }
-        columns.is_complete().then_some(columns)
+        columns
     }
 
     pub fn get(&self, side: usize, field: Field) -> Option<usize> {
         self.ends[side][field as usize]
     }
 
-    fn is_complete(&self) -> bool {
-        let has = |side, fields: [Field; 2]| fields.iter().any(|&it| self.get(side, it).is_some());
-        (0..2).all(|side| {
-            has(side, [Field::Device, Field::Host]) && has(side, [Field::Port, Field::Adapter])
-        })
+    /// How many columns say something of an end.
+    pub fn recognised(&self) -> usize {
+        self.ends.as_flattened().iter().flatten().count()
+    }
+
+    /// The first column that a plan needs and this header does not have.
+    pub fn lack(&self) -> Option<String> {
+        let needed = [
+            ([Field::Device, Field::Host], "device", ""),
+            ([Field::Port, Field::Adapter], "port", "_port"),
+        ];
+        let mut needed = (0..2).flat_map(|side| needed.map(|need| (side, need)));
+        let (side, (_, what, ending)) = needed
+            .find(|(side, (fields, ..))| fields.iter().all(|&it| self.get(*side, it).is_none()))?;
+        Some(format!(
+            "the {what} at the {} end, such as '{}{ending}'",
+            ["first", "second"][side],
+            SIDES[side][0]
+        ))
     }
 
     /// In `Host, HCA, Switch, Port` or `Name, Port, Name, Port`, the second node starts the far end.
@@ -85,7 +126,11 @@ impl Columns {
                 side = 1;
             }
             has_node |= is_node;
-            self.ends[side][field as usize].get_or_insert(index);
+            let place = &mut self.ends[side][field as usize];
+            // NVIDIA's P2P sheet has `Name` above the far end's rack unit too, before the true one.
+            if place.is_none() || self.counts_adapters && heading == "name" {
+                *place = Some(index);
+            }
         }
     }
 }

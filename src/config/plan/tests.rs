@@ -104,5 +104,6 @@ fn what_is_ambiguous_is_refused_with_its_row() {
         None,
         "row 1: the columns 'from_port' and",
     );
-    assert_refused(parse("from,to\na,b\n"), None, "a plan needs a header");
+    assert_refused(parse("from,to\na,b\n"), None, "none of them is the port at the first end");
+    assert_refused(parse("x,y\n"), None, "a plan needs a header");
 }

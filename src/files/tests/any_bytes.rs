@@ -9,7 +9,7 @@ use crate::fuzzing;
 
 type Check = fn(&[u8]);
 
-const PARSERS: [(Check, &str); 13] = [
+const PARSERS: [(Check, &str); 17] = [
     (fuzzing::thresholds, "thresholds"),
     (fuzzing::names, "node-name-map"),
     (fuzzing::config, "ibdiag.conf"),
@@ -20,6 +20,10 @@ const PARSERS: [(Check, &str); 13] = [
     (fuzzing::topology, "tiny.ibnet"),
     (fuzzing::ports, "tiny.ports"),
     (fuzzing::ibdiagnet, "tiny.db_csv"),
+    (fuzzing::iblinkinfo, "tiny.iblinkinfo"),
+    (fuzzing::ibqueryerrors, "tiny.ibqueryerrors"),
+    (fuzzing::site, "../../contrib/ibsweep.toml"),
+    (fuzzing::workbook, "plan.xlsx"),
     (fuzzing::plan, "plan.csv"),
     (fuzzing::saved, "scan-v1.json"),
     (fuzzing::wire, "tiny.cache"),

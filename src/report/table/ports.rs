@@ -19,8 +19,13 @@ const BESIDE_NAMES: u16 = WIDEST_VALUE + 9;
 
 /// Each port that is above a limit or could not be read, with the far end of its cable.
 pub fn render_errors(report: &Report, page: &mut Page) -> io::Result<()> {
+    // Without counters no port stands out, and what there is to show is the links.
+    let lists_links = !report.checked.scan.has_counters();
     let is_listed = |port: CheckedPort| {
-        report.options.all || port.read == Read::Failed || !notable(report, port).is_empty()
+        report.options.all
+            || lists_links && port.link.is_up()
+            || port.read == Read::Failed
+            || !notable(report, port).is_empty()
     };
     render(report, &["Port and counters", "Value", "Limit"], is_listed, add_errors, page)
 }
@@ -80,7 +85,7 @@ fn add_errors(report: &Report, port: CheckedPort, table: &mut Table) {
     let place = [&*near, &far].join(if near.len() + far.len() < room { " " } else { "\n" });
     let state = if port.read == Read::Failed { "could not be read" } else { "" };
     table.add_row([Cell::new(place).add_attribute(Attribute::Bold), Cell::new(state)]);
-    if options.report_port {
+    if options.report_port || port.read == Read::None {
         table.add_row([format!("  {}", address_and_link(&port))]);
     }
 

@@ -140,16 +140,18 @@ pub fn check_all(directed: &mut Directed, subnet: u8) -> Result<Found, Halt> {
             tables.tops.retain(|_, top| top.is_err());
         }
     }
-    let fault =
-        |((switch, kind, exit), (destinations, sources)): (_, (BTreeSet<_>, BTreeSet<_>))| {
-            RouteFault {
-                switch,
-                kind,
-                exit,
-                destinations: destinations.into_iter().collect(),
-                sources: sources.into_iter().collect(),
-            }
-        };
+    let fault = |((switch, kind, exit), (destinations, sources)): (
+        (_, _, PortNumber),
+        (BTreeSet<_>, BTreeSet<_>),
+    )| {
+        RouteFault {
+            switch,
+            kind,
+            exit: exit.0,
+            destinations: destinations.into_iter().collect(),
+            sources: sources.into_iter().collect(),
+        }
+    };
     let problem = |(&node, top): (&Guid, &Result<Lid, String>)| {
         let message = format!("forwarding table: {}", top.as_ref().err()?);
         Some(Problem { node: Some(node), port: None, kind: ProblemKind::Details, message })
@@ -218,14 +220,14 @@ impl Tracer<'_, '_> {
                     node.label()
                 ));
             };
-            let fault = |switch, kind, exit| {
+            let fault = |switch, kind, exit: PortNumber| {
                 let first = links
                     .first()
                     .map_or(from, |link: &[PortId; 2]| link[usize::from(from.port.0 > 0)]);
                 Outcome::Breaks(RouteFault {
                     switch,
                     kind,
-                    exit,
+                    exit: exit.0,
                     destinations: vec![to],
                     sources: vec![first.node],
                 })

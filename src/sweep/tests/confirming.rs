@@ -75,7 +75,9 @@ fn change(fabric: &mut Fabric, local: SimPort, random: &mut Rng, watched: Option
 fn outline(scan: &Scan) -> Vec<String> {
     let ports = scan.all_ports().map(|(node, port)| {
         let counters = port.reading().map(|reading| (reading.capabilities, &reading.counters));
-        format!("{} {:?} {counters:?}", node.label(), port.without_counters())
+        // A port that was not asked again has only the settings that last.
+        let port = Port { settings: port.settings.lasting(), ..port.without_counters() };
+        format!("{} {port:?} {counters:?}", node.label())
     });
     ports.collect()
 }

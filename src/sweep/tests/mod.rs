@@ -11,6 +11,7 @@ mod pacing;
 mod physical;
 mod random;
 mod scope;
+mod settings;
 mod sick;
 mod subnets;
 mod truth;

@@ -76,7 +76,14 @@ pub fn assert_right_or_reported(lab: &Lab, scan: &Scan) {
         let id = fabric.id(end);
         let is_named = |problem: &Problem| {
             (problem.node, problem.port) == (Some(id.node), Some(id.port))
-                && !matches!(problem.kind, ProblemKind::Discovery | ProblemKind::Details)
+                && match problem.kind {
+                    ProblemKind::Details => false,
+                    // A port whose PortInfo was lost has no LID, and that is its only problem.
+                    ProblemKind::Discovery => {
+                        scan.port(id).is_some_and(|it| it.1.read == Read::Failed && it.1.lid.0 == 0)
+                    }
+                    _ => true,
+                }
         };
         match scan.port(id) {
             Some(_) if scan.problems.iter().any(is_named) => {}

@@ -78,7 +78,7 @@ fn port_info() {
 #[test]
 fn the_key_and_other_neighbours_stay_out_of_port_info() {
     let neighbours =
-        [(0, "ffffffffffffffff"), (24, "ffffffff ff"), (33, "5f fa 45 f9 ff"), (63, "ed")];
+        [(0, "ffffffffffffffff"), (24, "ffffffff ff"), (33, "5f fa 45 09 ff"), (63, "ed")];
     let crowded = bytes::<64>(&[&PORT_INFO[..], &neighbours].concat());
     assert_eq!(PortInfo::parse(&crowded), PortInfo::parse(&bytes::<64>(&PORT_INFO)));
 }

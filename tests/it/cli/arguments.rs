@@ -14,11 +14,21 @@ fn as_legacy(line: &str) -> Run {
 
 #[test]
 fn help_is_pinned_and_fits_two_screens() {
-    for (name, line) in [("ibsweep", "--help"), ("show", "show -h"), ("diff", "diff -h")] {
+    for (name, line) in [("ibsweep", "--help"), ("show", "show --help"), ("diff", "diff --help")] {
         let run = ibsweep(&words(line)).run().exits(0);
         assert!(run.stdout.lines().count() <= 90, "{run}");
         assert!(run.stdout.lines().all(|line| line.len() <= 80), "{run}");
         insta::assert_snapshot!(name, run.stdout);
+    }
+}
+
+#[test]
+fn the_short_help_of_every_command_fits_one_screen() {
+    let commands =
+        "scan show diff history cables check drain link path repair watch serve host doctor";
+    for command in words(commands).into_iter().chain([""]) {
+        let run = ibsweep(&words(&format!("{command} -h"))).run().exits(0);
+        assert!(run.stdout.lines().count() <= 42 && run.stdout.contains("Usage:"), "{run}");
     }
 }
 

@@ -118,6 +118,27 @@ impl Lab {
         opensm
     }
 
+    /// Starts a further subnet manager on a node, with these lines of `opensm.conf`. It runs until it is dropped.
+    pub fn add_subnet_manager(&self, node: &str, settings: &str) -> Running {
+        let home = tempfile::tempdir_in(self.dir()).unwrap().keep();
+        let log = home.join("log");
+        let conf = format!("{OPENSM_CONF}{settings}\nlog_file {}\n", log.display());
+        fs::write(home.join("conf"), conf).unwrap();
+        let opensm = self.client("opensm", &["-F"]).arg(home.join("conf")).env("SIM_HOST", node);
+        let mut opensm = opensm.env("OSM_CACHE_DIR", &home).env("OSM_TMP_DIR", &home).spawn();
+        opensm.wait_for("the manager to be standby or master", |_| {
+            let log = String::from_utf8_lossy(&fs::read(&log).unwrap_or_default()).into_owned();
+            log.contains("Entering STANDBY") || log.contains("SUBNET UP")
+        });
+        opensm
+    }
+
+    /// Makes a switch send `lid` out of `port`, behind the subnet manager's back. Port 255 is no route.
+    pub fn set_route(&self, switch: &str, lid: u16, port: u8) {
+        let forward = self.client(COMPILED.join("forward"), &[&lid.to_string(), &port.to_string()]);
+        forward.env("SIM_HOST", switch).run().exits(0);
+    }
+
     fn read_lids(&mut self) {
         for line in
             self.client("ibnetdiscover", &["-p", "-t", "10000"]).run().exits(0).stdout.lines()
@@ -313,15 +334,17 @@ static UMAD2SIM: LazyLock<PathBuf> = LazyLock::new(|| {
         .expect("ibsim's libumad2sim.so is missing; scripts/test installs it")
 });
 
-/// The directory of `wire.so` and `floor`, compiled once per process.
+/// The directory of `wire.so`, `floor` and `forward`, compiled once per process.
 static COMPILED: LazyLock<PathBuf> = LazyLock::new(|| {
     let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("lab");
     fs::create_dir_all(&dir).unwrap();
     // Other test processes may be using the last build, so replace it in one step.
     let scratch = tempfile::tempdir_in(&dir).unwrap();
-    for (name, args) in
-        [("wire.so", &["-shared", "-fPIC", "wire.c", "vendor.c"][..]), ("floor", &["floor.c"])]
-    {
+    for (name, args) in [
+        ("wire.so", &["-shared", "-fPIC", "wire.c", "vendor.c"][..]),
+        ("floor", &["floor.c"]),
+        ("forward", &["forward.c"]),
+    ] {
         let built = scratch.path().join(name);
         let cc = Program::new("cc", args).dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/lab"));
         cc.arg("-O2").arg("-libumad").arg("-o").arg(&built).run().exits(0);

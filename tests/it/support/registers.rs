@@ -213,13 +213,13 @@ impl Lab {
     /// Lets every node answer NVIDIA's vendor class, as a healthy NDR device.
     pub fn add_registers(&self) {
         let root = self.dir().join("registers");
-        for (model, is_switch, ports) in [("switch", true, 64), ("adapter", false, 1)] {
+        for (model, is_switch) in [("switch", true), ("adapter", false)] {
             let folder = root.join(model);
             fs::create_dir_all(&folder).unwrap();
             write_device(&folder, is_switch, 1_000_000, 1024);
             write_chassis(&folder, is_switch, &Chassis::default());
-            (1..=ports).for_each(|port| write_port(&folder, port, is_switch, &End::default()));
         }
+        self.set_all_ends(&End::default());
         fs::write(root.join("switch/switch"), "").unwrap();
         for lid in self.lids().values() {
             let folder = root.join(lid.to_string());
@@ -228,6 +228,14 @@ impl Lab {
                     if self.switch_lids().contains(lid) { "../switch" } else { "../adapter" };
                 symlink(model, folder.join("model")).unwrap();
             }
+        }
+    }
+
+    /// Sets the registers of all ports that have none of their own.
+    pub fn set_all_ends(&self, end: &End) {
+        for (model, is_switch, ports) in [("switch", true, 64), ("adapter", false, 1)] {
+            let folder = self.dir().join("registers").join(model);
+            (1..=ports).for_each(|port| write_port(&folder, port, is_switch, end));
         }
     }
 

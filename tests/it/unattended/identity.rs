@@ -8,6 +8,10 @@ use crate::support::{Lab, json_node, sysfs, topology};
 /// The same hardware, with one adapter described otherwise, and with the memory of `site`.
 fn redescribed(site: &Site, old: &str, new: &str) -> Site {
     let text = site.0.program("ibnetdiscover", &[]).run().exits(0).stdout;
+    // The manager runs on the first node, and must stay where it was.
+    let (local, others): (Vec<_>, _) =
+        text.split("\n\n").partition(|it| it.contains("# \"node00 mlx5_0\"\n"));
+    let text = [local, others].concat().join("\n\n");
     let later = Site::on(Lab::wide(&text.replace(old, new)));
     for file in ["last.json", "plan.csv"] {
         later.0.write(file, fs::read(site.0.dir().join(file)).unwrap_or_default());

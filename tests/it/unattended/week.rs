@@ -53,7 +53,11 @@ fn each_change_is_one_mail_and_nothing_that_is_open_is_forgotten() {
     let report = site.ibsweep("--since last.json --format json").exits(1).json();
     let [incident] = items(&report["incidents"]) else { panic!("{report}") };
     assert_eq!((items(&incident["open"]).len(), items(&report["open"]).len()), (10, 10));
-    assert!(site.ibsweep("--since last.json").stdout.contains("\nSTILL OPEN: 10 open."));
+    assert!(
+        site.ibsweep("--since last.json")
+            .stdout
+            .contains("\nSTILL OPEN: 1 critical (1 open from before).")
+    );
 
     // Thursday. All its links but one come back.
     site.pass_hours(24);

@@ -25,7 +25,8 @@ fn a_run_that_moves_its_baseline_names_every_cable() {
     for name in names.chain(["leaf002 ports 1-6".into(), "node[00016-00021]".into()]) {
         assert!(run.stdout.contains(&name), "{name}: {run}");
     }
-    assert!(live(&lab, CRON).run().exits(1).stdout.contains("STILL OPEN: 6 open"));
+    let run = live(&lab, CRON).run().exits(1);
+    assert!(run.stdout.contains("STILL OPEN: 6 critical (6 open from before)"), "{run}");
 }
 
 #[test]

@@ -2,25 +2,39 @@
 //!
 //! One of them holds M_Keys, so no message quotes anything from a row.
 
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use crate::files::{Fault, input, quoted};
+use crate::model::text::count;
 
 /// What `ibdiagnet` writes for a number that it could not read, beside `N/A` and `-1`.
 const NO_VALUE: u64 = u64::MAX - 1;
 
-/// The lines of each table with their numbers, the headings first.
-pub struct Sections<'a>(FxHashMap<&'a str, Vec<(usize, &'a str)>>);
+/// The lines of a table with their numbers, the headings first.
+type Table<'a> = Vec<(usize, &'a str)>;
+
+#[derive(Default)]
+pub struct Sections<'a> {
+    /// A name may stand for several tables, which matters only if it is asked for.
+    tables: BTreeMap<&'a str, Vec<Table<'a>>>,
+    /// A sentence on each table that was asked for and could not be read in full.
+    unread: RefCell<Vec<String>>,
+}
 
 /// One row, whose cells are found by their headings.
 pub struct Row<'a> {
     headings: &'a FxHashMap<String, usize>,
     cells: Vec<&'a str>,
+    /// Whether a cell that was asked for says that `ibdiagnet` failed to read it.
+    has_error: Cell<bool>,
 }
 
 impl<'a> Sections<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Fault> {
-        let (mut sections, mut open) = (FxHashMap::default(), None);
+        let (mut sections, mut open) = (Self::default(), None);
         input::each_line(text, |number, line| {
             // A spreadsheet pads the marks with empty cells.
             let mark = line.trim().trim_end_matches(',');
@@ -30,9 +44,7 @@ impl<'a> Sections<'a> {
                     return Err(format!("the table {} has no end", quoted(name)));
                 }
                 (Some((name, lines)), None) if mark.strip_prefix("END_") == Some(name) => {
-                    if sections.insert(*name, std::mem::take(lines)).is_some() {
-                        return Err(format!("the table {} is there twice", quoted(name)));
-                    }
+                    sections.tables.entry(*name).or_default().push(std::mem::take(lines));
                     open = None;
                 }
                 (Some((_, lines)), None) => lines.push((number, line.trim())),
@@ -44,12 +56,32 @@ impl<'a> Sections<'a> {
                 "the dump is truncated: it ends in the table {}",
                 quoted(name)
             ))),
-            None => Ok(Self(sections)),
+            None => Ok(sections),
         }
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.0.contains_key(name)
+        self.tables.contains_key(name)
+    }
+
+    /// The names of the tables that have rows.
+    pub fn filled(&self) -> impl Iterator<Item = &'a str> {
+        let has_rows = |tables: &[Table]| tables.iter().any(|table| table.len() > 1);
+        self.tables.iter().filter(move |(_, tables)| has_rows(tables)).map(|(name, _)| *name)
+    }
+
+    pub fn into_unread(self) -> Vec<String> {
+        self.unread.into_inner()
+    }
+
+    /// As [`Self::each_row`], for a table that the rest of the dump can do without.
+    pub fn each_optional_row(&self, name: &str, take: impl FnMut(&Row) -> Result<(), String>) {
+        if let Err(Fault { line, cause }) = self.each_row(name, take) {
+            let place = line.map(|line| format!(" from line {line}")).unwrap_or_default();
+            self.unread
+                .borrow_mut()
+                .push(format!("a table of the dump was not read{place}: {cause}"));
+        }
     }
 
     /// Hands `take` each row of a table. One that is absent has none.
@@ -58,24 +90,37 @@ impl<'a> Sections<'a> {
         name: &str,
         mut take: impl FnMut(&Row) -> Result<(), String>,
     ) -> Result<(), Fault> {
-        let Some([(_, header), rows @ ..]) = self.0.get(name).map(Vec::as_slice) else {
-            return Ok(());
+        let (header, rows) = match self.tables.get(name).map(Vec::as_slice) {
+            Some([_, _, ..]) => {
+                return Err(Fault::whole(format!("the table {} is there twice", quoted(name))));
+            }
+            Some([table]) if let [(_, header), rows @ ..] = &table[..] => (header, rows),
+            _ => return Ok(()),
         };
         let names =
             Vec::from_iter(header.split(',').map(|it| input::unquoted(it.trim()).to_lowercase()));
         let (width, free_text) = (names.len(), names.iter().position(|it| it == "nodedesc"));
         let headings = &names.into_iter().zip(0..).collect();
+        let mut failed = Vec::new();
         for &(number, line) in rows {
             let cells = match free_text {
                 Some(column) => cells_round_text(line, column, width),
                 None => quoted_cells(line),
             };
-            let taken = match cells.len() < width {
-                true => Err(format!("a row has {} cells, and the header {width}", cells.len())),
-                false => take(&Row { headings, cells }),
+            let row = Row { headings, cells, has_error: Cell::new(false) };
+            let taken = match row.cells.len() {
+                cells if cells < width => {
+                    Err(format!("a row has {cells} cells, and the header {width}"))
+                }
+                _ => take(&row),
             };
             taken.map_err(|cause| Fault::at(number, format!("in the table {name}, {cause}")))?;
+            failed.extend(row.has_error.get().then_some(number));
         }
+        self.unread.borrow_mut().extend(failed.first().map(|first| {
+            let rows = count(failed.len(), "row");
+            format!("the table {name} of the dump has ERR in place of a value in {rows}, first on line {first}")
+        }));
         Ok(())
     }
 }
@@ -103,7 +148,10 @@ impl Row<'_> {
     /// The first of these columns that the table has. Headings are given in lower case.
     pub fn text(&self, headings: &[&str]) -> Option<&str> {
         let column = headings.iter().find_map(|heading| self.headings.get(*heading))?;
-        Some(input::unquoted(self.cells[*column].trim()))
+        let text = input::unquoted(self.cells[*column].trim());
+        let is_error = text == "ERR" && headings != ["nodedesc"];
+        self.has_error.set(self.has_error.get() || is_error);
+        (!is_error).then_some(text)
     }
 
     /// `None` if the column is absent, or the cell says that there is no value.

@@ -1,19 +1,30 @@
-//! `ibdiagnet2.db_csv`: nodes, links, counters, labels and firmware. Its M_Keys are never read.
+//! What `ibdiagnet` writes: `ibdiagnet2.db_csv`, and the files beside it. Its keys are never read.
+
+mod chassis;
+mod modules;
+mod rates;
+mod sections;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::sections::{Row, Sections};
-use super::{MOST_PORTS, gaps, ibdiagnet_time, too_many_ports};
+use self::sections::{Row, Sections};
+use super::{MOST_PORTS, gaps, ibdiagnet_time, reading_of, too_many_ports};
 use crate::files::Fault;
-use crate::model::text::count;
+use crate::model::text::first_few;
+use crate::model::units::utc;
 use crate::model::*;
 
 pub const FILE_NAME: &str = "ibdiagnet2.db_csv";
+
+/// The files of one run give the same time, but for the moment that it takes to start them.
+const SAME_RUN: Duration = Duration::from_mins(1);
+/// The bit of PortInfo's CapabilityMask that says that a subnet manager runs there.
+const IS_MANAGER: u32 = 0x2;
 
 const NODE: &[&str] = &["nodeguid"];
 const PORT: &[&str] = &["portnum", "portnumber"];
@@ -38,9 +49,24 @@ struct Dump {
     size: usize,
     /// The ports that have a row in PORTS.
     described: FxHashSet<PortId>,
+    /// The node of each adapter's port GUID.
+    owners: FxHashMap<Guid, Guid>,
+    managers: Option<Vec<SubnetManager>>,
+    /// What the dump holds and could not be judged. The first makes the scan incomplete.
+    problems: Vec<String>,
+    warnings: Vec<String>,
 }
 
-pub fn parse(text: &str) -> Result<Scan, Fault> {
+/// The texts of the files beside a dump, which are empty where there is no such file.
+#[derive(Default)]
+pub struct Beside<'a> {
+    pub net_dump_ext: &'a str,
+    pub cables: &'a str,
+    /// Whether the user named their folder, and so asked for them too.
+    pub is_asked_for: bool,
+}
+
+pub fn parse(text: &str, beside: &Beside) -> Result<Scan, Fault> {
     let (sections, mut dump) = (Sections::parse(text)?, Dump::default());
     sections.each_row("RUN_INFO", |row| {
         dump.started = row.text(&["date"]).and_then(ibdiagnet_time).unwrap_or_default();
@@ -52,25 +78,28 @@ pub fn parse(text: &str) -> Result<Scan, Fault> {
     }
     sections.each_row("LINKS", |row| dump.add_link(row))?;
     sections.each_row("PORTS", |row| dump.describe_port(row))?;
-    sections.each_row("PORT_HIERARCHY_INFO", |row| {
+    sections.each_optional_row("PORT_HIERARCHY_INFO", |row| {
         let (node, port) = dump.place(row, NODE, PORT)?;
         if let Some(label) = row.text(&["label"]).filter(|it| *it != "N/A") {
             node.set_label(port, label);
         }
         Ok(())
-    })?;
+    });
     let columns = counter_columns();
     sections.each_row("PM_INFO", |row| dump.add_counters(row, &columns))?;
-    sections.each_row("NODES_INFO", |row| dump.add_firmware(row))?;
-    sections.each_row("TEMP_SENSING", |row| {
-        // A chip below freezing has a negative value, which is of no interest.
-        let celsius = row.number::<u8>(&["currenttemperature"]).unwrap_or_default();
-        if let Some(firmware) = &mut dump.node(row, NODE)?.firmware {
-            Arc::make_mut(firmware).celsius = celsius.map(f32::from);
-        }
-        Ok(())
-    })?;
+    sections.each_optional_row("NODES_INFO", |row| dump.add_firmware(row));
+    sections.each_optional_row("SM_INFO", |row| dump.add_manager(row));
+    chassis::read(&sections, &mut dump);
+    rates::read(&sections, beside, &mut dump);
+    modules::read(&sections, beside, &mut dump);
+    let errors =
+        Vec::from_iter(sections.filled().filter(|it| it.starts_with("ERRORS_")).map(String::from));
+    if !errors.is_empty() {
+        let tables = first_few(&errors);
+        dump.warnings.push(format!("the dump is judged by ibsweep's rules, and ibdiagnet's own verdicts in {tables} are not read"));
+    }
     let is_cut = text.trim_start().starts_with("# INDEX_TABLE") && !sections.has("INDEX_TABLE");
+    dump.problems.extend(sections.into_unread());
     Ok(dump.finish(is_cut))
 }
 
@@ -114,6 +143,53 @@ impl Dump {
             true => Ok((node, PortNumber(port))),
             false => Err(format!("{} has no port {port}", node.label())),
         }
+    }
+
+    /// What is known of the physical layer of a port, which a file names by either of its GUIDs.
+    fn physical(&mut self, guid: Guid, number: PortNumber) -> Result<&mut Physical, String> {
+        let node = self.nodes.get_mut(self.owners.get(&guid).unwrap_or(&guid));
+        let port = node.and_then(|node| node.port_mut(number));
+        let port = port.ok_or_else(|| format!("the dump lacks port {number} of {guid}"))?;
+        Ok(Arc::make_mut(port.physical.get_or_insert_default()))
+    }
+
+    /// Whether a file beside the dump is of the same run. `ibdiagnet` leaves the files of earlier
+    /// runs in its folder. `has_values` is for one that has something to judge.
+    fn is_same_run(&mut self, ending: &str, text: &str, has_values: bool, beside: &Beside) -> bool {
+        let mut stamps =
+            text.lines().take(20).filter_map(|it| it.strip_prefix("# Running timestamp"));
+        let time = stamps.find_map(|it| ibdiagnet_time(it.trim_start_matches([' ', ':'])));
+        let is_other = |time: &Timestamp| {
+            self.started != Timestamp::default()
+                && time.duration_since(self.started).unsigned_abs() > SAME_RUN
+        };
+        let Some(time) = time.filter(is_other) else { return true };
+        let list = if beside.is_asked_for { &mut self.problems } else { &mut self.warnings };
+        list.extend(has_values.then(|| {
+            format!(
+                "the .{ending} file beside the dump is from another run, of {}, so it was not read",
+                utc(time)
+            )
+        }));
+        false
+    }
+
+    fn add_manager(&mut self, row: &Row) -> Result<(), String> {
+        let (node, number) = self.place(row, NODE, PORT)?;
+        let port = if node.is_switch() { node.ports.first() } else { node.port(number) };
+        let manager = SubnetManager {
+            port: PortId {
+                node: node.guid,
+                port: if node.is_switch() { PortNumber::MANAGEMENT } else { number },
+            },
+            guid: port.map_or(node.guid, |port| port.guid),
+            lid: port.map_or(Lid(0), |port| port.lid),
+            subnet: 0,
+            state: ManagerState::from_code(row.required(&["smstate"])?),
+            priority: row.number(&["priority"])?,
+        };
+        self.managers.get_or_insert_default().push(manager);
+        Ok(())
     }
 
     fn add_node(&mut self, row: &Row) -> Result<(), String> {
@@ -167,12 +243,26 @@ impl Dump {
             node.ports.iter_mut().for_each(|port| port.lid = lid.unwrap_or(port.lid));
         }
         let is_switch = node.is_switch();
+        let addressed = match is_switch {
+            true => node.ports.first_mut().filter(|_| number == PortNumber::MANAGEMENT),
+            false => node.port_mut(number),
+        };
+        if let (Some(port), Some(sm_lid)) = (addressed, row.number(&["msmlid"])?) {
+            let settings = &mut port.settings;
+            settings.sm_lid = Lid(sm_lid);
+            settings.lmc = row.number::<u8>(&["lmc"])?.unwrap_or(0).min(7);
+            settings.prefix = Guid(row.number(&["gidprfx"])?.unwrap_or(0));
+            settings.is_manager =
+                row.number::<u32>(&["capmsk"])?.map(|mask| mask & IS_MANAGER != 0);
+        }
         let Some(port) = node.port_mut(number) else { return Ok(()) };
         if !is_switch {
             port.guid = row.number(&["portguid"])?.map_or(port.guid, Guid);
             port.lid = lid.unwrap_or(port.lid);
         }
-        let link = &mut port.link;
+        let (mtu, lanes) = (row.number(&["nmtu"])?, row.number(&["opvls"])?);
+        port.settings.set_link_codes(mtu.unwrap_or(0), lanes.unwrap_or(0));
+        let (guid, link) = (port.guid, &mut port.link);
         link.state = row.number(&["portstate"])?.map_or(link.state, PortState::from_code);
         link.physical =
             row.number(&["portphystate"])?.map_or(link.physical, PhysicalState::from_code);
@@ -184,6 +274,7 @@ impl Dump {
             (link.width, link.speed) = (active.best_width(), active.best_speed());
         }
         self.described.extend(lid.map(|_| id));
+        self.owners.extend((!is_switch).then_some((guid, id.node)));
         Ok(())
     }
 
@@ -192,24 +283,11 @@ impl Dump {
         row: &Row,
         columns: &[(Counter, [String; 2])],
     ) -> Result<(), String> {
-        let mut reading = Reading::new(self.started, Capabilities::default());
-        let mut has_wide = CounterSet::EMPTY;
+        let mut counters = Counters::default();
         for (counter, [narrow, wide]) in columns {
-            let copies = [row.number(&[narrow])?, row.number(&[wide])?];
-            reading.counters.set_copies(*counter, copies);
-            if copies[1].is_some() {
-                has_wide.insert(*counter);
-            }
+            counters.set_copies(*counter, [row.number(&[narrow])?, row.number(&[wide])?]);
         }
-        // The dump lacks the masks, but the counters that it has show what they were.
-        let (present, masks) = (reading.counters.present(), &mut reading.capabilities);
-        masks.mask = present.iter().fold(0, |mask, counter| mask | counter.spec().needs);
-        if has_wide.intersects(CounterSet::ERRORS) {
-            masks.mask2 = Capabilities::WIDE_ERRORS;
-        }
-        if !has_wide.is_empty() && !masks.has_extended() {
-            masks.mask |= Capabilities::EXTENDED_NO_IETF;
-        }
+        let (present, reading) = (counters.present(), reading_of(counters, self.started));
         let (node, number) = self.place(row, NODE, PORT)?;
         let name = node.label();
         let Some(port) = node.port_mut(number).filter(|_| !present.is_empty()) else {
@@ -252,8 +330,18 @@ impl Dump {
 
     fn finish(self, is_cut: bool) -> Scan {
         let nodes = self.nodes.into_values().collect();
-        let mut scan =
-            Scan { started: self.started, source: Source::Ibdiagnet, nodes, ..Scan::default() };
+        let mut scan = Scan {
+            started: self.started,
+            source: Source::Ibdiagnet,
+            nodes,
+            managers: self.managers,
+            warnings: self.warnings,
+            ..Scan::default()
+        };
+        let problem = |message| Problem::of_scan(ProblemKind::Details, message);
+        scan.problems.extend(self.problems.into_iter().map(problem));
+        let has_physical = scan.all_ports().any(|(_, port)| port.physical.is_some());
+        scan.asked_for_phy = has_physical;
         if is_cut {
             let message = "the dump is truncated: it lacks the index that it announces";
             scan.problems.push(Problem::of_scan(ProblemKind::Stopped, message));
@@ -266,11 +354,10 @@ impl Dump {
             port.reading()
                 .is_none_or(|it| !it.counters.present().intersects(CounterSet::ERROR_EVENTS))
         };
-        // It always writes PORTS too, so a file without that is an excerpt, and its gaps are meant.
-        let (failed, left_out): (Vec<_>, Vec<_>) = (scan.ports())
-            .filter(|(_, port)| has_counters && port.peer.is_some() && lacks_errors(port))
-            .map(|(node, port)| node.port_id(port))
-            .partition(|_| !self.described.is_empty());
+        let failed = scan
+            .ports()
+            .filter(|(_, port)| has_counters && port.peer.is_some() && lacks_errors(port));
+        let failed = Vec::from_iter(failed.map(|(node, port)| node.port_id(port)));
         for id in failed {
             if let Some(port) = scan.port_mut(id) {
                 port.read = Read::Failed;
@@ -280,10 +367,6 @@ impl Dump {
                 ProblemKind::Counters,
                 "the dump has no error counters for it",
             ));
-        }
-        if let Some(&first) = left_out.first() {
-            let (ports, first) = (count(left_out.len(), "linked port"), scan.port_label(first));
-            scan.warn(format!("this excerpt of a dump says nothing of {ports}, such as {first}"));
         }
         gaps::finish(&mut scan, |id| self.described.contains(&id));
         scan

@@ -1,5 +1,8 @@
 //! Other programs' files. Those of `ibnetdiscover` all show one simulated subnet.
 
+mod listings;
+mod physical;
+
 use proptest::prelude::*;
 
 use super::{cache, ibdiagnet, ports, topology};
@@ -255,10 +258,14 @@ fn the_dialect_of_ibdiagnet_keeps_its_labels_guids_and_date() {
     assert_eq!(Vec::from_iter(labels), ["B3D0F0/0/0/1", "1/2/2"]);
 }
 
+fn dump(text: &str) -> Result<Scan, Fault> {
+    ibdiagnet::parse(text, &Default::default())
+}
+
 #[test]
 fn a_dump_gives_links_both_copies_details_labels_and_firmware() {
     let text = fixture_text("tiny.db_csv");
-    let scan = ibdiagnet::parse(&text).unwrap();
+    let scan = dump(&text).unwrap();
     assert_eq!(
         outline(&scan)[..5],
         [
@@ -307,23 +314,19 @@ fn a_dump_that_is_cut_short_or_lacks_a_port_is_never_complete() {
         "c00,1,0,0,4294967295,900000000000,70,0xfffffffffffffffe,0,0,",
         "c00,1,N/A,N/A,4294967295,900000000000,70,N/A,N/A,N/A,",
     );
-    for text in [&uncounted, &undescribed, &traffic_only] {
+    let excerpt = uncounted.replace("_PORTS", "_OTHER");
+    for text in [&uncounted, &undescribed, &traffic_only, &excerpt] {
         assert_eq!(
-            problems(&ibdiagnet::parse(text).unwrap()),
+            problems(&dump(text).unwrap()),
             ["gpu8 mlx5_0 port 1 (0x0000000000000c00): the dump has no error counters for it"]
         );
     }
-    let excerpt = ibdiagnet::parse(&uncounted.replace("_PORTS", "_OTHER")).unwrap();
-    assert_eq!(
-        excerpt.warnings,
-        ["this excerpt of a dump says nothing of 1 linked port, such as gpu8 mlx5_0 port 1"]
-    );
 }
 
 #[test]
 fn a_second_row_of_counters_does_not_replace_the_first() {
     let text = fixture_text("tiny.db_csv").replace("0x0000000000000c00,1,0,0,", "0xb00,1,0,0,");
-    assert!(ibdiagnet::parse(&text).unwrap_err().cause.contains("gpu7 mlx5_0 is listed twice"));
+    assert!(dump(&text).unwrap_err().cause.contains("gpu7 mlx5_0 is listed twice"));
 }
 
 #[test]
@@ -332,7 +335,7 @@ fn no_message_about_a_dump_holds_a_key() {
     for (from, to) in
         [("MKey,LID", "LID,MKey"), ("PortNum,MKey", "MKey,PortNum"), (",9,2,3,3,1,1,5,4,1", "")]
     {
-        let fault = ibdiagnet::parse(&text.replace(from, to)).unwrap_err();
+        let fault = dump(&text.replace(from, to)).unwrap_err();
         assert!(fault.line == Some(17) && !fault.cause.contains("5ec2"), "{fault:?}");
         assert!(!fault.cause.contains(&0x5ec2_e75e_c2e7_5ec2_u64.to_string()), "{fault:?}");
     }
@@ -345,11 +348,10 @@ fn a_known_format_that_is_not_read_is_named() {
         ("# by IBDIAG\n{ SW Ports:41 SystemGUID:1 }", ".lst"),
         ("-----\nPort=1 Lid=0x0001 GUID=0x1 Device=4129", ".pm"),
         ("\"leaf\", Mellanox, 0x1, LID 2\n  #  : IB# : Sta : PhysSta : MTU", ".net_dump file"),
-        (
-            "Switch: 0x1 leaf:\n  2  1[  ] ==( 4X 25.78125 Gbps Active/  LinkUp)==>  3  1[  ] \"a\" ( )",
-            "iblinkinfo",
-        ),
-        ("PK\x03\x04", "save a cabling plan as CSV"),
+        ("CA 'mlx5_0'\n\tCA type: MT4129", "ibstat"),
+        ("# Port counters: Lid 2 port 1\nPortSelect:...1", "perfquery"),
+        ("0x0002c90300000001 0x5ec2e75ec2e75ec2", "holds keys"),
+        ("PK\x03\x04", "give a cabling plan to --expect"),
         ("from,from_port,to,to_port", "only --expect"),
     ] {
         assert_refused(parse_scan(start.as_bytes()), None, name);
