@@ -14,9 +14,10 @@ use crate::check::CheckedPort;
 use crate::files;
 use crate::model::text::count;
 use crate::model::{Counter, PortId, ProblemKind, Scan};
-use crate::pipeline::{Delivery, Reporter};
+use crate::pipeline::{Delivery, Reporter, retrospect};
 use crate::report::{csv, hosts, html, plan, prometheus, table};
 use crate::schema::{self, Layout};
+use crate::store::Location;
 use crate::sweep::{Clearing, PortCleared};
 use crate::view::{Verdict, View};
 
@@ -30,6 +31,8 @@ pub struct Output<'a> {
     pub clearing: Clearing,
     /// Whether the run moves its baseline on, so that no later report will repeat this one.
     pub moves_baseline: bool,
+    /// The store that the report goes by, whose record the HTML page shows too.
+    pub store: Option<Location>,
 
     has_told_late: AtomicBool,
 }
@@ -96,8 +99,8 @@ impl Reporter for Output<'_> {
 
 impl<'a> Output<'a> {
     pub fn new(flags: &'a ReportFlags, dialect: &'a dyn Dialect) -> Self {
-        let (clearing, moves_baseline, has_told_late) = Default::default();
-        Self { flags, dialect, clearing, moves_baseline, has_told_late }
+        let (clearing, moves_baseline, store, has_told_late) = Default::default();
+        Self { flags, dialect, clearing, moves_baseline, store, has_told_late }
     }
 
     /// Whether `-v` or `-d` asks for more on stderr.
@@ -135,7 +138,12 @@ impl<'a> Output<'a> {
             Some(Format::Json) => schema::render(checked, Layout::Lines, out),
             Some(Format::Csv) => csv::render(checked, out),
             Some(Format::Prometheus) => prometheus::render(checked, self.flags.metrics, out),
-            Some(Format::Html) => html::render(checked, out),
+            Some(Format::Html) => {
+                // A scan of another subnet has gone without the store's memory.
+                let store = self.store.as_ref().filter(|_| checked.state.is_kept);
+                let past = store.map(|store| retrospect::of(checked, store));
+                html::render_with(checked, past.as_ref(), None, out)
+            }
             Some(Format::Plan) => plan::render(checked, out),
             // Whatever reads that list drains the hosts on it.
             Some(Format::Hosts)

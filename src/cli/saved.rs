@@ -148,7 +148,10 @@ fn report(
         }
     };
     checked.require_targets()?;
-    let output = Output::new(&view.report, dialect);
+    let mut output = Output::new(&view.report, dialect);
+    if let Source::Store(location) = source {
+        output.store = Some(location);
+    }
     (if checked.span.is_some() { Ok(()) } else { without_span }).map_err(|error| {
         anyhow!("{error}\nCompare two saved scans, with 'ibsweep diff OLD NEW'.")
     })?;

@@ -113,6 +113,7 @@ pub fn run(args: &Args, dialect: &dyn Dialect) -> Result<ExitCode> {
     }
 
     let mut output = Output::new(&args.report, dialect);
+    output.store = store.clone().filter(|_| is_stored);
     (output.clearing, output.moves_baseline) = (
         args.clear.for_real(),
         files.keep_memory() && files.since.is_some() || pipeline.alert == Alert::Changes,

@@ -99,7 +99,7 @@ pub fn history(past: &Past, state: &State, subject: &Subject, window: Window) ->
     events.retain(|event| event.cable().is_none_or(is_wanted));
     let told = events.into_iter().flat_map(|event| history::as_told(event, window));
     let (mut events, mut episodes) = (Vec::from_iter(told), Episodes::default());
-    past.rises(window, Detail::Rounds, is_wanted, |rise| episodes.add(rise))?;
+    past.rises(window, Detail::Runs, is_wanted, |rise| episodes.add(rise))?;
     let (gaps, longest_gap) = history::gaps(&past.scans(window)?, window);
     events.extend(episodes.events().chain(gaps));
     events.sort_by(|a, b| {

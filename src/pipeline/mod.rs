@@ -10,6 +10,7 @@ pub mod monitor;
 mod path;
 mod repair;
 mod reporter;
+pub mod retrospect;
 mod run;
 mod show;
 mod stored;

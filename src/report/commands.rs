@@ -1,9 +1,11 @@
 //! The lines that a work order offers for a shell. They hold no name from the fabric.
 
+use rustc_hash::FxHashMap;
+
 use crate::check::Checked;
 use crate::graph::hops_from;
 use crate::model::text::is_plain_word;
-use crate::model::{Node, Port, PortName, PortNumber, Scan};
+use crate::model::{Guid, Node, Port, PortName, PortNumber, Scan};
 
 type NodePort<'a> = (&'a Node, &'a Port);
 
@@ -17,11 +19,11 @@ const PLANES: &str =
     "An XDR cable has a link in each plane. These are the planes that this scan shows.";
 const KEYS: &str = "If the subnet has keys, ibportstate needs -y M_KEY, and mlxlink takes them from /etc/mft/mft.conf.";
 
-/// For the page, which puts the commands together by itself.
-pub const COMMENTS: [&str; 6] = [EVIDENCE, DISABLE, ENABLE, OWN_CABLE, PLANES, KEYS];
+/// For each subnet that has been asked about, how many hops its switches are from the scanning host.
+pub type Distances = FxHashMap<u8, FxHashMap<Guid, usize>>;
 
 /// The scanning host's own port on one of the scan's subnets.
-pub fn local_port(scan: &Scan, subnet: u8) -> Option<NodePort<'_>> {
+fn local_port(scan: &Scan, subnet: u8) -> Option<NodePort<'_>> {
     if scan.origins.len() == 1 {
         return scan.local_port();
     }
@@ -32,7 +34,7 @@ pub fn local_port(scan: &Scan, subnet: u8) -> Option<NodePort<'_>> {
 
 /// What sends a command through the port that a subnet was scanned from: the flags of
 /// `ibportstate`, and the end of the device of `mlxlink`. Without it they may reach another subnet.
-pub fn through(scan: &Scan, subnet: u8) -> [String; 2] {
+fn through(scan: &Scan, subnet: u8) -> [String; 2] {
     let port = scan.origins.get(usize::from(subnet)).map(|it| &it.port);
     let texts = |PortName { device, number }: &PortName| {
         [format!(" -C {device} -P {number}"), format!(",{device},{number}")]
@@ -41,7 +43,7 @@ pub fn through(scan: &Scan, subnet: u8) -> [String; 2] {
 }
 
 /// Such as ` -p 14/2`. It is empty for an adapter, whose LID names its port.
-pub fn mlxlink_port(node: &Node, port: PortNumber) -> String {
+fn mlxlink_port(node: &Node, port: PortNumber) -> String {
     match node.mlxlink_label(port) {
         _ if !node.is_switch() => String::new(),
         Some(label) => format!(" -p {label}"),
@@ -52,7 +54,11 @@ pub fn mlxlink_port(node: &Node, port: PortNumber) -> String {
 }
 
 /// Comments and commands for the cable with these ends.
-pub fn for_cable(checked: &Checked, ends: &[NodePort]) -> Vec<(&'static str, Vec<String>)> {
+pub fn for_cable(
+    checked: &Checked,
+    ends: &[NodePort],
+    distances: &mut Distances,
+) -> Vec<(&'static str, Vec<String>)> {
     let scan = &checked.scan;
     let present = ends.iter().filter_map(|&(node, port)| scan.port(node.port_id(port)));
     let present = present
@@ -67,7 +73,9 @@ pub fn for_cable(checked: &Checked, ends: &[NodePort]) -> Vec<(&'static str, Vec
 
     // The end nearer to the scanning host can still be reached once the link is down.
     let local = local_port(scan, subnet);
-    let hops = local.map(|(node, _)| hops_from(scan, node)).unwrap_or_default();
+    let hops = distances
+        .entry(subnet)
+        .or_insert_with(|| local.map(|(node, _)| hops_from(scan, node)).unwrap_or_default());
     let switches = present.iter().filter(|(node, _)| node.is_switch());
     let near = switches.min_by_key(|(node, _)| hops.get(&node.guid).unwrap_or(&usize::MAX));
     if let Some(&(node, port)) = near {

@@ -10,12 +10,14 @@ use bytes::buf::Chain;
 use bytes::{Buf, Bytes};
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::model::units;
 use crate::pipeline::monitor::{Round, Tally};
-use crate::report::html;
+use crate::pipeline::retrospect;
+use crate::report::html::{self, Live};
 use crate::report::prometheus::{self, MetricSet, Metrics};
 use crate::schema::{self, Layout};
 use crate::view::View;
@@ -44,10 +46,10 @@ pub enum Page {
 /// One round, with its pages once they have been asked for.
 pub struct Snapshot {
     round: Option<Round>,
-    /// When the last scan that worked ended, or else when the server started.
+    /// When the last known scan became known, or else when the server started.
     scanned: Instant,
-    /// The last scan that worked.
-    last_scan: Option<Arc<View>>,
+    /// How old the last known scan was by then, which is more than zero if it is from before the start.
+    earlier_age: Duration,
     interval: Duration,
     set: MetricSet,
     /// By page and whether it is compressed, each with the time at which it was made.
@@ -91,16 +93,31 @@ impl Snapshot {
     pub const STARTING: &str = "the first scan has not finished";
 
     pub fn starting(interval: Duration, set: MetricSet) -> Self {
-        let (round, last_scan, pages) = Default::default();
-        Self { round, scanned: Instant::now(), last_scan, interval, set, pages }
+        let (round, earlier_age, pages) = Default::default();
+        Self { round, scanned: Instant::now(), earlier_age, interval, set, pages }
     }
 
     pub fn followed_by(&self, round: Round) -> Self {
-        let (scanned, last_scan) = match round.failure {
-            Some(_) => (self.scanned, self.last_scan.clone()),
-            None => (Instant::now(), Some(Arc::clone(&round.checked))),
+        let is_new =
+            |view: &&Arc<View>| self.last_known().is_none_or(|old| !Arc::ptr_eq(old, view));
+        let (scanned, earlier_age) = match round.last_known.as_ref().filter(is_new) {
+            None => (self.scanned, self.earlier_age),
+            Some(_) if round.failure.is_none() => (Instant::now(), Duration::ZERO),
+            Some(remembered) => {
+                let age = Timestamp::now().duration_since(remembered.scan.started);
+                (Instant::now(), age.try_into().unwrap_or_default())
+            }
         };
-        Self { round: Some(round), scanned, last_scan, ..Self::starting(self.interval, self.set) }
+        Self { round: Some(round), scanned, earlier_age, ..Self::starting(self.interval, self.set) }
+    }
+
+    fn last_known(&self) -> Option<&Arc<View>> {
+        self.round.as_ref()?.last_known.as_ref()
+    }
+
+    /// The time since the last known scan, or else since the server started.
+    fn age(&self) -> Duration {
+        self.scanned.elapsed() + self.earlier_age
     }
 
     /// The latest snapshot, after a short wait for the first round, so that a restart leaves no gap.
@@ -113,7 +130,7 @@ impl Snapshot {
     /// Whether scans are working and are saved. Errors on the fabric do not make the server unhealthy.
     pub fn health(&self) -> Result<(), String> {
         let round = self.round.as_ref().ok_or(Self::STARTING)?;
-        let age = self.scanned.elapsed();
+        let age = self.age();
         match round.failure.as_ref().or(round.unsaved.as_ref()) {
             Some(failure) => Err(failure.clone()),
             None if age > self.interval + round.checked.scan.duration + LATENESS => {
@@ -125,14 +142,25 @@ impl Snapshot {
 
     /// What the HTML page asks for every few seconds.
     pub fn round_state(&self) -> serde_json::Value {
-        let (age, trouble) = (self.scanned.elapsed().as_secs_f64(), self.health().err());
-        serde_json::json!({"round": self.round_name(), "age_seconds": age, "trouble": trouble})
+        serde_json::json!({
+            "round": self.round_name(),
+            "age_seconds": self.age().as_secs_f64(),
+            "trouble": self.health().err(),
+            "outdated": self.outdated(),
+        })
     }
 
-    /// Names the round, so that the page can tell when there is a new one, also across a restart.
+    /// Why the page is behind the fabric, if it is. A round that was not saved is still up to date.
+    fn outdated(&self) -> Option<String> {
+        let is_only_unsaved = |it: &Round| it.failure.is_none() && it.unsaved.is_some();
+        let why =
+            self.health().err().filter(|_| !self.round.as_ref().is_some_and(is_only_unsaved))?;
+        Some(format!("The server cannot scan: {}.", why.replace('\n', ". ").trim_end_matches('.')))
+    }
+
+    /// Names the last known scan, so that the page can tell when there is a new one, also across a restart.
     fn round_name(&self) -> String {
-        let round = self.round.as_ref().filter(|round| round.failure.is_none());
-        round.map_or("failed".to_owned(), |round| round.checked.scan.started.to_string())
+        self.last_known().map_or("failed".to_owned(), |view| view.state.now().to_string())
     }
 
     pub fn has(&self, page: Page) -> bool {
@@ -171,12 +199,19 @@ impl Snapshot {
         let Some(round) = &self.round else { return Ok(()) };
         match page {
             // A failed round knows nothing of the fabric, so it must not end an incident's alert either.
-            Page::Metrics if round.failure.is_some() => match &self.last_scan {
+            Page::Metrics if round.failure.is_some() => match &round.last_known {
                 Some(checked) => prometheus::incident_metrics(checked, &mut Metrics(out)),
                 None => Ok(()),
             },
             Page::Metrics => prometheus::render(&round.checked, self.set, out),
-            Page::Html => html::render_round(&round.checked, Some(&self.round_name()), out),
+            Page::Html => {
+                let known = round.last_known.as_deref();
+                let past =
+                    known.zip(round.store.as_ref()).map(|(view, it)| retrospect::of(view, it));
+                let outdated = round.failure.as_ref().and_then(|_| self.outdated());
+                let live = Live { round: self.round_name(), outdated, has_scan: known.is_some() };
+                html::render_with(known.unwrap_or(&round.checked), past.as_ref(), Some(&live), out)
+            }
             Page::Json => schema::render(&round.checked, Layout::Lines, out),
         }
     }
@@ -186,7 +221,7 @@ impl Snapshot {
         let up = self.round.as_ref().is_some_and(|round| round.failure.is_none());
         let Tally { scans, failures, discoveries } =
             self.round.as_ref().map(|round| round.tally).unwrap_or_default();
-        let age = format!("{:.3}", self.scanned.elapsed().as_secs_f64());
+        let age = format!("{:.3}", self.age().as_secs_f64());
         metrics.single("up", "Whether the last round could scan the subnet", u8::from(up))?;
         let is_unsaved = self.round.as_ref().is_some_and(|round| round.unsaved.is_some());
         metrics.single(

@@ -126,6 +126,18 @@ impl Store {
 
     /// Opens a store that exists, and gives its state. All later queries see the same moment.
     pub fn read(location: &Location) -> Result<(Self, State)> {
+        Self::read_with(location, |store| store.state(Need::Whole))
+    }
+
+    /// The same, for a caller that has the state already and only asks the record.
+    pub fn read_record(location: &Location) -> Result<Self> {
+        Ok(Self::read_with(location, |_| Ok(Some(())))?.0)
+    }
+
+    fn read_with<T>(
+        location: &Location,
+        load: impl Fn(&Self) -> Result<Option<T>>,
+    ) -> Result<(Self, T)> {
         let path = location.path();
         let open = |name: &Path, flags| {
             let store = Self::new(location, Connection::open_with_flags(name, flags)?)?;
@@ -133,7 +145,7 @@ impl Store {
             let version = store.version()?;
             let was_emptied = version == 0 && copy::path(location).exists();
             ensure!(!was_emptied, Damage("the file is empty".into()));
-            let state = if version == 0 { None } else { store.state(Need::Whole)? };
+            let state = if version == 0 { None } else { load(&store)? };
             Ok((store, state))
         };
         File::open(&path).with_context(|| format!("cannot read {location}"))?;

@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 use super::Store;
 use super::prune::{DAY, HOUR};
 use crate::model::{
-    CableId, Counter, Description, Event, EventKind, Guid, Node, NodeKind, PortId, PortNumber,
-    Severity,
+    CableId, Counter, Description, Event, EventKind, Guid, Measure, Node, NodeKind, PortId,
+    PortNumber, Sample, Severity,
 };
 use crate::view::events::Rise;
 use crate::view::history::{Cabling, RecordedCable, Scans, Window};
@@ -24,6 +24,8 @@ const SEVERITIES: [Severity; 3] = [Severity::Info, Severity::Warning, Severity::
 pub enum Detail {
     /// Each round, as far as the record still has them.
     Rounds,
+    /// Rounds that follow one another without a pause are added up.
+    Runs,
     Sums,
 }
 
@@ -169,7 +171,7 @@ impl Past<'_> {
                 take(Rise { cable, port, counter, count, start, end, severity });
             };
             let rounds = match detail {
-                Detail::Rounds => row.get_ref(8)?.as_str_or_null()?,
+                Detail::Rounds | Detail::Runs => row.get_ref(8)?.as_str_or_null()?,
                 Detail::Sums => None,
             };
             let Some(rounds) = rounds.and_then(|it| serde_json::from_str::<Vec<Round>>(it).ok())
@@ -178,16 +180,44 @@ impl Past<'_> {
                 continue;
             };
             let (since, mut last): (i64, i64) = (row.get(0)?, i64::MIN);
+            let mut run: Option<(i64, i64, i64)> = None;
             for Round(offset, count, seconds) in rounds {
                 let end = since.saturating_add(offset);
                 let start = seconds.map_or(last, |seconds| end.saturating_sub(seconds));
                 if end >= from && start <= to {
-                    take(start, end, count);
+                    match &mut run {
+                        Some((_, until, sum)) if detail == Detail::Runs && *until == start => {
+                            (*until, *sum) = (end, sum.saturating_add(count));
+                        }
+                        _ => {
+                            if let Some((start, end, count)) = run.replace((start, end, count)) {
+                                take(start, end, count);
+                            }
+                        }
+                    }
                 }
                 last = last.max(end);
             }
+            if let Some((start, end, count)) = run {
+                take(start, end, count);
+            }
         }
         Ok(())
+    }
+
+    /// The daily samples of a port's physical layer in a window, oldest first.
+    pub fn samples(&self, port: PortId, window: Window) -> Result<Vec<Sample>> {
+        // The table is ordered by day, so naming each day spares reading every port's rows.
+        let select = "WITH RECURSIVE days(day) AS (
+                SELECT ?1 / ?5 * ?5 UNION ALL SELECT day + ?5 FROM days WHERE day + ?5 <= ?2)
+            SELECT day, NULL, raw_ber, effective_ber, symbol_ber, rx_dbm, tx_dbm, celsius
+            FROM days CROSS JOIN samples USING (day) WHERE guid = ?3 AND port = ?4";
+        let [from, to] = window.map(Timestamp::as_second);
+        self.store.rows(select, (from, to, port.node.to_string(), port.port.0, DAY), |row| {
+            let column = |measure| Measure::ALL.iter().position(|&it| it == measure);
+            let value = |measure| row.get(1 + column(measure)?).ok().flatten();
+            Ok(Sample::new(time(row.get(0)?), value))
+        })
     }
 
     /// The whole scans in a window, with the last before it and the first after it, hour by hour.

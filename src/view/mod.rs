@@ -3,12 +3,14 @@
 //! Every report is made from a [`View`], so every command says the same about the same cable.
 
 pub mod cables;
+pub mod chart;
 pub mod events;
 pub mod fitness;
 pub mod history;
 mod incident;
 pub mod path;
 mod problems;
+pub mod retrospect;
 mod summary;
 mod told;
 mod unchecked;

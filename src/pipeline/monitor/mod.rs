@@ -21,9 +21,10 @@ pub use events::{Event, EventKind};
 pub use keeper::Keeper;
 use schedule::Schedule;
 
-use super::{Pipeline, history};
+use super::{Pipeline, Show, history};
 use crate::model::{Problem, ProblemKind, Scan, Source};
 use crate::state::{DAY, State};
+use crate::store::{Location, Store};
 use crate::view::View;
 
 use crate::sweep::Sweeper;
@@ -62,6 +63,10 @@ pub struct Round {
     pub checked: Arc<View>,
     /// Why there was no scan.
     pub failure: Option<String>,
+    /// The last scan that worked. Until one has, it is what the memory holds, if anything.
+    pub last_known: Option<Arc<View>>,
+    /// The store that the rounds go into.
+    pub store: Option<Location>,
     /// Why the round could not be saved.
     pub unsaved: Option<String>,
     pub events: Vec<Event>,
@@ -84,6 +89,8 @@ pub struct Monitor {
     schedule: Schedule,
     /// The last scan that worked.
     last: Option<Arc<View>>,
+    /// The report on the memory, which stands in for that scan while none has worked.
+    remembered: Option<Arc<View>>,
     failure: Option<String>,
     tally: Tally,
     /// How much of the interval the last round used up.
@@ -110,6 +117,7 @@ impl Monitor {
             stop,
             schedule: Schedule::new(periods),
             last: None,
+            remembered: None,
             failure: None,
             tally: Tally::default(),
             spent: None,
@@ -264,7 +272,23 @@ impl Monitor {
         };
         let events = self.notices.drain(..).chain(events).collect();
         let (failure, unsaved) = (self.failure.clone(), self.unsaved.clone());
-        Round { checked, failure, unsaved, events, tally: self.tally }
+        let store = self.keeper.store.as_ref().map(|store| store.location.clone());
+        let last_known = self.last.clone().or_else(|| self.remembered(store.as_ref()));
+        Round { checked, failure, last_known, store, unsaved, events, tally: self.tally }
+    }
+
+    /// Reports on the memory, and does so again only when another run has added a scan to it.
+    fn remembered(&mut self, store: Option<&Location>) -> Option<Arc<View>> {
+        let scanned = self.pipeline.state().filter(|state| !state.is_empty())?.now();
+        if self.remembered.as_ref().is_none_or(|view| view.state.now() != scanned) {
+            let mut pipeline = self.pipeline.clone();
+            // A state that was loaded for a scan lacks the last increases, which a report shows.
+            if let Some((_, state)) = store.and_then(|store| Store::read(store).ok()) {
+                pipeline.resume(state);
+            }
+            self.remembered = pipeline.show(Show::default()).ok().map(Arc::new);
+        }
+        self.remembered.clone()
     }
 
     fn handle_scan(&mut self, checked: Arc<View>) -> (Arc<View>, Vec<Event>) {
@@ -273,7 +297,7 @@ impl Monitor {
         let back = Event::new(checked.scan.started, EventKind::ScanBack, "the subnet answers");
         let mut events = Vec::from_iter(self.failure.take().map(|_| back));
         events.extend(events::since(self.last.as_deref(), &checked));
-        self.last = Some(Arc::clone(&checked));
+        (self.last, self.remembered) = (Some(Arc::clone(&checked)), None);
         (checked, events)
     }
 

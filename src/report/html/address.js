@@ -1,6 +1,6 @@
 // What is on view lives in the address, so that it can be shared, reloaded and gone back to.
 
-/** @typedef {"q" | "sort" | "only" | "colour" | "switch" | "link"} ViewKey */
+/** @typedef {"q" | "sort" | "only" | "colour" | "switch" | "show" | "link" | "scale" | "from" | "to" | "events"} ViewKey */
 
 /** @param {ViewKey} key */
 const viewed = (key) => new URLSearchParams(location.hash.slice(1)).get(key) ?? "";
@@ -15,19 +15,64 @@ function go(changes) {
   }
   const address = `#${view.toString().replaceAll("%3A", ":")}`;
   if (opensCable) history.pushState({ opensCable }, "", address);
-  else history.replaceState(history.state, "", address);
+  else history.replaceState(view.has("link") ? history.state : {}, "", address);
   draw();
 }
 
-/** The port whose cable is on view, known by its node's GUID or its own. */
-function viewedPort() {
-  const [guid, number] = viewed("link").toLowerCase().split(":");
-  const padded = `0x${guid.replace(/^0x/, "").padStart(16, "0")}`;
-  const ports = scan.nodes.flatMap((node) => (guid && node.ports.get(Number(number))) || []);
-  return ports.find((port) => port.node.guid === padded) ?? ports.find((port) => port.guid === padded);
+/** One port for each cable that a part of the address names. @param {"link" | "show"} key */
+function viewedPorts(key) {
+  const named = viewed(key) ? exactPorts(normalised(viewed(key))) : [];
+  // An adapter that has taken the name of one that is gone is the one that is meant.
+  const ports = new Set(named.some(isPresent) ? named.filter(isPresent) : named);
+  for (const port of ports) if (portAt(port.peer) !== port) portsAt(port.peer ? [port.peer] : []).forEach((far) => ports.delete(far));
+  return [...ports];
 }
 
-/** An end's name, as a button if anything is known of that port. @param {End} end @param {string} text */
-const endLink = (end, text) => (
-  portAt(end) ? element("button", { class: "link", click: () => go({ link: addressOf(end) }) }, text) : text
+/** The switch that the address has picked. */
+const viewedSwitch = () => (viewed("switch") ? switchNamed(normalised(viewed("switch"))) : undefined);
+
+/**
+ * An end's name, as a link if anything is known of that port.
+ * @param {End} end @param {string} text @param {Record<string, string | number>} attributes
+ */
+const endLink = (end, text, attributes = {}) => (
+  portAt(end) ? element("a", { class: "link", href: `#link=${addressOf(end)}`, ...attributes }, text) : text
 );
+
+/** Scrolls to what an address is about. @param {string} address Without its `#`. */
+function showSubject(address) {
+  const view = new URLSearchParams(address);
+  const has = (/** @type {ViewKey[]} */ ...keys) => keys.some((key) => view.get(key));
+  if (!address.includes("=")) showSection(address);
+  else if (has("show", "switch")) showInPicture();
+  else if (has("from", "to", "events")) showSection("timeline");
+  else if (has("link")) linkOnPage(viewedPorts("link")[0])?.scrollIntoView({ block: "center" });
+  else if (has("colour")) showSection("switches");
+  else if (has("q", "sort", "only")) showSection("ports");
+}
+
+/** The first link to a port that is not folded away. @param {Port | undefined} port */
+function linkOnPage(port) {
+  const address = port && `link=${addressOf(port)}`;
+  const links = /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll(`main [href="#${address}"], main [data-go="${address}"]`));
+  return [...links].find((link) => link.checkVisibility());
+}
+
+/** Draws the view of an address that has changed from outside. One that was just typed or followed has no state yet. */
+function followAddress() {
+  draw();
+  if (history.state) return;
+  history.replaceState({}, "");
+  showSubject(location.hash.slice(1));
+}
+
+// A link, or an element with `data-go`, changes only the parts of the view that it names.
+document.addEventListener("click", (event) => {
+  const control = /** @type {Element} */ (event.target).closest("a[href^='#'], [data-go]");
+  const href = control?.getAttribute("href")?.slice(1);
+  if (!control || (href && (event.ctrlKey || event.metaKey || event.shiftKey))) return;
+  event.preventDefault();
+  const address = href ?? control.getAttribute("data-go") ?? "";
+  if (address.includes("=")) go(Object.fromEntries(new URLSearchParams(address)));
+  if (href && !viewed("link")) showSubject(href);
+});

@@ -8,14 +8,17 @@ use std::io;
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
-use crate::check::CheckedPort;
+use super::orders::{self, OrderRow};
+use super::past::{self, PastData};
+use super::words;
+use crate::check::{CheckedPort, link_text};
 use crate::graph;
 use crate::model::text::printable;
-use crate::model::{Counter, CounterSet, Guid, Link, Node, PhysicalState, Port, PortId, PortState};
-use crate::report::commands;
+use crate::model::{Counter, CounterSet, Guid, Node, NodeKind, Port, PortId};
 use crate::report::table::link;
 use crate::state::Case;
 use crate::view::View;
+use crate::view::retrospect::Retrospect;
 
 /// Shown even at zero. Other counters are left out unless they have counted.
 const LOAD: CounterSet =
@@ -24,7 +27,7 @@ const LOAD: CounterSet =
 const WITH_EVIDENCE: usize = 1000;
 
 /// A number that JavaScript would round becomes a string.
-struct Exact(u64);
+pub struct Exact(pub u64);
 
 impl Serialize for Exact {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -36,15 +39,15 @@ impl Serialize for Exact {
 }
 
 /// An index into [`Data::texts`].
-type Text = usize;
+pub type Text = usize;
 
 /// Name, GUID, type, the description where it is not the name, the device, the number of ports, a
-/// number for its chassis, a switch's distance from the scanning host, and whether it is one plane of several.
+/// number for its chassis, and a switch's health.
 #[derive(Serialize)]
-struct NodeRow(String, String, String, String, Text, u8, usize, Option<usize>, bool);
+struct NodeRow(String, String, String, String, Text, u8, usize, Text);
 
 /// A node's row and a port number.
-type PortRef = (usize, u8);
+pub type PortRef = (usize, u8);
 
 /// Counter, total, increase, and flags: 1 for exceeded, 2 for saturated, 4 for impossible.
 #[derive(Serialize)]
@@ -54,8 +57,8 @@ struct Value(usize, Exact, Option<Exact>, u8);
 type Load = [Option<f64>; 4];
 
 /// The port, its far end, LID, link, read state, values, load, and the physical layer as names and
-/// values in turn. Then come the flag of `mlxlink` for it, its label, its place in its cage, its own GUID and its row of the
-/// plan, as one list whose trailing blanks are left out, and last its subnet.
+/// values in turn. Last come its label, its place in its cage, its own GUID and its row of the
+/// plan, as one list whose trailing blanks are left out.
 #[derive(Serialize)]
 struct PortRow(
     PortRef,
@@ -67,22 +70,12 @@ struct PortRow(
     Option<Load>,
     Vec<Text>,
     Vec<Text>,
-    u8,
 );
 
-/// The severity or `known`, kind, summary, cause, next step and age or ticket; the ends; the evidence.
+/// The severity or `known`, kind, summary, cause, next step, age or ticket, whether its counters
+/// still rise, and when it closes; the ends; the evidence.
 #[derive(Serialize)]
-struct FindingRow([Text; 6], Vec<PortRef>, Vec<Text>);
-
-#[derive(Serialize)]
-struct About {
-    summary: String,
-    /// For each subnet, the flags that send a command through its local port, and that port.
-    origins: Vec<([String; 2], Option<PortRef>)>,
-    is_partial: bool,
-    /// The comments among the commands of a work order.
-    comments: [&'static str; 6],
-}
+struct FindingRow([Text; 8], Vec<PortRef>, Vec<Text>);
 
 #[derive(Serialize)]
 struct Data {
@@ -91,64 +84,57 @@ struct Data {
     nodes: Vec<NodeRow>,
     ports: Vec<PortRow>,
     findings: Vec<FindingRow>,
-    /// The past findings, newest first.
+    orders: Vec<OrderRow>,
+    /// What the store's record tells, if there is a store.
+    past: Option<PastData>,
+    /// Without one, the past findings that the memory has, newest first.
     history: Vec<(Vec<PortRef>, Text)>,
     /// The switches, from the hosts' side up.
     tiers: Vec<Vec<usize>>,
     /// Strings that many rows share.
     texts: Vec<String>,
-    about: About,
 }
 
 /// JSON that can stand inside a script element.
-pub fn script_safe_json(checked: &View) -> io::Result<String> {
+pub fn script_safe_json(checked: &View, record: Option<&Retrospect>) -> io::Result<String> {
     let (nodes, chassis, texts) = Default::default();
-    let mut builder = Builder { checked, nodes, chassis, texts };
+    let mut builder = Builder { checked, record, nodes, chassis, texts };
     let mut ports = Vec::from_iter(checked.judged_ports().map(|port| builder.judged_port(port)));
     let mut findings = Vec::from_iter(checked.standing());
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     findings.extend(&checked.ignored);
     // The far ends that were not read, and what is gone, are still needed for their cables.
     let named = findings.iter().flat_map(|finding| finding.ends.iter().copied());
+    let named = named.chain(record.into_iter().flat_map(past::named_ports));
     let named =
         BTreeSet::from_iter(named.chain(checked.judged_ports().filter_map(|port| port.peer)));
     let others = named.into_iter().filter(|&id| checked.port(id).is_none_or(|it| !it.is_judged()));
-    ports.extend(others.filter_map(|id| builder.other_port(id)));
+    let present = BTreeSet::from_iter(findings.iter().flat_map(|it| &it.ends));
+    ports.extend(others.filter_map(|id| builder.other_port(id, present.contains(&id))));
+    let orders = orders::rows(&mut builder)?;
+    let past = record.map(|record| past::data(record, &mut builder));
     let findings =
         findings.iter().enumerate().map(|(rank, it)| builder.finding(it, rank)).collect();
-    let past = checked.state.closed_cases();
-    let history = past
+    let closed = checked.state.closed_cases().filter(|_| record.is_none());
+    let history = closed
         .filter_map(|it| Some((builder.known_ends(it)?, builder.text(&link::history_line(it)?))))
         .collect();
     let row_of = |node: &Node| builder.nodes.places.get(&node.guid).copied();
     let tiers = graph::tiers(&checked.scan).into_iter();
     let tiers = tiers.map(|tier| tier.into_iter().filter_map(row_of).collect()).collect();
-    let (mut origins, mut hops) = (Vec::new(), FxHashMap::default());
-    for subnet in (0..=u8::MAX).take(checked.scan.origins.len()) {
-        let local = commands::local_port(&checked.scan, subnet);
-        hops.extend(local.into_iter().flat_map(|(node, _)| graph::hops_from(&checked.scan, node)));
-        let own = local.filter(|(node, _)| !node.is_switch());
-        let own = own.map(|(node, port)| builder.end(node.port_id(port)));
-        origins.push((commands::through(&checked.scan, subnet), own));
-    }
     let errors = checked.policy.summed_errors();
     let counter = |&it: &Counter| (it.name(), it.spec().meaning, errors.contains(it));
-    let about = About {
-        summary: checked.summary(),
-        origins,
-        is_partial: checked.scan.is_partial(),
-        comments: commands::COMMENTS,
-    };
     let guids = builder.nodes.items.clone();
     let data = Data {
         counters: Counter::ALL.iter().map(counter).collect(),
-        nodes: guids.into_iter().map(|guid| builder.node(guid, hops.get(&guid).copied())).collect(),
+        nodes: guids.into_iter().map(|guid| builder.node(guid)).collect(),
         ports,
         findings,
+        orders,
+        past,
         history,
         tiers,
         texts: builder.texts.items,
-        about,
     };
     // Only `</script` and `<!--` mean anything there, and JSON has `<` only inside strings.
     Ok(serde_json::to_string(&data)?.replace('<', "\\u003c"))
@@ -170,8 +156,9 @@ impl<T: Clone + Eq + std::hash::Hash> Pool<T> {
     }
 }
 
-struct Builder<'a> {
-    checked: &'a View,
+pub struct Builder<'a> {
+    pub checked: &'a View,
+    pub record: Option<&'a Retrospect>,
     /// Only those that a port or a finding names.
     nodes: Pool<Guid>,
     chassis: Pool<Guid>,
@@ -179,7 +166,11 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn end(&mut self, id: PortId) -> PortRef {
+    pub fn ends(&mut self, ends: &[PortId]) -> Vec<PortRef> {
+        ends.iter().map(|&end| self.end(end)).collect()
+    }
+
+    pub fn end(&mut self, id: PortId) -> PortRef {
         (self.nodes.place(id.node), id.port.0)
     }
 
@@ -192,15 +183,20 @@ impl Builder<'_> {
         Some(Vec::from_iter(ends)).filter(|ends| !ends.is_empty())
     }
 
-    fn text(&mut self, text: &str) -> Text {
+    pub fn text(&mut self, text: &str) -> Text {
         self.texts.place(printable(text).into_owned())
     }
 
-    fn node(&mut self, guid: Guid, hops: Option<usize>) -> NodeRow {
-        let unknown = Node::new(guid, crate::model::NodeKind::Other(0), 0);
-        let node = self.checked.node(guid).unwrap_or(&unknown);
+    fn node(&mut self, guid: Guid) -> NodeRow {
+        let unknown = Node::new(guid, NodeKind::Other(0), 0);
+        // Only the record may still know a node that is long gone.
+        let recorded = self.record.map(|it| &it.month.nodes);
+        let names = recorded.filter(|_| self.checked.node(guid).is_none());
+        let names = names.unwrap_or(&self.checked.nodes);
+        let node = names.get(guid).unwrap_or(&unknown);
         let kind = if node.is_aggregation_node() { "sharp".into() } else { node.kind.to_string() };
-        let (name, description) = (self.checked.node_name(guid), node.description.text());
+        let name = names.get(guid).map_or_else(|| guid.to_string(), |node| names.name(node));
+        let description = node.description.text();
         let description = printable(description.trim_matches(' '));
         let description =
             if name == description { String::new() } else { description.into_owned() };
@@ -214,8 +210,7 @@ impl Builder<'_> {
             device,
             node.port_count,
             chassis,
-            hops,
-            node.is_plane(),
+            self.text(&words::health(node)),
         )
     }
 
@@ -227,11 +222,29 @@ impl Builder<'_> {
         row
     }
 
-    fn other_port(&mut self, id: PortId) -> Option<PortRow> {
+    /// A port that is gone is listed only while it `has_finding`. Otherwise only the past names it.
+    fn other_port(&mut self, id: PortId, has_finding: bool) -> Option<PortRow> {
         if let Some(place) = self.checked.scan.port(id) {
             return Some(self.port(place, "outside"));
         }
-        let mut row = self.port(self.checked.last_known(id)?, "gone");
+        let read = if has_finding { "gone" } else { "former" };
+        let Some(place) = self.checked.last_known(id) else {
+            self.record?;
+            let ([link, read], end) =
+                (["not found", "former"].map(|it| self.text(it)), self.end(id));
+            return Some(PortRow(
+                end,
+                None,
+                0,
+                link,
+                read,
+                Vec::new(),
+                None,
+                Vec::new(),
+                Vec::new(),
+            ));
+        };
+        let mut row = self.port(place, read);
         (row.1, row.3) = (None, self.text("not found"));
         Some(row)
     }
@@ -241,7 +254,6 @@ impl Builder<'_> {
         let (own, peer) = (self.end(id), port.peer.map(|peer| self.end(peer)));
         let guid = (port.guid != node.guid).then(|| port.guid.to_string());
         let mut texts = vec![
-            self.checked.has_cage(id).then(|| commands::mlxlink_port(node, id.port) + " -m -c -e"),
             node.panel_label(id.port),
             node.module_label(id.port),
             guid,
@@ -251,37 +263,34 @@ impl Builder<'_> {
         let texts =
             texts.iter().map(|text| self.text(text.as_deref().unwrap_or_default())).collect();
         let [link, read] = [&link_text(&port.link), read].map(|text| self.text(text));
-        PortRow(own, peer, port.lid.0, link, read, Vec::new(), None, Vec::new(), texts, port.subnet)
+        PortRow(own, peer, port.lid.0, link, read, Vec::new(), None, Vec::new(), texts)
     }
 
     fn finding(&mut self, it: &Case, rank: usize) -> FindingRow {
-        let age =
-            format!("{}, first seen {}", it.status(), crate::model::units::utc(it.first_seen));
+        let (age, activity) = (words::age(self.checked, it), words::activity(self.checked, it));
+        let closing = words::closing(self.checked, [it]).unwrap_or_default();
         let (status, remark) = match &it.ignored_because {
             Some(ticket) => ("known", ticket),
             None => (it.severity.name(), &age),
         };
-        let texts = [status, it.kind.name(), &it.summary, &it.cause, &it.action, remark]
-            .map(|text| self.text(text));
+        let texts = [
+            status,
+            it.kind.name(),
+            &it.summary,
+            &it.cause,
+            &it.action,
+            remark,
+            activity,
+            &closing,
+        ]
+        .map(|text| self.text(text));
         let evidence = it
             .evidence
             .iter()
             .filter(|_| rank < WITH_EVIDENCE)
             .map(|line| self.text(line))
             .collect();
-        FindingRow(texts, it.ends.iter().map(|&end| self.end(end)).collect(), evidence)
-    }
-}
-
-fn link_text(link: &Link) -> String {
-    match (link.rate_name(), link.state) {
-        (Some(rate), PortState::Active | PortState::Other(_)) => rate,
-        (Some(rate), state) => format!("{rate}, {state}"),
-        _ if matches!(link.physical, PhysicalState::Disabled | PhysicalState::Training) => {
-            link.physical.to_string()
-        }
-        (None, PortState::Other(_)) => if link.is_up() { "up" } else { "unknown" }.into(),
-        (None, state) => state.to_string(),
+        FindingRow(texts, self.ends(&it.ends), evidence)
     }
 }
 

@@ -1,29 +1,36 @@
-// The dialog about one cable: the work order that `ibsweep link` prints.
+// The dialog about one cable: its findings, its past, both its ends, and its work order.
+
+/** How many of a cable's events, or of the ports that an address names, are listed. */
+const MOST_IN_DIALOG = 8;
+const COPIED_MS = 2000;
 
 const dialog = /** @type {HTMLDialogElement} */ (byId("detail"));
 
 /** @param {[string, string | string[] | false | undefined][]} rows Those without a text are left out. */
-const factList = (rows) => element("dl", {}, rows.flatMap(([name, texts]) => {
+const factList = (rows) => element("dl", {}, rows.map(([name, texts]) => {
   const lines = [texts].flat().filter(Boolean);
-  return lines.length ? [element("dt", {}, name), ...lines.map((line) => element("dd", {}, line))] : [];
+  return lines.length > 0 && element("div", { "data-key": name }, element("dt", {}, name), lines.map((line) => element("dd", {}, line)));
 }));
 
 /** @param {Port} port */
 function counterTable(port) {
   const hasRises = port.values.some((value) => value.rise !== null);
   const amount = (/** @type {Value} */ value, /** @type {number | string} */ figure) => (value.name.endsWith("Data") ? dataSize : grouped)(figure);
-  const rows = port.values.map((value) => element("tr", { class: value.exceeded ? "exceeded" : "" },
-    element("td", { title: value.meaning }, value.name),
+  // A long name may break between its words.
+  const breakable = (/** @type {string} */ name) => name.split(/(?<=[a-z])(?=[A-Z])/).flatMap((word) => [word, element("wbr", {})]);
+  const rows = port.values.map((value) => element("tr", { class: value.exceeded ? "exceeded" : "", "data-key": value.name },
+    element("td", { title: value.meaning }, breakable(value.name)),
     element("td", { class: "number" }, bounded(value, amount(value, value.total))),
     hasRises && element("td", { class: "number" }, value.rise !== null && `+${amount(value, value.rise)}`)));
   const headings = ["Total", ...(hasRises ? ["Increase"] : [])].map((name) => element("th", { class: "number" }, name));
-  return element("table", {}, element("tr", {}, element("th", {}, "Counter"), headings), rows);
+  return element("div", { class: "scroll" }, element("table", {}, element("tr", {}, element("th", {}, "Counter"), headings), rows));
 }
 
 /** @type {Record<string, string>} */
 const WITHOUT_COUNTERS = {
   failed: "Its counters could not be read.",
   gone: "It was not found. This is how it was last seen.",
+  former: "It is no longer on the fabric.",
 };
 
 /** @param {End} end */
@@ -38,105 +45,123 @@ function endDetail(end) {
     element("h3", {}, endName(end)),
     factList([
       ["Node", [`${node.type} "${node.description || node.name}"`, node.device, `node GUID ${node.guid}`]],
-      ["Port", port && `port GUID ${port.guid}, LID ${port.lid}`],
-      ["State", port?.read !== "gone" && port?.link],
+      ["Health", node.health],
+      ["Port", port && port.lid > 0 ? `port GUID ${port.guid}, LID ${port.lid}` : port && `port GUID ${port.guid}`],
+      ["State", port && isPresent(port) && port.link],
       ["Data", typeof sent === "number" && `sends ${sent} Gb/s, receives ${received} Gb/s`],
       ...physical,
     ]),
     port?.read === "ok" ? counterTable(port) : element("p", {}, WITHOUT_COUNTERS[port?.read ?? ""] ?? "Its counters are not in this scan."));
 }
 
-/** Whether two switches stay joined while this link is out. @param {Port} port @param {End | null} far */
-function parallelLinks(port, far) {
-  if (port.node.type !== "switch" || far?.node.type !== "switch" || scan.is_partial) return false;
-  const others = portsOf(port.node).filter((it) => it !== port && it.peer?.node === far.node && !it.link.includes(",")).length;
-  return `${others ? count(others, "other link") : "no other link"} ${others > 1 ? "join" : "joins"} ${port.node.name} and ${far.node.name}`;
-}
-
-/** @param {Port} port */
-function sharedModule(port) {
-  const cage = (/** @type {Port} */ it) => /^(\d+)\//.exec(it.moduleLabel)?.[1];
-  const others = [...port.node.ports.values()].filter((it) => it !== port && cage(it) && cage(it) === cage(port));
-  const cables = others.flatMap((it) => (it.peer ? `${endName(it)} to ${endName(it.peer)}` : []));
-  return cables.length ? `The same module carries ${cables.join(", and ")}. Pulling it takes that down too.` : "";
-}
-
-/** Lines for a shell, which hold no name from the fabric. @param {Port[]} ends */
-function commands(ends) {
-  const [evidence, disable, enable, ownCable, planesNote, keys] = scan.comments.map((text) => `# ${text}`);
-  const present = ends.filter((port) => port.read !== "gone" && port.mlxlink && port.lid > 0 && port.lid < 0xc000);
-  if (!present.length) return "";
-  const { device = "", own = null } = scan.origins[present[0].subnet] ?? {};
-  const lines = [evidence, ...present.map((port) => `mlxlink -d lid-${port.lid}${device}${port.mlxlink}`)];
-  // The end nearer to the scanning host can still be reached once the link is down.
-  const [near] = present.filter((port) => port.node.type === "switch").sort((a, b) => (a.node.hops ?? 999) - (b.node.hops ?? 999));
-  const chips = near?.node.isPlane ? scan.nodes.filter((node) => node.isPlane && node.chassis === near.node.chassis) : [near?.node];
-  const planes = chips.flatMap((chip) => chip?.ports.get(near.number) ?? []);
-  const each = (/** @type {string} */ verb) => planes.map((port) => `ibportstate${scan.origins[port.subnet]?.flags ?? ""} -G ${port.guid} ${port.number} ${verb}`);
-  if (own && planes.some((port) => port.peer && addressOf(port.peer) === addressOf(own))) lines.push(ownCable);
-  else if (near) lines.push(...(near.node.isPlane ? [planesNote] : []), disable, ...each("disable"), enable, ...each("enable"));
-  return [...lines, keys].join("\n");
-}
-
 /** @param {Finding} finding */
-const findingDetail = ({ status, kind, summary, cause, action, remark, evidence }) => element("div", { class: "found" },
-  element("p", {}, badge(status), ` ${kind}: ${summary}`),
-  factList([["Evidence", evidence], [status === "known" ? "Known" : "Status", remark], ["Likely cause", cause], ["Next step", action]]));
+const findingDetail = ({ status, kind, summary, cause, action, remark, activity, closing, evidence }) => element("div", { class: "found", "data-key": kind },
+  element("p", {}, badge(status), " ", activity && element("span", { class: `activity ${activity}`, "data-key": "activity" }, activity), element("span", {}, ` ${kind}: ${summary}`)),
+  factList([["Evidence", evidence], [status === "known" ? "Known" : "Status", remark], ["Closes", closing], ["Likely cause", cause], ["Next step", action]]));
+
+/** @param {Port} port @param {Port[]} ports Both its ends. */
+function cableEvents(port, ports) {
+  const events = pastOf(ports, (past) => past.events).sort((a, b) => b.start - a.start);
+  return events.length > 0 && element("div", { id: "cable-events" },
+    element("ol", { class: "events" }, events.slice(0, MOST_IN_DIALOG).map((event) => eventItem(event, false))),
+    events.length > MOST_IN_DIALOG && element("a", { href: `#link=&q=${addressOf(port)}&from=7d&to=` }, `See all ${grouped(events.length)} in the timeline`));
+}
+
+/** The ends of a port's cable, its own first. @param {Port} port */
+function endsOf(port) {
+  const far = farEnd(port);
+  return far && portAt(far) !== port ? [port, far] : [port];
+}
 
 /** @param {Port} port */
-function workOrder(port) {
-  const far = farEnd(port);
-  const ends = far && portAt(far) !== port ? [port, far] : [port];
+function cableDetail(port) {
+  const [ends, { order }, { past }] = [endsOf(port), port, scan];
   const known = portsAt(ends);
-  return element("div", { id: "order" },
-    element("h2", {}, ends.map(endName).join(" \u2194 ")),
-    [...new Set(known.flatMap((it) => it.findings))].map(findingDetail),
+  const capitalised = (/** @type {string} */ label) => label[0].toUpperCase() + label.slice(1);
+  return [
+    element("h2", { id: "cable-name" }, ends.map(endName).join(" \u2194 ")),
+    element("div", { id: "cable-findings" }, [...new Set(known.flatMap((it) => it.findings))].map(findingDetail)),
     factList([
-      ["Plan", known.find((it) => it.plan)?.plan],
-      ["Links", parallelLinks(port, far)],
-      ["Careful", known.map(sharedModule)],
+      ...(order?.notes ?? [{ label: "plan", lines: [port.plan] }]).map(({ label, lines }) => /** @type {[string, string[]]} */ ([capitalised(label), lines])),
       ["History", [...new Set(known.flatMap((it) => it.history))]],
     ]),
-    element("div", { class: "both" }, ends.map(endDetail)),
-    element("pre", {}, commands(known)),
-    element("p", { class: "muted" }, scan.summary));
+    ...(past ? [Boolean(order || port.past?.charts.length) && errorChart(past, known), sampleCharts(past, known), cableEvents(port, known)] : []),
+    element("div", { id: "cable-ends", class: "both" }, ends.map(endDetail)),
+    element("p", { id: "cable-key", class: "muted" }, "Bold is above its limit, and \u2265 has stopped at its maximum. Error counters at zero are left out."),
+    order
+      ? element("details", { id: "work-order", open: "" }, element("summary", {}, "Work order"), element("pre", { id: "order", tabindex: 0 }, orderText(order)))
+      : element("p", { id: "no-order" }, "To keep its size down, the page has no work order or chart of this cable. This prints its work order: ", element("code", {}, `ibsweep link ${addressOf(port)}`)),
+  ];
 }
 
-/** @param {MouseEvent} event */
-async function copyOrder({ target }) {
-  const button = /** @type {HTMLElement} */ (target);
-  // A page that is served without TLS has no clipboard of its own, so the text is selected for Ctrl+C.
-  const copied = navigator.clipboard?.writeText(byId("order").innerText).then(() => true, () => false);
-  if (!await copied) getSelection()?.selectAllChildren(byId("order"));
-  button.textContent = await copied || document.execCommand("copy") ? "Copied" : "Press Ctrl+C";
+/** What an address says that names no cable, or several. @param {Port[]} ports */
+const noOneCable = (ports) => [
+  element("h2", { id: "cable-name" }, ports.length ? `${viewed("link")} names ${count(ports.length, "port")}` : `This scan has no port ${viewed("link")}`),
+  element("ol", {}, ports.slice(0, MOST_IN_DIALOG).map((port) => element("li", {}, endLink(port, endName(port))))),
+  element("p", { class: "muted" }, "Name one, as NODE:PORT."),
+];
+
+/** The port whose cable is on view, or was until the dialog closed. @type {Port | undefined} */
+let openPort;
+
+function drawDialog() {
+  if (!viewed("link")) {
+    if (!dialog.open) return;
+    dialog.close();
+    // The browser gives the focus back to what opened the dialog, unless that is gone or was the address.
+    const isLost = document.activeElement === document.body || dialog.contains(document.activeElement);
+    if (isLost) (linkOnPage(openPort) ?? byId("search")).focus({ preventScroll: true });
+    return patch(byId("cable"));
+  }
+  const ports = viewedPorts("link");
+  openPort = ports.length === 1 ? ports[0] : undefined;
+  patch(byId("cable"), openPort ? cableDetail(openPort) : noOneCable(ports));
+  byId("locate").hidden = !openPort || switchesAt([openPort]).length === 0;
+  byId("copy-address").hidden = !openPort;
+  byId("copy-order").hidden = !openPort?.order;
+  if (dialog.open) return;
+  dialog.showModal();
+  dialog.scrollTop = 0;
+}
+
+/** Makes a button copy a text. @param {string} id @param {(port: Port) => string} textOf */
+function copyOnClick(id, textOf) {
+  const [button, label] = [byId(id), byId(id).textContent];
+  button.addEventListener("click", async () => {
+    const text = openPort ? textOf(openPort) : "";
+    const put = (/** @type {ClipboardEvent} */ event) => {
+      event.clipboardData?.setData("text/plain", text);
+      event.preventDefault();
+    };
+    // A page that is served without TLS has no clipboard of its own, but may still answer a copy command.
+    document.addEventListener("copy", put);
+    const isCopied = await navigator.clipboard?.writeText(text).then(() => true, () => false) || document.execCommand("copy");
+    document.removeEventListener("copy", put);
+    button.textContent = isCopied ? "Copied" : "Could not copy";
+    setTimeout(() => { button.textContent = label; }, COPIED_MS);
+  });
 }
 
 function closeDialog() {
   if (history.state?.opensCable) history.back();
-  else go({ link: "" });
+  else go({ link: "", scale: "" });
 }
 
-function drawDialog() {
-  if (!viewed("link")) return dialog.close();
-  const port = viewedPort();
-  const order = port ? workOrder(port) : element("p", { id: "order" }, `This scan has no port ${viewed("link")}.`);
-  if (dialog.open) {
-    // Text that has not changed stays in place, and so does a selection in it.
-    const shown = [...byId("order").childNodes];
-    if (shown.length !== order.childNodes.length) return byId("order").replaceWith(order);
-    return [...order.childNodes].forEach((part, index) => part.isEqualNode(shown[index]) || shown[index].replaceWith(part));
-  }
-  dialog.replaceChildren(element("div", {},
-    element("p", { class: "buttons" },
-      element("button", { click: copyOrder }, "Copy for a ticket"),
-      element("button", { click: ({ detail }) => detail <= 1 && closeDialog() }, "Close")),
-    order,
-    element("p", { class: "muted" }, "Bold is above its limit, and \u2265 has stopped at its maximum. Error counters at zero are left out.")));
-  dialog.showModal();
-}
-
+copyOnClick("copy-order", ({ order }) => (order ? orderText(order) : ""));
+copyOnClick("copy-address", (port) => `${location.href.split("#")[0]}#link=${addressOf(port)}`);
+byId("locate").addEventListener("click", () => {
+  go({ link: "", scale: "", show: openPort && addressOf(openPort) });
+  showInPicture();
+});
 // Neither the second click of a double click nor the end of a drag is meant to close it.
+byId("close").addEventListener("click", ({ detail }) => detail <= 1 && closeDialog());
 let wasPressedOutside = false;
 dialog.addEventListener("mousedown", ({ target, detail }) => { wasPressedOutside = target === dialog && detail === 1; });
 dialog.addEventListener("click", ({ target }) => target === dialog && wasPressedOutside && closeDialog());
+dialog.addEventListener("cancel", (event) => {
+  // Esc goes by the address too. If the browser insists on closing at once, the next listener catches up.
+  if (!event.cancelable) return;
+  event.preventDefault();
+  closeDialog();
+});
 dialog.addEventListener("close", () => viewed("link") && !dialog.open && closeDialog());

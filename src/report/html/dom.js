@@ -7,33 +7,42 @@ const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 /** @param {string} id */
 const field = (id) => /** @type {HTMLInputElement} */ (byId(id));
 
-const SVG_TAGS = new Set(["g", "path", "rect", "text", "title"]);
+const SVG_TAGS = new Set(["svg", "g", "path", "rect", "line", "circle", "text", "title"]);
+
+/** Empty children are left out. @param {(Child | Child[])[]} children @returns {Node[]} */
+const asNodes = (children) => children.flat().flatMap((child) => (child ? [child instanceof Node ? child : new Text(String(child))] : []));
 
 /**
- * An element with attributes and children. A function is a listener, and an empty child is left out.
+ * An element with attributes and children. It takes no listeners, since patch() may keep an older one in its place.
  * @param {string} tag
- * @param {Record<string, string | number | ((event: MouseEvent) => unknown)>} attributes
+ * @param {Record<string, string | number>} attributes
  * @param {(Child | Child[])[]} children
  */
 function element(tag, attributes, ...children) {
   const namespace = (SVG_TAGS.has(tag) ? byId("picture") : document.body).namespaceURI;
   const made = /** @type {HTMLElement} */ (document.createElementNS(namespace, tag));
-  for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") made.addEventListener(name, /** @type {EventListener} */ (value));
-    else made.setAttribute(name, String(value));
-  }
-  for (const child of children.flat()) if (child) made.append(typeof child === "number" ? String(child) : child);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
+  for (const child of asNodes(children)) made.append(child);
   return made;
 }
 
 /** @param {string} status */
-const badge = (status) => element("span", { class: `badge ${status}` }, status === "unread" ? "not read" : status);
+const badge = (status, text = status === "unread" ? "not read" : status) => element("span", { class: `badge ${status}` }, text);
+
+/** One of several buttons, each of which sets a part of the address. @param {string} name @param {string} address @param {boolean} isChosen */
+const choice = (name, address, isChosen) => element("button", { "data-go": address, "aria-pressed": String(isChosen) }, name);
 
 const digits = new Intl.NumberFormat("en");
 /** @param {number | string | bigint} value A string stands for a number too large for a double. */
 const grouped = (value) => digits.format(typeof value === "string" ? BigInt(value) : value);
+/** @param {string} noun */
+const plural = (noun) => `${noun.replace(/y$/, "ie").replace(/ch$/, "che")}s`;
 /** @param {number} number @param {string} noun */
-const count = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : noun.endsWith("ch") ? "es" : "s"}`;
+const count = (number, noun) => `${grouped(number)} ${number === 1 ? noun : plural(noun)}`;
+/** @param {number[]} numbers */
+const sum = (numbers) => numbers.reduce((all, number) => all + number, 0);
+/** @param {number} seconds */
+const ageText = (seconds) => (seconds < 120 ? `${Math.round(seconds)} s` : seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`);
 
 /** @param {number | string} words Of four bytes each. */
 function dataSize(words) {
@@ -67,39 +76,22 @@ function groupedBy(items, keyOf) {
 function pager({ into, name, size, noun, draw }) {
   /** @type {T[]} */
   let items = [];
-  let lastTopic = "";
-  /** @param {number} end */
-  const showUpTo = (end) => {
-    into.append(...items.slice(into.children.length, end).map(draw));
-    const shown = into.children.length;
-    byId(`${name}-count`).textContent = (shown < items.length ? `${grouped(shown)} of ` : "") + count(items.length, noun);
-    byId(`more-${name}`).hidden = shown === items.length;
+  let [lastTopic, limit] = ["", size];
+  const show = () => {
+    const shown = items.slice(0, limit);
+    patch(into, shown.map(draw));
+    patch(byId(`${name}-count`), (shown.length < items.length ? `${grouped(shown.length)} of ` : "") + count(items.length, noun));
+    byId(`more-${name}`).hidden = shown.length === items.length;
+    mendTabStops();
   };
-  byId(`more-${name}`).addEventListener("click", () => showUpTo(into.children.length + size));
-  return (/** @type {T[]} */ list, /** @type {string} */ topic) => {
-    const end = Math.max(size, topic === lastTopic ? into.children.length : 0);
-    [items, lastTopic] = [list, topic];
-    into.replaceChildren();
-    showUpTo(end);
-  };
-}
-
-/**
- * Makes many items one tab stop, among which the arrow keys move.
- * @param {HTMLElement} parent
- * @param {HTMLElement[]} items
- * @param {number} columns
- */
-function oneTabStop(parent, items, columns) {
-  items.forEach((item, index) => { item.tabIndex = index === 0 ? 0 : -1; });
-  /** @type {Record<string, number>} */
-  const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns, Home: -items.length, End: items.length };
-  parent.addEventListener("focusin", ({ target }) => items.forEach((item) => { item.tabIndex = item === target ? 0 : -1; }));
-  parent.addEventListener("keydown", (event) => {
-    if (!(event.key in steps) || event.altKey) return;
-    event.preventDefault();
-    const next = items.findIndex((item) => item === event.target) + steps[event.key];
-    items[Math.max(0, Math.min(items.length - 1, next))].focus();
+  byId(`more-${name}`).addEventListener("click", () => {
+    limit += size;
+    show();
+    // The button may be gone now, so the keyboard goes on from the first item that it added.
+    /** @type {HTMLElement | null} */ (into.children[limit - size]?.querySelector("summary, a:not([tabindex]), [tabindex='0']"))?.focus({ preventScroll: true });
   });
-  return parent;
+  return (/** @type {T[]} */ list, /** @type {string} */ topic) => {
+    [items, limit, lastTopic] = [list, topic === lastTopic ? limit : size, topic];
+    show();
+  };
 }

@@ -4,16 +4,13 @@
 const MOST_SICK_WIRES = 300;
 /** The most switches that are marked with their links. */
 const MOST_POINTED = 24;
-/** In pixels on the screen. */
-const SMALLEST_FONT = 6.5;
-const MOST_ZOOM = 16;
 
 const picture = byId("picture");
 /** @type {Map<FabricNode, Box & { drawn?: HTMLElement }>} */
 let boxes = new Map();
-let pictureHeight = 0;
-/** The top left corner of what is shown, and the magnification. */
-const zoom = { x: 0, y: 0, scale: 1 };
+let [pictureWidth, pictureHeight] = [WIDEST, 0];
+/** The switches that the zoom last moved to. */
+let followed = "";
 
 /** The path of a link. Links between the same boxes differ in their `bend`. @param {Box} one @param {Box} other */
 function wire(one, other, bend = 0) {
@@ -56,10 +53,10 @@ function sickWires() {
     const [one, other] = ends.flatMap((end) => boxes.get(end.node) ?? []);
     const classes = [status, finding.kind === "link-missing" && "gone", finding === scan.findings[0] && "worst"];
     return element("path",
-      { d: wire(one, other, bends.get(finding)), class: classes.filter(Boolean).join(" "), click: () => go({ link: addressOf(ends[0]) }) },
+      { d: wire(one, other, bends.get(finding)), class: classes.filter(Boolean).join(" "), "data-key": addressOf(ends[0]), "data-go": `link=${addressOf(ends[0])}` },
       element("title", {}, `${ends.map(endName).join(" \u2194 ")}\n${summary}`));
   });
-  byId("picture-note").textContent = cables.length > drawn.length ? `Of ${grouped(cables.length)} links with findings, the worst ${drawn.length} are drawn.` : "";
+  patch(byId("picture-note"), cables.length > drawn.length && `Of ${grouped(cables.length)} links with findings, the worst ${drawn.length} are drawn.`);
   // The worst are drawn last, on top.
   return element("g", { class: drawn.length > 60 ? "sick crowded" : "sick" }, paths.reverse());
 }
@@ -80,19 +77,17 @@ function switchBox(node, { name, x, y, width, height, font }, hosts) {
   const status = statusOf(own.filter((port) => ["switch", undefined].includes(farEnd(port)?.node.type)));
   const hostsText = count(hosts.length, "host") + (sickHosts ? `, ${sickHosts} flagged` : "");
   const left = x - width / 2;
-  const pick = () => go({ switch: viewed("switch") === node.guid ? "" : node.guid });
-  const box = element("g", { role: "button", "data-place": node.guid, click: pick },
+  return element("g", { role: "button", tabindex: -1, "data-key": node.guid },
     element("title", {}, hosts.length ? `${node.name}\n${hostsText}` : node.name),
     element("rect", { class: `box ${status}`, x: left, y, width, height, rx: height / 6 }),
     element("text", { class: "name", x, y: y + height / 2, "font-size": font }, name.length > 30 ? `${name.slice(0, 29)}\u2026` : name),
     hosts.length && element("rect", { class: `hosts ${statusOf(hosts)}`, x: left, y: y + height * 1.08, width, height: height / 5, rx: 1 }));
-  box.addEventListener("keydown", ({ key }) => key === "Enter" && pick());
-  return box;
 }
 
-/** Draws the picture anew, as each scan needs. */
+/** Draws the picture anew, as each scan and each width of the window needs. */
 function drawPicture() {
-  const layout = layOut();
+  pictureWidth = Math.max(NARROWEST, Math.min(WIDEST, byId("report").clientWidth));
+  const layout = layOut(pictureWidth);
   [boxes, pictureHeight] = [layout.boxes, layout.height];
   // From either end, since a scan of adapters alone has no switch ports.
   const cables = scan.ports.flatMap((port) => {
@@ -100,76 +95,47 @@ function drawPicture() {
     return near && far && !["switch", "sharp"].includes(far.node.type) ? [/** @type {const} */ ([addressOf(near), { node: near.node, port }])] : [];
   });
   const hosts = groupedBy(new Map(cables).values(), (cable) => cable.node);
-  const drawn = [...boxes].reverse().map(([node, box]) => (box.drawn = switchBox(node, box, hosts.get(node)?.map((it) => it.port) ?? [])));
-  picture.replaceChildren(element("g", {},
-    plainWires(), element("path", { id: "own-wires" }), layout.headings, sickWires(),
-    oneTabStop(element("g", {}, drawn.reverse()), drawn, 1), worstLabel()));
+  const drawn = [...boxes].map(([node, box]) => switchBox(node, box, hosts.get(node)?.map((it) => it.port) ?? []));
+  patch(picture, plainWires(), element("path", { id: "own-wires" }), element("path", { id: "shown-wire" }), element("g", {}, layout.headings), sickWires(),
+    element("g", { id: "boxes", "data-columns": 1 }, drawn), worstLabel());
+  const shown = itemsOf(byId("boxes"));
+  [...boxes.values()].forEach((box, index) => { box.drawn = shown[index]; });
   byId("fabric").hidden = boxes.size === 0;
-  zoomBy(1);
+  applyZoom();
 }
 
-/** Marks the picked switch, or those that the open cable or the search points at, and their neighbours. @param {Found} found */
+/** The switches of the picture that these ports are on. For a single cable, that is either end. @param {Port[]} ports */
+function switchesAt(ports) {
+  const ends = ports.flatMap((port) => (boxes.has(port.node) && ports.length > 1 ? [port] : [port, farEnd(port)]));
+  return [...new Set(ends.flatMap((end) => (end && boxes.has(end.node) ? end.node : [])))];
+}
+
+/** Marks the picked switch, or those that a cable or the search points at, and their neighbours. @param {Found} found */
 function drawMarks(found) {
-  const picked = [...boxes.keys()].find((node) => node.guid === viewed("switch"));
-  const cable = viewedPort();
-  const ports = cable ? [cable] : [...(found?.exact.size ? found.exact : found?.all ?? [])];
-  const switchOf = (/** @type {Port} */ port) => (boxes.has(port.node) && ports.length > 1 ? [port] : [port, farEnd(port)]);
-  const pointed = new Set(ports.flatMap(switchOf).flatMap((end) => (end && boxes.has(end.node) ? end.node : [])).concat(picked ?? []));
+  const picked = [viewedSwitch() ?? []].flat().filter((node) => boxes.has(node));
+  const cables = viewedPorts(viewed("link") ? "link" : "show");
+  const sought = switchesAt(cables.length ? cables : [...(found?.exact.size ? found.exact : found?.all ?? [])]);
+  const pointed = new Set([...sought, ...picked]);
   const wired = pointed.size <= MOST_POINTED ? [...pointed] : [];
-  const near = new Set(wired.flatMap(neighbours));
-  for (const [node, { drawn }] of boxes) drawn?.setAttribute("class", pointed.has(node) ? "pointed" : near.has(node) ? "near" : "");
+  // One cable is shown by itself, since the other links of its switches would hide it.
+  const spread = cables.length === 1 ? picked : wired;
+  const near = new Set(spread.flatMap(neighbours));
+  for (const [node, { drawn }] of boxes) {
+    drawn?.setAttribute("class", pointed.has(node) ? "pointed" : near.has(node) ? "near" : "");
+    drawn?.setAttribute("aria-pressed", String(picked.includes(node)));
+  }
   picture.classList.toggle("pointing", pointed.size > 0);
-  byId("own-wires").setAttribute("d", wired.flatMap((node) => wiresOf(node)).join(""));
-  byId("pointed").textContent = wired.length ? `Marked: ${wired.map((node) => node.name).join(", ")}` : "";
-  byId("picked").replaceChildren(...(picked ? [heatMap(picked, null)] : []));
+  byId("own-wires").setAttribute("d", spread.flatMap((node) => wiresOf(node)).join(""));
+  byId("shown-wire").setAttribute("d", cables.length === 1 ? wiresOf(sought[0], undefined, sought.slice(1)).join("") : "");
+  const names = cables.length === 1 ? endsOf(cables[0]).map(endName).join(" \u2194 ") : wired.map((node) => node.name).join(", ");
+  patch(byId("pointed"), wired.length > 0 && `Marked: ${names}`);
+  patch(byId("picked"), picked.map((node) => heatMap(node, null)));
+  const guids = sought.map((node) => node.guid).join();
+  if (guids !== followed && sought.length <= MOST_POINTED && !viewed("link")) zoomTo(sought, zoom.chosen);
+  if (!viewed("link")) followed = guids;
 }
 
-/**
- * Magnifies about a point, which is given as shares of the picture's width and height.
- * @param {number} factor @param {number[]} point */
-function zoomBy(factor, point = [0.5, 0.5]) {
-  const [across, down] = point;
-  const scale = Math.max(1, Math.min(MOST_ZOOM, zoom.scale * factor));
-  const shifted = (/** @type {number} */ corner, /** @type {number} */ size, /** @type {number} */ share) => (
-    Math.max(0, Math.min(size - size / scale, corner + share * size * (1 / zoom.scale - 1 / scale)))
-  );
-  Object.assign(zoom, { x: shifted(zoom.x, WIDTH, across), y: shifted(zoom.y, pictureHeight, down), scale });
-  picture.setAttribute("viewBox", `${zoom.x} ${zoom.y} ${WIDTH / scale} ${pictureHeight / scale}`);
-  picture.classList.toggle("zoomed", scale > 1);
-  picture.style.setProperty("--zoom", String(scale));
-  const pixels = scale * picture.clientWidth / WIDTH;
-  for (const { drawn, font } of boxes.values()) drawn?.toggleAttribute("data-named", font * pixels >= SMALLEST_FONT);
-}
-
-/** @param {MouseEvent} event */
-function sharesOf({ clientX, clientY }) {
-  const { left, top, width, height } = picture.getBoundingClientRect();
-  return [(clientX - left) / width, (clientY - top) / height];
-}
-
-/** The middle of the first marked switch, as shares of what is shown. */
-function pointOfInterest() {
-  const box = [...boxes.values()].find(({ drawn }) => drawn?.classList.contains("pointed"));
-  return box ? [(box.x - zoom.x) * zoom.scale / WIDTH, (box.y - zoom.y) * zoom.scale / pictureHeight] : [0.5, 0.5];
-}
-
-let dragged = 0;
-picture.addEventListener("pointerdown", () => { dragged = 0; });
-picture.addEventListener("pointermove", ({ buttons, movementX, movementY }) => {
-  if (buttons !== 1) return;
-  const units = WIDTH / zoom.scale / picture.clientWidth;
-  dragged += Math.abs(movementX) + Math.abs(movementY);
-  Object.assign(zoom, { x: zoom.x - movementX * units, y: zoom.y - movementY * units });
-  zoomBy(1);
+picture.addEventListener("click", ({ target }) => {
+  const guid = /** @type {Element} */ (target).closest("#boxes > g")?.getAttribute("data-key");
+  if (guid) go({ switch: viewedSwitch()?.guid === guid ? "" : guid, show: "" });
 });
-picture.addEventListener("click", (event) => dragged > 5 && event.stopPropagation(), { capture: true });
-picture.addEventListener("wheel", (event) => {
-  // Until the reader has zoomed in, the wheel is for scrolling the page.
-  if (!event.ctrlKey && zoom.scale === 1) return;
-  event.preventDefault();
-  zoomBy(2 ** (-event.deltaY / 300), sharesOf(event));
-});
-byId("zoom-in").addEventListener("click", () => zoomBy(2, pointOfInterest()));
-byId("zoom-out").addEventListener("click", () => zoomBy(0.5));
-byId("zoom-all").addEventListener("click", () => zoomBy(0));
-addEventListener("resize", () => zoomBy(1));

@@ -44,7 +44,7 @@ function cell(port, found) {
   const [value, status, far] = [measure.of(port), linkStatus(port), farEnd(port)];
   const classes = [
     status && `marked ${status}`,
-    port.read === "failed" ? "failed" : port.link === "disabled" ? "disabled" : port.link === "down" && !value && "vacant",
+    port.read === "failed" ? "failed" : stateOf(port) === "disabled" ? "disabled" : stateOf(port) === "down" && !value && "vacant",
     heat(value ?? 0) > 0.7 && "hot",
     found && !found.all.has(port) && "other",
   ];
@@ -58,8 +58,9 @@ function cell(port, found) {
     class: classes.filter(Boolean).join(" "),
     style: `--share: ${Math.round(heat(value ?? 0) * 100)}%`,
     title: lines.filter(Boolean).join("\n"),
-    "data-place": addressOf(port),
-    click: () => go({ link: addressOf(port) }),
+    tabindex: -1,
+    "data-key": port.number,
+    "data-go": `link=${addressOf(port)}`,
   }, String(port.number));
 }
 
@@ -72,9 +73,11 @@ function heatMap(node, found) {
     : external.length < node.portCount ? `${external.length} of its ${node.portCount} ports in this scan`
       : `${external.filter((port) => port.peer).length} of ${count(external.length, "port")} linked`;
   const cells = own.map((port) => cell(port, found));
-  return element("div", { class: "map" },
+  const health = own.flatMap((port) => port.findings).filter((finding) => finding.kind === "chassis").map((finding) => finding.status).reduce(worse, "");
+  return element("div", { class: "map", "data-key": node.guid },
     element("h3", { title: node.guid }, element("span", {}, node.name), element("span", { class: "muted" }, state)),
-    oneTabStop(element("div", { class: "cells", role: "group", "aria-label": node.name, style: `--columns: ${columns}` }, cells), cells, columns));
+    element("div", { class: "cells", role: "group", "aria-label": node.name, style: `--columns: ${columns}`, "data-columns": columns }, cells),
+    node.health && element("p", { class: `health ${health}` }, node.health));
 }
 
 const showMaps = pager({
@@ -88,13 +91,14 @@ function drawMaps(found) {
   const ports = scan.ports.filter((port) => port.node.type === "switch");
   measure = { top: 0, ...all[chosen] };
   measure.top ||= peak(ports);
-  [...byId("measure").children].forEach((option, index) => { option.textContent = all[index].name; });
+  patch(byId("measure"), COLOURS.map((value, index) => element("option", { value }, all[index].name)));
   field("measure").value = COLOURS[chosen];
   byId("colour").hidden = !scan.hasCounters;
   document.body.style.setProperty("--heat", `var(--${measure.hue})`);
-  byId("scale").replaceChildren("0", element("i", {}), measure.text(measure.top));
+  patch(byId("scale"), "0", element("i", {}), measure.text(measure.top));
   byId("scale").hidden = measure.top === 0;
   byId("switches").hidden = ports.length === 0;
+  byId("health-note").hidden = !scan.hasCounters || ports.some((port) => port.node.health);
   const ranked = [...groupedBy(ports, (port) => port.node)].filter(([, own]) => !found || own.some((port) => found.all.has(port))).map(([node, own]) => (
     // Findings lead while errors are shown. Under another measure, that measure does.
     { node, found, isExact: own.some((port) => found?.exact.has(port)), status: chosen ? 0 : rankOf(statusOf(own)), top: peak(own) }
@@ -103,5 +107,4 @@ function drawMaps(found) {
   showMaps(ranked, viewed("q"));
 }
 
-byId("measure").append(...COLOURS.map((value) => element("option", { value })));
 byId("measure").addEventListener("change", () => go({ colour: field("measure").value }));

@@ -1,7 +1,8 @@
 // Where each switch goes in the picture: by tier, and within a tier by pod, rail or chassis.
 // Sizes are in SVG units.
 
-const WIDTH = 1200;
+/** The picture has about one unit for each pixel of the window, within these widths. */
+const [NARROWEST, WIDEST] = [420, 1200];
 const GUTTER = 84;
 const GROUP_GAP = 10;
 /** The width of a character, and the height of a box, for a font of size 1. */
@@ -75,8 +76,8 @@ function groupsOf(level) {
   });
 }
 
-/** Places the switches, top tier first. Returns their boxes, the headings, and the height. */
-function layOut() {
+/** Places the switches, top tier first. Returns their boxes, the headings, and the height. @param {number} whole The width. */
+function layOut(whole) {
   /** @type {Map<FabricNode, Box>} */
   const boxes = new Map();
   /** @type {HTMLElement[]} */
@@ -84,11 +85,11 @@ function layOut() {
   let top = 40;
   for (const [level, tier] of [...scan.tiers.entries()].reverse().filter(([, tier]) => tier.length)) {
     const groups = groupsOf(level);
-    const whole = tier.map((node) => node.name.replace(/^.* \(0x\w{10}(\w{6})\)$/, "$1").replace(/^MF0;/, ""));
-    const [start, end] = whole.some((name) => name.length > 12) && tier.length > 1 ? sharedEnds(whole) : ["", ""];
-    const names = new Map(tier.map((node, index) => [node, whole[index].slice(start.length, whole[index].length - end.length)]));
+    const fullNames = tier.map((node) => node.name.replace(/^.* \(0x\w{10}(\w{6})\)$/, "$1").replace(/^MF0;/, ""));
+    const [start, end] = fullNames.some((name) => name.length > 12) && tier.length > 1 ? sharedEnds(fullNames) : ["", ""];
+    const names = new Map(tier.map((node, index) => [node, fullNames[index].slice(start.length, fullNames[index].length - end.length)]));
     const letters = Math.min(30, Math.max(...[...names.values()].map((name) => name.length))) + 2;
-    const room = WIDTH - GUTTER - Math.min(WIDTH / 4, GROUP_GAP * (groups.length - 1));
+    const room = whole - GUTTER - Math.min(whole / 4, GROUP_GAP * (groups.length - 1));
     const pitchWith = (/** @type {number} */ rows) => room / groups.reduce((sum, it) => sum + Math.ceil(it.nodes.length / rows), 0);
     let rows = 1;
     while (rows < DENSE_ROWS && pitchWith(rows) < letters * CHARACTER * 10 && (rows < NAMED_ROWS || pitchWith(rows) < 30)) rows += 1;
@@ -108,7 +109,7 @@ function layOut() {
       });
       const size = Math.min(11, span / (heading.length * CHARACTER));
       if (heading) headings.push(element("text", { class: "group", x: left + span / 2, y: top + rows * rowHeight + 11, "font-size": size }, heading));
-      left += span + (WIDTH - GUTTER - room) / Math.max(1, groups.length - 1);
+      left += span + (whole - GUTTER - room) / Math.max(1, groups.length - 1);
     }
     const lines = [level === 0 ? "Leaves" : `Tier ${level + 1}`, count(tier.length, "switch"), start + end && `${start}\u2026${end}`];
     headings.push(...lines.map((line, index) => (

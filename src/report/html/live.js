@@ -2,9 +2,21 @@
 
 const POLL_MS = 2000;
 const TIMEOUT_MS = 10000;
+/** A round waits for a pressed button to be let go, but no longer than this. */
+const LONGEST_PRESS_MS = 10000;
+/** The name of the round while the server knows no scan. */
+const NO_ROUND = "failed";
+const CARDS = "#first-incidents > li, #later-incidents > li";
 
-/** The page as it came, for saving. A copy on a disk is not live. */
-let pageText = `<!doctype html>\n${document.documentElement.outerHTML}`;
+const isLive = Boolean(document.body.dataset.round) && location.protocol !== "file:";
+/** The page as it came, for saving. */
+let pageText = isLive ? `<!doctype html>\n${document.documentElement.outerHTML}` : "";
+let pageTitle = document.title;
+/** When the scan on show was made, by this browser's clock. It is NaN if there is none. */
+let scannedAt = Date.parse(document.body.dataset.round ?? "");
+/** Why the page is behind the fabric, if it is. */
+let outdated = byId("stale").textContent ?? "";
+let pressedAt = 0;
 
 /** @param {string} path Relative, so that it also works behind a proxy. */
 async function fetched(path) {
@@ -13,50 +25,63 @@ async function fetched(path) {
   return response.text();
 }
 
-/** Puts a later round in the place of this one. @param {string} text */
+/** Puts a later round in the place of this one. Returns whether it did. @param {string} text */
 function showRound(text) {
   const next = new DOMParser().parseFromString(text, "text/html");
-  // A round that could not scan has nothing to show, so the last good one stays.
-  if (next.body.dataset.round === "failed") return;
-  const keyOf = (/** @type {Element} */ details) => details.id || details.parentElement?.querySelector("h3")?.textContent;
-  const opened = new Set([...document.querySelectorAll("details[open]")].map(keyOf));
-  const place = scrollY;
-  [pageText, document.title, document.body.dataset.round] = [text, next.title, next.body.dataset.round];
-  for (const id of ["taken", "report", "data"]) byId(id).replaceChildren(...next.getElementById(id)?.childNodes ?? []);
-  for (const details of document.querySelectorAll("details")) details.open = opened.has(keyOf(details));
-  scan = readScan();
-  const top = byId("fabric").getBoundingClientRect().top;
-  showScan();
-  // The browser keeps the scroll position only in parts that were not replaced.
-  if (top > 0) scrollTo(0, place);
+  // What is under the pointer must not move in the middle of a click or a selection.
+  if (next.body.dataset.round === NO_ROUND || Date.now() - pressedAt < LONGEST_PRESS_MS) return false;
+  [pageText, pageTitle, document.body.dataset.round] = [text, next.title, next.body.dataset.round];
+  holdStill(() => {
+    const cards = new Map([...document.querySelectorAll(CARDS)].map((card) => [keyOf(card), card]));
+    for (const id of ["taken", "sections", "report", "cables", "managers"]) patch(byId(id), [...next.getElementById(id)?.childNodes ?? []]);
+    // A card that has moved between the folded and the unfolded ones is still the same card.
+    for (const card of document.querySelectorAll(CARDS)) {
+      const earlier = cards.get(keyOf(card));
+      if (earlier && !earlier.isConnected) card.replaceWith(patchNode(earlier, card));
+    }
+    scan = readScan(next);
+    showScan();
+  });
+  return true;
 }
 
-/** @param {number} seconds */
-const ageText = (seconds) => (seconds < 120 ? `${Math.round(seconds)} s` : seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`);
+/** The age and the notice stand in the bar of the page and in that of the dialog, and in the tab's title. */
+function showAge() {
+  const age = Number.isNaN(scannedAt) ? "" : `${ageText(Math.max(0, Date.now() - scannedAt) / 1000)} old`;
+  document.querySelectorAll(".age").forEach((place) => patch(place, age));
+  document.querySelectorAll(".notice").forEach((place) => patch(place, outdated));
+  document.body.classList.toggle("stale", Boolean(outdated));
+  const remarks = [outdated && "Out of date", age].filter(Boolean).join(", ");
+  document.title = remarks ? `(${remarks}) ${pageTitle}` : pageTitle;
+}
 
-async function followRounds() {
-  let scanned = Date.now();
-  byId("live").hidden = false;
+async function poll() {
+  try {
+    /** @type {{ round: string, age_seconds: number, outdated: string | null }} */
+    const state = JSON.parse(await fetched("round"));
+    const time = Date.now() - state.age_seconds * 1000;
+    // A server that has restarted may know no scan. Its age is then not that of the scan on show.
+    const isShown = state.round !== NO_ROUND && (state.round === document.body.dataset.round || showRound(await fetched(".")));
+    if (isShown) scannedAt = time;
+    outdated = state.outdated ?? "";
+  } catch {
+    outdated = "The server does not answer.";
+  }
+  showAge();
+  setTimeout(poll, POLL_MS);
+}
+
+function followRounds() {
+  byId("save").hidden = false;
   byId("save").addEventListener("click", () => {
-    const href = URL.createObjectURL(new Blob([pageText.replace(/<body [^>]*>/, "<body>")], { type: "text/html" }));
-    element("a", { href, download: `ibsweep-${new Date(scanned).toISOString().slice(0, 19).replaceAll(":", "")}Z.html` }).click();
+    // A copy on a disk is not live.
+    const href = URL.createObjectURL(new Blob([pageText.replace(/<body data-round="[^"]*"/, "<body")], { type: "text/html" }));
+    element("a", { href, download: `ibsweep-${new Date(scannedAt || Date.now()).toISOString().slice(0, 19).replaceAll(":", "")}Z.html` }).click();
     URL.revokeObjectURL(href);
   });
-  for (;;) {
-    let trouble;
-    try {
-      /** @type {{ round: string, age_seconds: number, trouble: string | null }} */
-      const state = JSON.parse(await fetched("round"));
-      if (state.round !== document.body.dataset.round && state.round !== "failed") showRound(await fetched("."));
-      scanned = Date.now() - state.age_seconds * 1000;
-      trouble = state.trouble && `The server cannot scan: ${state.trouble}`;
-    } catch {
-      trouble = "The server does not answer";
-    }
-    const age = ageText((Date.now() - scanned) / 1000);
-    byId("age").textContent = `${age} old`;
-    byId("stale").textContent = trouble ? `${trouble}. This page is ${age} old.` : "";
-    document.body.classList.toggle("stale", Boolean(trouble));
-    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
-  }
+  addEventListener("pointerdown", ({ button }) => { pressedAt = button === 0 ? Date.now() : 0; });
+  for (const name of ["pointerup", "pointercancel", "blur"]) addEventListener(name, () => { pressedAt = 0; });
+  // The age goes on while a request waits for a server that hangs.
+  setInterval(showAge, 1000);
+  poll();
 }

@@ -3,16 +3,17 @@
 /**
  * @typedef {[number, number]} EndRow
  * @typedef {[number, number | string, number | string | null, number]} ValueRow
- * @typedef {[EndRow, EndRow | null, number, number, number, ValueRow[], (number | null)[] | null, number[], number[], number]} PortRow
+ * @typedef {[EndRow, EndRow | null, number, number, number, ValueRow[], (number | null)[] | null, number[], number[]]} PortRow
  * @typedef {object} Data
  * @property {[string, string, boolean][]} counters
- * @property {[string, string, string, string, number, number, number, number | null, boolean][]} nodes
+ * @property {[string, string, string, string, number, number, number, number][]} nodes
  * @property {PortRow[]} ports
  * @property {[number[], EndRow[], number[]][]} findings
+ * @property {[EndRow[], number[], [number, number[]][]][]} orders
+ * @property {PastRows | null} past
  * @property {[EndRow[], number][]} history
  * @property {number[][]} tiers
  * @property {string[]} texts
- * @property {{ summary: string, origins: [string[], EndRow | null][], is_partial: boolean, comments: string[] }} about
  *
  * @typedef {object} FabricNode
  * @property {string} name
@@ -22,8 +23,8 @@
  * @property {string} device
  * @property {number} portCount
  * @property {number} chassis
- * @property {number | null} hops From the host that made the scan.
-  * @property {boolean} isPlane
+ * @property {string} health Of a switch's chip, fans and power supplies, if they were read.
+ * @property {string[]} [names] What the search knows it by.
  * @property {number} rank By name.
  * @property {Map<number, Port>} ports
  *
@@ -36,17 +37,19 @@
  * @property {string} cause
  * @property {string} action
  * @property {string} remark Its age, or the ticket of a known problem.
+ * @property {string} activity "counting now" or "quiet", if its counters tell.
+ * @property {string} closing When it closes, if it is quiet.
  * @property {string[]} evidence
  * @property {End[]} ends
+ *
+ * @typedef {{ lines: string[], notes: { label: string, lines: string[] }[] }} Order The work order of a cable.
  *
  * @typedef {object} PortFields
  * @property {End | null} peer
  * @property {number} lid
- * @property {number} subnet An index into the origins.
- * @property {string} link
- * @property {string} read "ok", "failed" or "none"; "outside" for a port out of scope, and "gone".
+ * @property {string} link Such as "active, 4x HDR" or "down, polling".
+ * @property {string} read "ok", "failed" or "none"; "outside" for a port out of scope, "gone", and "former" if only the past names it.
  * @property {string} guid
-  * @property {string} mlxlink The flags of that program. Empty for a port inside a switch.
  * @property {string} label
  * @property {string} moduleLabel
  * @property {string} plan
@@ -57,6 +60,8 @@
  * @property {string} status
  * @property {Finding[]} findings
  * @property {string[]} history
+ * @property {Order} [order]
+ * @property {PortPast} [past]
  * @property {string} [text] What the search looks in.
  * @typedef {End & PortFields} Port
  */
@@ -80,27 +85,27 @@ function toValue(data, [counter, total, rise, flags]) {
 function unpack(data) {
   const text = (/** @type {number} */ index) => data.texts[index] ?? "";
   /** @type {FabricNode[]} */
-  const nodes = data.nodes.map(([name, guid, type, description, device, portCount, chassis, hops, isPlane]) => (
-    { name, guid, type, description, device: text(device), portCount, chassis, hops, isPlane, rank: 0, ports: new Map() }
+  const nodes = data.nodes.map(([name, guid, type, description, device, portCount, chassis, health]) => (
+    { name, guid, type, description, device: text(device), portCount, chassis, health: text(health), rank: 0, ports: new Map() }
   ));
   nodes.slice().sort((a, b) => collator.compare(a.name, b.name)).forEach((node, rank) => { node.rank = rank; });
   const toEnd = (/** @type {EndRow} */ [node, number]) => ({ node: nodes[node], number });
-  const known = data.ports.map(([own, peer, lid, link, read, packed, load, physical, texts, subnet]) => {
+  const known = data.ports.map(([own, peer, lid, link, read, packed, load, physical, texts]) => {
     const [node, values] = [nodes[own[0]], packed.map((row) => toValue(data, row))];
-    const [mlxlink, label, moduleLabel, guid, plan] = [0, 1, 2, 3, 4].map((index) => text(texts[index]));
-    const errors = values.reduce((sum, value) => sum + (value.isError ? Number(value.judged) : 0), 0);
+    const [label, moduleLabel, guid, plan] = [0, 1, 2, 3].map((index) => text(texts[index]));
+    const errors = sum(values.map((value) => (value.isError ? Number(value.judged) : 0)));
     /** @type {Port} */
     const port = {
-      node, number: own[1], peer: peer && toEnd(peer), lid, subnet, link: text(link), read: text(read), guid: guid || node.guid,
-      mlxlink, label, moduleLabel, plan, values, load, physical: physical.map(text), findings: [], history: [],
+      node, number: own[1], peer: peer && toEnd(peer), lid, link: text(link), read: text(read), guid: guid || node.guid,
+      label, moduleLabel, plan, values, load, physical: physical.map(text), findings: [], history: [],
       errors: text(read) === "ok" ? errors : null, status: text(read) === "failed" ? "unread" : "",
     };
     node.ports.set(port.number, port);
     return port;
   });
   const findings = data.findings.map(([texts, ends, evidence]) => {
-    const [status, kind, summary, cause, action, remark] = texts.map(text);
-    return { status, kind, summary, cause, action, remark, evidence: evidence.map(text), ends: ends.map(toEnd) };
+    const [status, kind, summary, cause, action, remark, activity, closing] = texts.map(text);
+    return { status, kind, summary, cause, action, remark, activity, closing, evidence: evidence.map(text), ends: ends.map(toEnd) };
   });
   for (const finding of findings) {
     for (const port of portsAt(finding.ends)) {
@@ -109,10 +114,14 @@ function unpack(data) {
     }
   }
   for (const [ends, line] of data.history) portsAt(ends.map(toEnd)).forEach((port) => port.history.push(text(line)));
-  const ports = known.filter((port) => port.read !== "outside");
+  for (const [ends, lines, notes] of data.orders) {
+    const order = { lines: lines.map(text), notes: notes.map(([label, own]) => ({ label: text(label), lines: own.map(text) })) };
+    portsAt(ends.map(toEnd)).forEach((port) => { port.order ??= order; });
+  }
+  const ports = known.filter(isListed);
   return {
-    ...data.about, nodes, ports, findings,
-    origins: data.about.origins.map(([[flags, device], own]) => ({ flags, device, own: own && toEnd(own) })),
+    nodes, known, ports, findings,
+    past: data.past && unpackPast(data.past, text, toEnd),
     tiers: data.tiers.map((tier) => tier.map((index) => nodes[index])),
     hasCounters: ports.some((port) => port.read === "ok"),
     hasRates: ports.some((port) => port.load),
@@ -123,8 +132,16 @@ function unpack(data) {
 const portAt = (end) => end?.node.ports.get(end.number);
 /** @param {End[]} ends */
 const portsAt = (ends) => [...new Set(ends.flatMap((end) => portAt(end) ?? []))];
+/** Whether the table and the heat maps have it. @param {Port} port */
+const isListed = (port) => port.read !== "outside" && port.read !== "former";
+/** @param {Port} port */
+const isPresent = (port) => port.read !== "gone" && port.read !== "former";
+/** Such as "active", "down" or "disabled". @param {Port} port */
+const stateOf = (port) => (port.link.endsWith("disabled") ? "disabled" : port.link.split(",")[0]);
+/** @param {Order} order */
+const orderText = (order) => `${order.lines.join("\n")}\n`;
 /** @param {FabricNode} node */
-const portsOf = (node) => [...node.ports.values()].filter((port) => port.read !== "outside").sort((a, b) => a.number - b.number);
+const portsOf = (node) => [...node.ports.values()].filter(isListed).sort((a, b) => a.number - b.number);
 /** @param {End} end */
 const addressOf = (end) => `${end.node.guid}:${end.number}`;
 
@@ -155,6 +172,7 @@ function totalOf(port, name) {
 /** @param {{ saturated: boolean }} value @param {string} text */
 const bounded = (value, text) => (value.saturated ? `\u2265${text}` : text);
 
-const readScan = () => unpack(JSON.parse(byId("data").textContent ?? ""));
+/** @param {Document} page */
+const readScan = (page) => unpack(JSON.parse(page.getElementById("data")?.textContent ?? ""));
 /** The scan on show. A served page replaces it with each round. */
-let scan = readScan();
+let scan = readScan(document);

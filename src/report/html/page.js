@@ -10,34 +10,31 @@ let drawnFor = "";
 let found = null;
 
 function drawMatches() {
-  const links = matches.slice(0, FIRST_MATCHES).flatMap((port) => [" \u00b7 ", endLink(port, endName(port))]);
-  byId("matches").replaceChildren(...(found ? [`${count(matches.length, "port")} found`, ...links] : []));
+  const node = found ? switchNamed(normalised(viewed("q"))) : undefined;
+  // Port 0 is the switch itself, and has no cable.
+  const ports = matches.filter((port) => port.number > 0 || matches.length === 1).slice(0, FIRST_MATCHES);
+  const links = ports.map((port) => endLink(port, endName(port)));
+  if (node && boxes.has(node)) links.unshift(element("a", { href: `#switch=${node.guid}&show=` }, `switch ${node.name}`));
+  patch(byId("matches"), found ? [`${count(matches.length, "port")} found`, ...links.slice(0, FIRST_MATCHES).flatMap((link) => [" \u00b7 ", link])] : []);
 }
 
 function draw() {
-  const focused = document.activeElement?.getAttribute("data-place");
-  const view = JSON.stringify(/** @type {ViewKey[]} */ (["q", "sort", "only", "colour"]).map(viewed));
+  const view = JSON.stringify(/** @type {ViewKey[]} */ (["q", "sort", "only", "colour", "from", "to", "events"]).map(viewed));
   if (field("search").value !== viewed("q")) field("search").value = viewed("q");
   if (view !== drawnFor) {
     [drawnFor, found] = [view, search(viewed("q"))];
     matches = drawRows(found);
     drawMaps(found);
+    drawTimeline(found);
     drawMatches();
   }
   drawMarks(found);
   drawDialog();
-  if (focused && document.activeElement === document.body) {
-    /** @type {HTMLElement | null} */ (document.querySelector(`[data-place="${focused}"]`))?.focus({ preventScroll: true });
-  }
+  mendTabStops();
 }
 
 /** Draws all that depends on the scan. */
 function showScan() {
-  const nodes = new Map(scan.nodes.map((node) => [node.guid, node]));
-  for (const name of /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll("[data-guid]"))) {
-    const node = nodes.get(name.dataset.guid ?? "");
-    if (node) name.replaceChildren(endLink({ node, number: Number(name.dataset.port) }, name.textContent ?? ""));
-  }
   drawnFor = "";
   drawPicture();
   draw();
@@ -57,21 +54,21 @@ function unfoldForPrint() {
   }, { once: true });
 }
 
-for (const link of document.querySelectorAll("nav a")) {
-  // Following these would replace the view in the address.
-  link.addEventListener("click", (event) => {
-    event.preventDefault();
-    byId(link.getAttribute("href")?.slice(1) ?? "").scrollIntoView();
-  });
-}
-byId("search").addEventListener("input", () => go({ q: field("search").value }));
+byId("search").addEventListener("input", () => go({ q: field("search").value, show: "" }));
 byId("search").addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || !found || !matches.length) return;
+  if (event.key !== "Enter") return;
   event.preventDefault();
-  go({ link: addressOf(matches[0]) });
+  byId("matches").querySelector("a")?.click();
 });
-addEventListener("popstate", draw);
+addEventListener("popstate", followAddress);
 addEventListener("beforeprint", unfoldForPrint);
-byId("toolbar").hidden = byId("ports").hidden = false;
-showScan();
-if (document.body.dataset.round && location.protocol !== "file:") followRounds();
+addEventListener("resize", () => {
+  drawPicture();
+  drawMarks(found);
+});
+byId("tools").hidden = byId("ports").hidden = false;
+keepClearOf(byId("toolbar"), document.documentElement);
+keepClearOf(byId("cable-bar"), dialog);
+drawPicture();
+followAddress();
+if (isLive) followRounds();

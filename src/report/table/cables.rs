@@ -8,7 +8,7 @@ use super::Options;
 use super::page::{BOLD, FAINT, Page};
 use crate::model::text::count;
 use crate::model::units::{grouped, utc};
-use crate::view::cables::{Cables, Trend};
+use crate::view::cables::{CableSummary, Cables, Trend};
 
 /// Without `--all`, the list ends here, except for the cables that are getting worse or were repaired.
 const MOST_LISTED: usize = 20;
@@ -16,16 +16,13 @@ const MOST_LISTED: usize = 20;
 pub fn render(all: &Cables, options: &Options, out: &mut dyn Write) -> io::Result<()> {
     let mut page = Page::new(out, options);
     page.line(BOLD, &answer(all))?;
-    let ranked = all.cables.iter().enumerate();
-    let listed = Vec::from_iter(ranked.filter(|(rank, it)| {
-        options.all || *rank < MOST_LISTED || it.trend == Trend::Worse || !it.repairs.is_empty()
-    }));
+    let listed = if options.all { all.cables.iter().collect() } else { short_list(all) };
     if listed.is_empty() {
         return Ok(());
     }
     let mut table = Table::new();
     table.set_header(["Cable", "Errors", "Link-downs", "Episodes", "Trend", "Repairs"]);
-    for (_, it) in &listed {
+    for it in &listed {
         let repairs = it.repairs.iter().map(|it| format!("{} {}", it.at.strftime("%m-%d"), it.did));
         table.add_row([
             all.nodes.cable_name(&it.ends),
@@ -47,6 +44,14 @@ pub fn render(all: &Cables, options: &Options, out: &mut dyn Write) -> io::Resul
         0 => Ok(()),
         more => page.line(FAINT, &format!("and {}; --all lists them", count(more, "more cable"))),
     }
+}
+
+/// The cables that are listed without `--all`.
+pub fn short_list(all: &Cables) -> Vec<&CableSummary> {
+    let listed = all.cables.iter().enumerate().filter(|(rank, it)| {
+        *rank < MOST_LISTED || it.trend == Trend::Worse || !it.repairs.is_empty()
+    });
+    listed.map(|(_, it)| it).collect()
 }
 
 pub fn answer(all: &Cables) -> String {

@@ -63,7 +63,7 @@ fn local(time: Timestamp, zone: &TimeZone) -> String {
 }
 
 /// Such as `, for 10 min`. Increases happened at some time between two scans.
-pub(super) fn length(event: &Event) -> String {
+pub fn length(event: &Event) -> String {
     match event.end.map(|end| end.duration_since(event.start).unsigned_abs()) {
         None => ", and still".to_owned(),
         Some(Duration::ZERO) => String::new(),
@@ -118,7 +118,8 @@ pub fn troubles(history: &History) -> String {
     Vec::from_iter(troubles.chunk_by(|a, b| a.0 == b.0).map(phrase)).join(", ")
 }
 
-fn unseen(history: &History) -> String {
+/// A sentence on what the scans do not cover.
+pub fn unseen(history: &History) -> String {
     let [from, to] = history.window;
     let (mut time, mut counted_until) = (Duration::ZERO, from);
     for gap in history.events.iter().filter(|event| event.kind == EventKind::NoScan) {

@@ -14,14 +14,24 @@ use crate::model::units::{grouped, utc};
 use crate::model::{
     CounterSet, Coverage, Event, EventKind, Node, Port, PortId, PortState, Routing,
 };
-use crate::report::commands;
+use crate::report::commands::{self, Distances};
 use crate::state::Case;
-use crate::view::View;
 use crate::view::history::History;
+use crate::view::{Incident, View};
 
 type NodePort<'a> = (&'a Node, &'a Port);
 
-/// `ends` are the port that was asked about, and its far end if it has or had one.
+/// A cable, and what a report has to tell of it.
+pub struct Order<'a> {
+    /// The port that was asked about, and its far end if it has or had one.
+    pub ends: &'a [PortId],
+    pub incidents: &'a [Incident],
+    pub ignored: Vec<&'a Case>,
+    /// Oldest first. `None` without a store.
+    pub events: Option<Vec<&'a Event>>,
+}
+
+/// The work order, from a report that is about this cable alone.
 pub fn render(
     checked: &View,
     ends: &[PortId],
@@ -29,7 +39,24 @@ pub fn render(
     options: &Options,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let (report, mut page) = (Report { checked, options }, Page::new(out, options));
+    let (incidents, ignored) = (&checked.incidents, checked.ignored.iter().collect());
+    let events = timeline.map(|timeline| timeline.events.iter().collect());
+    let order = Order { ends, incidents, ignored, events };
+    render_body(checked, &order, &mut Distances::default(), options, out)?;
+    writeln!(out)?;
+    summary(checked, &mut Page::new(out, options))
+}
+
+/// The work order without its last line, which sums up the whole report.
+pub fn render_body(
+    checked: &View,
+    order: &Order,
+    distances: &mut Distances,
+    options: &Options,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let (report, mut page, ends) =
+        (Report { checked, options }, Page::new(out, options), order.ends);
     let names = Vec::from_iter(ends.iter().map(|&end| checked.label(end)));
     page.line(BOLD, &names.join(" <-> "))?;
     let known = Vec::from_iter(ends.iter().filter_map(|&end| checked.last_known(end)));
@@ -38,24 +65,33 @@ pub fn render(
         describe(checked, end, &mut page)?;
     }
     page.gap();
-    let planned = ends.iter().find_map(|&end| checked.planned_cable(end));
-    page.rows("plan", planned.as_slice())?;
-    page.rows("links", parallel_links(checked, &known).as_slice())?;
-    page.rows("routes", routes(checked, &known).as_slice())?;
-    let shared = known.iter().filter_map(|&end| shared_module(checked, end));
-    page.rows("careful", &Vec::from_iter(shared))?;
+    notes(checked, ends).iter().try_for_each(|(label, lines)| page.rows(label, lines))?;
 
-    findings::render(&report, checked.incidents.iter(), &mut page)?;
-    findings::render_ignored(&report, &mut page)?;
+    findings::render(&report, order.incidents.iter(), &mut page)?;
+    order.ignored.iter().try_for_each(|it| findings::full(&report, it, &[], &mut page))?;
     page.gap();
     page.rows("tried", &repairs(checked, ends))?;
-    page.rows("history", &timeline.map_or_else(|| history(checked, ends), latest_events))?;
-    for (purpose, lines) in commands::for_cable(checked, &known) {
+    page.rows(
+        "history",
+        &order.events.as_deref().map_or_else(|| history(checked, ends), latest_events),
+    )?;
+    for (purpose, lines) in commands::for_cable(checked, &known, distances) {
         page.gap();
         page.line(FAINT, &format!("# {purpose}"))?;
         lines.iter().try_for_each(|line| page.line(Style::new(), line))?;
     }
-    summary(checked, &mut page)
+    Ok(())
+}
+
+/// What to know before the cable is pulled, as labels and their lines.
+pub fn notes(checked: &View, ends: &[PortId]) -> [(&'static str, Vec<String>); 4] {
+    let known = Vec::from_iter(ends.iter().filter_map(|&end| checked.last_known(end)));
+    [
+        ("plan", Vec::from_iter(ends.iter().find_map(|&end| checked.planned_cable(end)))),
+        ("links", Vec::from_iter(parallel_links(checked, &known))),
+        ("routes", Vec::from_iter(routes(checked, &known))),
+        ("careful", known.iter().filter_map(|&end| shared_module(checked, end)).collect()),
+    ]
 }
 
 pub fn device(node: &Node) -> String {
@@ -171,11 +207,11 @@ fn history(checked: &View, ends: &[PortId]) -> Vec<String> {
 }
 
 /// The newest comes first.
-fn latest_events(timeline: &History) -> Vec<String> {
+fn latest_events(events: &[&Event]) -> Vec<String> {
     const MOST_EVENTS: usize = 20;
-    let mut events = timeline
-        .events
+    let mut events = events
         .iter()
+        .copied()
         .rev()
         .filter(|it| !it.ends.is_empty() && it.kind != EventKind::Repair);
     let line = |it: &Event| {

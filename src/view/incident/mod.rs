@@ -92,6 +92,14 @@ impl Incident {
         (members, open.into_iter().map(|index| index - view.findings.len()).collect())
     }
 
+    /// The incident as a report on only some of its findings has it. `None` if none is wanted.
+    pub fn narrowed(&self, view: &View, is_wanted: impl Fn(&Case) -> bool) -> Option<Self> {
+        let all = self.members.iter().copied().zip(self.members(view));
+        let (members, cases): (Vec<_>, Vec<_>) = all.filter(|it| is_wanted(it.1)).unzip();
+        let severity = cases.first()?.severity;
+        Some(Self { severity, members, cause: cause::of_group(view, self.cause, &cases) })
+    }
+
     /// Whether its worst finding is one of an earlier run.
     pub fn is_open(&self, view: &View) -> bool {
         self.members[0] >= view.findings.len()

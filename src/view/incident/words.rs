@@ -6,12 +6,13 @@ use jiff::Timestamp;
 
 use super::Incident;
 use super::cause::{Cause, NodeEvent};
+use crate::check::CheckedPort;
 use crate::model::text::{count, first_few};
 use crate::model::units::utc;
 use crate::model::{
-    Counter, CounterSet, Guid, Kind, Node, Status, Topic, hostlist, managed_host_name,
+    Basis, Counter, CounterSet, Guid, Kind, Node, Status, Topic, hostlist, managed_host_name,
 };
-use crate::state::Case;
+use crate::state::{Case, DAY};
 use crate::view::View;
 
 const NO_MANAGER: &str = "no subnet manager answers";
@@ -305,6 +306,18 @@ impl View {
         let (in_all, what) = (case.total_text(), case.counted().0);
         let quiet = self.quiet_since(case).map(|time| format!("no {what}s since {}", utc(time)));
         in_all.into_iter().chain(quiet).reduce(|all, quiet| format!("{all}, and {quiet}"))
+    }
+
+    /// The time by which a case that has gone quiet will close, unless its counters rise again.
+    pub fn closes_by(&self, case: &Case) -> Option<Timestamp> {
+        self.quiet_since(case).filter(|_| case.basis == Basis::Increases)?;
+        case.last_seen.checked_add(DAY).ok()
+    }
+
+    /// Whether the last scan found that a case's counters have risen.
+    pub fn is_counting(&self, case: &Case) -> bool {
+        let rose = |port: CheckedPort| case.counters.iter().any(|it| port.rise(it) > Some(0));
+        case.is_on_errors() && case.ends.iter().filter_map(|&end| self.port(end)).any(rose)
     }
 
     /// When a case's counters last rose, if that was before the last scan.

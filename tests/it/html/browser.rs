@@ -124,7 +124,57 @@ impl Browser {
     }
 
     pub fn press(&mut self, key: &str) {
-        self.call("Input.dispatchKeyEvent", json!({"type": "keyDown", "key": key}));
+        // The browser's own response to a key goes by its number and its text.
+        let (number, text) = match key {
+            "Tab" => (9, ""),
+            "Enter" => (13, "\r"),
+            "Escape" => (27, ""),
+            " " => (32, " "),
+            _ => (0, ""),
+        };
+        for (kind, text) in [("keyDown", text), ("keyUp", "")] {
+            let event =
+                json!({"type": kind, "key": key, "windowsVirtualKeyCode": number, "text": text});
+            self.call("Input.dispatchKeyEvent", event);
+        }
+    }
+
+    pub fn resize(&mut self, width: u32) {
+        let metrics =
+            json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
+        self.call("Emulation.setDeviceMetricsOverride", metrics);
+        self.eval("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))");
+    }
+
+    /// Types an address, such as `link=leaf2:9`, and waits until the page has followed it.
+    pub fn follow(&mut self, address: &str) {
+        self.eval(&format!("location.hash = {address:?}"));
+        self.wait_for("history.state != null");
+    }
+
+    /// What a button of the dialog puts on the clipboard.
+    pub fn copied_by(&mut self, button: &str) -> String {
+        let clipboard =
+            "{value: {writeText: async (text) => { window.copied = text; }}, configurable: true}";
+        self.eval(&format!("Object.defineProperty(navigator, 'clipboard', {clipboard}) && 0"));
+        self.click(button, "");
+        self.eval("copied").as_str().unwrap().to_owned()
+    }
+
+    /// Whether the middle of an element is on the screen, with nothing on top of it.
+    #[track_caller]
+    pub fn sees(&mut self, selector: &str) -> bool {
+        let is_on_top = format!(
+            "{{ const it = document.querySelector({selector:?}); const box = it.getBoundingClientRect();
+               it.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2)) }}"
+        );
+        self.eval(&is_on_top) == true
+    }
+
+    /// The text of the first element that a CSS selector finds.
+    #[track_caller]
+    pub fn text(&mut self, selector: &str) -> String {
+        self.texts(selector).into_iter().next().unwrap_or_else(|| panic!("no {selector}"))
     }
 
     /// Presses the mouse button at one point and lets it go at another, as the `nth` of a run of clicks.
@@ -153,7 +203,7 @@ impl Browser {
     /// The value of an expression. Fails if anything has gone wrong in the page so far.
     #[track_caller]
     pub fn eval(&mut self, expression: &str) -> Value {
-        let params = json!({"expression": expression, "returnByValue": true});
+        let params = json!({"expression": expression, "returnByValue": true, "awaitPromise": true});
         let mut reply = self.call("Runtime.evaluate", params);
         assert_eq!(reply.get("exceptionDetails"), None, "{expression}");
         assert_eq!(self.errors, [""; 0]);

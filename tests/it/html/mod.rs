@@ -1,6 +1,10 @@
 //! The two reports that other programs open: HTML in a real browser, and CSV.
 
 mod browser;
+mod finding;
+mod layout;
+mod live;
+mod past;
 mod scans;
 mod working;
 
@@ -43,6 +47,19 @@ fn sick_fabric() -> Fabric {
 }
 
 const ROWS: &str = "#table tbody tr";
+
+const IS_OPEN: &str = "document.querySelector('dialog').open";
+
+fn opened(page: &str) -> Browser {
+    let mut browser = Browser::start();
+    browser.open(page);
+    browser
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in:\n{text}"));
+}
 
 fn column(browser: &mut Browser, number: usize) -> Vec<String> {
     browser.texts(&format!("{ROWS} td:nth-child({number})"))

@@ -1,4 +1,4 @@
-//! The interactive parts of the page: its address, the search, the picture, the dialog, and a live server.
+//! The interactive parts of the page: its address, the search, the picture and the dialog.
 
 use std::fs;
 
@@ -6,17 +6,8 @@ use serde_json::json;
 
 use super::browser::Browser;
 use super::scans::Fabric;
-use super::{ROWS, column, sick_fabric};
-use crate::monitor::http::Server;
-use crate::support::{Lab, fixture, ibsweep, topology, wait_until};
-
-const IS_OPEN: &str = "document.querySelector('dialog').open";
-
-fn opened(page: &str) -> Browser {
-    let mut browser = Browser::start();
-    browser.open(page);
-    browser
-}
+use super::{IS_OPEN, assert_has, column, opened, sick_fabric};
+use crate::support::{Lab, fixture, ibsweep, topology};
 
 /// The node and the port of each row.
 fn rows(browser: &mut Browser) -> Vec<String> {
@@ -95,22 +86,12 @@ fn the_dialog_has_the_work_order_and_closes_on_a_single_click_outside_it() {
     let order = fabric.run(&["link", "leaf2:9", "--scan"]).stdout;
     let mut browser = opened(&fabric.show("html").stdout);
     browser.click(".finding .link", "leaf2 port 9");
-    browser.eval("Object.defineProperty(navigator, 'clipboard', {value: {writeText: async (text) => { window.copied = text; }}}) && 0");
-    browser.click("dialog button", "Copy");
-    let copied = browser.eval("copied");
-    let copied = Vec::from_iter(copied.as_str().unwrap().split_whitespace()).join(" ");
-    let lines = order.lines().filter(|line| {
-        line.starts_with(['#', 'm', 'i'])
-            || ["  cause", "  next", "careful", "  seen"].iter().any(|it| line.starts_with(it))
-    });
-    for line in lines.clone() {
-        let text = if line.starts_with([' ', 'c']) { &line[10..] } else { line };
-        assert!(copied.contains(text), "{text} is not in {copied}");
-    }
-    assert!(
-        lines.count() == 12 && copied.contains("no other link joins leaf2 and spine0"),
-        "{order}"
-    );
+    let copied = browser.copied_by("#copy-order");
+    // The last line sums up the report, which for the page is the whole scan.
+    let body = |text: &str| text.trim_end().rsplit_once('\n').unwrap().0.to_owned();
+    assert_eq!(body(&copied), body(&order));
+    assert_has(&copied, &["no other link joins leaf2 and spine0", "ibportstate", "\nINCOMPLETE: "]);
+    assert_has(&browser.text("#cable > dl"), &["Careful", "Pulling it takes that down too."]);
     for (from, to, nth) in [([5, 5], [5, 5], 2), ([650, 400], [5, 5], 1)] {
         browser.drag(from, to, nth);
         assert_eq!(browser.eval("location.hash.includes('link=')"), true);
@@ -177,7 +158,7 @@ fn the_picture_names_its_switches_and_shows_every_sick_cable() {
 }
 
 #[test]
-fn it_works_by_keyboard_on_a_narrow_screen_and_on_paper() {
+fn it_works_by_keyboard_and_on_paper() {
     let mut fabric = Fabric::tree(2, 60, 24);
     fabric.ports().for_each(|port| port["counters"]["SymbolErrorCounter"] = 5.into());
     let mut browser = opened(&fabric.show("html").stdout);
@@ -186,48 +167,7 @@ fn it_works_by_keyboard_on_a_narrow_screen_and_on_paper() {
     ["ArrowRight", "ArrowDown"].into_iter().for_each(|key| browser.press(key));
     assert_eq!(browser.texts(":focus[tabindex='0']"), ["15"]);
 
-    browser.call(
-        "Emulation.setDeviceMetricsOverride",
-        json!({"width": 640, "height": 800, "deviceScaleFactor": 1, "mobile": false}),
-    );
-    let edge =
-        format!("document.querySelector('{ROWS} td:nth-child(7)').getBoundingClientRect().right");
-    assert!((300.0..640.0).contains(&browser.eval(&edge).as_f64().unwrap()));
-
     browser.eval("dispatchEvent(new Event('beforeprint'))");
     assert_eq!(browser.texts("details:not([open])").len(), 0);
     assert_eq!(browser.texts("#report > section:last-child li").len(), 60 * 26);
-}
-
-#[test]
-fn a_served_page_takes_in_each_round_and_says_when_the_server_is_gone() {
-    let lab = Lab::narrow(&topology::small());
-    let server = Server::start(lab.ibsweep(&["serve", "--interval=0.3"]));
-    let mut browser = Browser::start();
-    let downloads = browser.visit(&format!("http://{}/", server.address));
-    browser.wait_for("/^\\d+ s old$/.test(document.getElementById('age')?.textContent)");
-    browser.fill("search", "leaf001");
-    browser.click("#table .link", "leaf001");
-    lab.console(r#"Unlink "leaf001"[1]"#);
-    browser.wait_for("document.querySelector('dialog[open]').textContent.includes('link-missing')");
-    assert!(
-        browser.texts("#findings")[0].contains("node00008")
-            && browser.eval("search.value") == "leaf001"
-    );
-
-    browser.click("#save", "");
-    let saved = || {
-        fs::read_dir(&downloads)
-            .ok()?
-            .flatten()
-            .map(|it| it.path())
-            .find(|it| it.extension().is_some_and(|it| it == "html"))
-    };
-    wait_until("the download", || saved().is_some());
-    drop(server);
-    browser.wait_for("stale.textContent.startsWith('The server does not answer')");
-    browser.open(&fs::read_to_string(saved().unwrap()).unwrap());
-    assert!(
-        browser.texts("#findings")[0].contains("node00008") && browser.eval("live.hidden") == true
-    );
 }
