@@ -11,8 +11,9 @@
 //! packet quickly. It then gets one *patient* try, which lasts until three timeouts have passed in all.
 //! The kernel resends that one under the same transaction ID, so that even a slow reply counts.
 //!
-//! Where several nodes in a row have ignored the question who they are, the retries of that question
-//! leave the SMP window for one of their own, so that dead nodes wait side by side.
+//! After NodeInfo requests to several nodes in a row have timed out, the retries of such requests move from
+//! the SMP window to a separate, larger window for silent nodes. The timeouts of many dead nodes then run
+//! concurrently, and do not hold up discovery.
 
 mod nodes;
 mod request;
@@ -40,14 +41,16 @@ use window::Window;
 pub const MAX_IN_FLIGHT: usize = 128;
 /// A silent node is given up after this many timeouts in all.
 const TIMEOUTS_IN_ALL: u32 = 3;
-/// Each prompt try is one more copy for a slow agent to work through before it reaches the patient one.
+/// The number of prompt tries. It is low because a slow agent has to work through each of them before it
+/// reaches the patient try.
 const PROMPT_TRIES: u8 = 2;
-/// How long after a try's end we still expect the kernel to say so.
+/// How long after a try's timeout the engine still waits for the kernel's timeout notice.
 const KERNEL_GRACE: Duration = Duration::from_millis(250);
 
-/// This many nodes that stay silent, with no lost packet between them, are taken to be dead.
+/// After this many NodeInfo requests in a row have used up their prompt tries, the nodes are assumed to be
+/// dead. A retry that is answered points to packet loss instead, and resets the count.
 const SILENCES_FOR_DEAD_NODES: u8 = 3;
-/// The window of silent nodes leaves the rest of [`MAX_IN_FLIGHT`] to those that answer.
+/// The size of the window for silent nodes. It leaves the rest of [`MAX_IN_FLIGHT`] to the nodes that answer.
 pub const MAX_SILENT: usize = 112;
 
 /// What the user chose.
@@ -68,7 +71,8 @@ pub struct EngineState {
 struct InFlight<T> {
     pending: Pending<T>,
     sent: Instant,
-    /// When we give up, since the kernel reports no send that fails later for another reason.
+    /// When the engine gives up on this try by itself. The kernel reports timeouts, but not a send that it
+    /// accepted and that failed later for another reason.
     deadline: Instant,
 }
 
@@ -76,7 +80,7 @@ struct InFlight<T> {
 pub struct Engine<T> {
     config: Config,
     state: EngineState,
-    /// By [`Pending::window`].
+    /// The windows for SMPs, for other requests and for silent nodes, indexed by [`Pending::window`].
     windows: [Window<T>; 3],
     silences_in_a_row: u8,
     silent_probes: usize,
@@ -135,7 +139,7 @@ impl<T> Engine<T> {
         round_trip >= self.nodes.slow_from
     }
 
-    /// Tells how long a node took to answer a request that was sent before it had a key.
+    /// Records the round trip of a request that was sent before its node had a [`NodeKey`], such as a probe.
     pub fn note_round_trip(&mut self, node: NodeKey, round_trip: Duration) {
         self.nodes.note_round_trip(node, TrafficClass::Smp, round_trip);
     }
@@ -283,10 +287,12 @@ impl<T> Engine<T> {
         (first * 4_u32.pow(pending.prompt_timeouts.into())).min(self.config.timeout)
     }
 
-    /// Spends what is left of the three timeouts, and at least one, on three kernel tries.
+    /// Returns the timeout and the number of kernel resends for the patient try. The time that is left of the
+    /// three timeouts, but at least one timeout, is divided among three sends.
     fn patient_try(&self, pending: &Pending<T>, spent: Duration) -> (Duration, u8) {
         let whole = self.config.timeout * TIMEOUTS_IN_ALL;
-        // A slow node is not silent. It gets one copy at most, and none while it works through others.
+        // A slow node does answer, and resends only add to its queue. It gets one resend at most, and none if
+        // its last reply took longer than the timeout.
         if self.goes_to_slow_node(pending) {
             let last =
                 pending.request.node.and_then(|it| self.nodes.round_trip(it, pending.class()));
@@ -307,7 +313,8 @@ impl<T> Engine<T> {
         if let Some(node) = pending.request.node {
             self.nodes.note_round_trip(node, class, round_trip);
         }
-        // A patient reply may answer any of the kernel's copies, and so says nothing of the fabric.
+        // The reply to a patient try may answer any of the kernel's resends, so its round trip is not a valid
+        // sample.
         if !pending.patient {
             self.state.round_trips[class as usize].add(round_trip);
         }
@@ -350,7 +357,7 @@ impl<T> Engine<T> {
             _ => self.config.timeout * TIMEOUTS_IN_ALL,
         };
         let until = now + Duration::from_micros(500) * (1 << pending.backoffs.min(7));
-        // A short `-t` must not turn one Busy into a failure.
+        // Back off at least eight times, so that a short `-t` does not turn one Busy reply into a failure.
         if pending.backoffs >= 8 && pending.since.is_some_and(|since| until > since + budget) {
             return self.fail(pending, cause);
         }

@@ -70,7 +70,8 @@ impl<T> Nodes<T> {
         self.agents.get(node.0)?[class as usize].round_trip
     }
 
-    /// One processor often runs both of a node's agents, so either speaks for the other.
+    /// Whether either of a node's agents is slow. One processor often runs both, so the other is then slow
+    /// too.
     pub fn is_slow(&self, node: NodeKey) -> bool {
         let agents = self.agents.get(node.0).into_iter().flatten();
         agents.filter_map(|agent| agent.round_trip).any(|round_trip| round_trip >= self.slow_from)

@@ -23,13 +23,14 @@ pub enum RetryPolicy {
     Full,
     /// The prompt tries only, for a caller that has something better to do than wait.
     Brief,
-    /// The patient try only, for a node of whose speed nothing is known.
+    /// The patient try only, for a node whose response time is unknown.
     Patient,
-    /// The patient try only, for a request that has had `tries` since `since`.
+    /// The patient try only, for a request that was first sent at `since` and has had `tries` tries already.
     Remaining { since: Instant, tries: u8 },
     /// One try, for a Set, which may have been carried out although no reply came.
     Once,
-    /// One try that lasts this long, for a table, which a second copy would make its source start anew.
+    /// One try that lasts this long, for a slow request such as a table query, which a resend would start
+    /// again.
     Wait(Duration),
 }
 
@@ -40,7 +41,8 @@ pub struct Request<T> {
     /// `None` if it is not yet known who will answer.
     pub node: Option<NodeKey>,
     pub retry: RetryPolicy,
-    /// The key that the port which will answer has of its own for this class, if any.
+    /// The destination port's own key for this management class, which overrides the key for the whole
+    /// subnet.
     pub key: Option<MKey>,
     pub tag: T,
 }
@@ -49,7 +51,7 @@ pub struct Request<T> {
 #[derive(Debug)]
 pub struct Finished<T> {
     pub tag: T,
-    /// Of the try that was answered. Zero after a failure.
+    /// The round trip of the try that was answered. Zero after a failure.
     pub round_trip: Duration,
 }
 
@@ -71,13 +73,14 @@ pub(super) struct Pending<T> {
     /// When it was first sent.
     pub since: Option<Instant>,
     pub tries: u8,
-    /// The kernel's further tries of the current datagram.
+    /// How many times the kernel may resend the current datagram.
     pub resends: u8,
     pub prompt_timeouts: u8,
     pub backoffs: u8,
     /// Whether its current or next try is the patient one.
     pub patient: bool,
-    /// Whether it has left its window for that of silent nodes.
+    /// Whether this NodeInfo request has been moved from the SMP window to the window for silent nodes,
+    /// because its destination is probably dead and waiting for it would hold up other SMPs.
     pub is_silent: bool,
 }
 
@@ -105,7 +108,8 @@ impl<T> Pending<T> {
         matches!(self.request.query, Query::Directed(_, NodeInfo) | Query::LidRouted(NodeInfo))
     }
 
-    /// That of its class, or the last.
+    /// The index of the window that the request counts against: that of its traffic class, or 2 for silent
+    /// nodes.
     pub fn window(&self) -> usize {
         if self.is_silent { 2 } else { self.class() as usize }
     }

@@ -46,7 +46,8 @@ impl<T> Window<T> {
         if self.prompt_in_flight + self.patient_in_flight >= self.limit {
             return None;
         }
-        // Silent nodes get half of the window while other nodes have work, and all of it afterwards.
+        // Patient tries get half of the window while there are prompt ones to send or wait for, and all of it
+        // otherwise.
         let others_have_work = self.prompt_in_flight > 0 || !self.prompt.is_empty();
         if (self.patient_in_flight < self.limit / 2 || !others_have_work)
             && let Some(pending) = self.patient.pop_front()
@@ -77,7 +78,8 @@ impl<T> Window<T> {
         self.prompt.is_empty() && self.patient.is_empty()
     }
 
-    /// Answers the loss of a try sent at `sent`, unless the window has shrunk since then already.
+    /// Halves the window after the loss of a try that was sent at `sent`. If the window has shrunk since
+    /// then, it stays as it is, so that one burst of losses halves it only once.
     pub fn shrink(&mut self, now: Instant, sent: Instant) {
         if self.last_shrunk.is_none_or(|shrunk| shrunk <= sent) {
             self.size = (self.size / 2).max(self.limit.min(2));

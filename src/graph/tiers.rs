@@ -6,10 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::{Node, Scan};
 
-/// A switch with more links to switches than this for each host is not there for its hosts.
+/// A switch with at least this many links to switches for each host may be a spine with a stray host, not a
+/// leaf.
 const LINKS_PER_STRAY_HOST: usize = 4;
 
-/// A tier is a side branch if the tier below has this many times its downlinks.
+/// A tier is taken for a side branch if the tier below it has more than this many times as many downlinks.
 const BRANCH_RATIO: usize = 20;
 
 struct Switch<'a> {
@@ -31,7 +32,8 @@ pub fn tiers(scan: &Scan) -> Vec<Vec<&Node>> {
 
     let mut places = vec![0; switches.len()];
     for (level, tier) in tiers.iter_mut().enumerate() {
-        // Leaves gather by the first switch above them. The rest stand over the middle of what they serve.
+        // Leaves are grouped by the first switch above them. Any other switch is placed at the mean position
+        // of its neighbours below.
         tier.sort_by_cached_key(|&switch| {
             let neighbours = switches[switch].neighbours.iter().copied();
             if level == 0 {
@@ -96,7 +98,8 @@ fn levels(switches: &[Switch]) -> Vec<usize> {
     levels.into_iter().flatten().collect()
 }
 
-/// A pod without hosts is reached through the core, and so seems to stand above it. Turns it back down.
+/// A pod without hosts is reached only through the core, so its distance from the leaves puts it above the
+/// core. This mirrors such tiers back down below the core.
 fn fold_branches(switches: &[Switch], levels: &mut [usize]) {
     let mut downlinks = vec![0; levels.len()];
     for (switch, &level) in switches.iter().zip(&*levels) {

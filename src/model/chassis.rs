@@ -43,7 +43,8 @@ pub struct Supply {
     pub state: SupplyState,
     pub watts: Option<u16>,
     pub serial_number: Option<String>,
-    /// The first word of its record. NVIDIA has not published the layout, so reports show it.
+    /// The first 32-bit word of the supply's record. NVIDIA has not published the layout, so reports show it
+    /// raw.
     pub word: Option<u32>,
 }
 

@@ -1,4 +1,4 @@
-//! The codes in which NVIDIA's firmware names a FEC mode, and says why a link fell or stays down.
+//! The codes in which NVIDIA's firmware names a FEC mode, and says why a link went down or stays down.
 //!
 //! They are those of the register PDDR, in mstflint's `register_access_table.adb`.
 

@@ -241,7 +241,7 @@ impl CounterSet {
     pub const ERRORS: Self = Group::Error.counters();
     /// The errors without PortXmitWait, which measures congestion and rises on any busy port.
     pub const ERROR_EVENTS: Self = Self::ERRORS.without(Self::of(&[Counter::TransmitWait]));
-    /// What a port counts when the line into it is bad.
+    /// The errors that a port counts when the signal it receives is bad.
     pub(crate) const LINE_ERRORS: Self = Self::of(&[
         Counter::SymbolErrors,
         Counter::LinkRecoveries,

@@ -9,15 +9,15 @@ use super::{Guid, Node, NodeKind, PortId, PortNumber, Selector};
 pub enum Coverage {
     #[default]
     Whole,
-    /// This process narrowed it, and so knows what was asked for.
+    /// A partial scan whose scope this process chose, so that it knows what was asked for.
     Selected(Selection),
-    /// It was narrowed before it was saved, and the file holds only the ports in scope and their peers.
+    /// A partial scan from a file, which holds only the ports in scope and their peers.
     Partial,
 }
 
-/// What a narrowed scan was asked for, in terms that also fit nodes which it did not find.
+/// What a partial scan was asked for, in terms that can also be matched against nodes which it did not find.
 ///
-/// The targets add up, and `kinds` then narrows them.
+/// The scope is what any of the targets picks, on nodes of the given `kinds`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Selection {
     pub kinds: Vec<NodeKind>,
@@ -32,7 +32,7 @@ pub struct Selection {
     /// The targets that match nothing in the scan, each with the error to give if nothing else
     /// knows them either.
     pub unmatched: Vec<(Selector, String)>,
-    /// Whether every node was discovered before the scan was narrowed.
+    /// Whether every node was discovered before the scope was applied.
     pub found_all_nodes: bool,
 }
 

@@ -1,4 +1,4 @@
-//! What the record tells: something that happened to a cable or to the subnet, at some time.
+//! An entry of the record: something that happened to a cable or to the subnet, and when.
 
 use std::fmt;
 
@@ -19,11 +19,12 @@ pub enum EventKind {
     Repair,
     /// A port could not be read.
     Unread,
-    /// Nothing could be seen.
+    /// No scan was made, so nothing is known about this time.
     NoScan,
 }
 
-/// Its summary may hold node names, which are untrusted: each format must escape them.
+/// Something that happened. Its summary may hold node names, which are untrusted: each format must escape
+/// them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     pub start: Timestamp,
@@ -69,7 +70,7 @@ impl fmt::Display for EventKind {
 }
 
 impl Event {
-    /// A harmless one that takes no time.
+    /// An event of severity `info` that has no duration.
     pub fn at(time: Timestamp, kind: EventKind, ends: Vec<PortId>, summary: String) -> Self {
         Self {
             start: time,

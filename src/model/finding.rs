@@ -87,7 +87,7 @@ impl Kind {
         Self::ALL.iter().copied().find(|kind| kind.name() == name)
     }
 
-    /// Whether it is about a whole node, which its one end stands for.
+    /// Whether such a finding is about a whole node. Its only end then identifies the node, not a port.
     pub(crate) fn is_of_node(self) -> bool {
         matches!(self, Self::Chassis | Self::Routing | Self::SubnetManager)
     }
@@ -127,7 +127,8 @@ pub struct Finding {
     pub is_lifetime: bool,
     /// Ranks it among findings of its severity and kind. Larger is worse.
     pub weight: f64,
-    /// For a link that slowed down, the data rate at which the finding ends.
+    /// For a link that slowed down, the data rate that it had before. The finding ends when it has that rate
+    /// again.
     pub former_bits_per_second: Option<f64>,
 }
 
@@ -159,7 +160,7 @@ impl Suspect {
     }
 }
 
-/// Tells apart the findings of one kind that can stand at one place together.
+/// Distinguishes findings of the same kind that can be open at the same port or node at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Topic {
@@ -206,12 +207,12 @@ pub enum Basis {
     Event,
 }
 
-/// How a finding compares with what was last told of it.
+/// How a finding compares with the last time that it was reported.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Status {
-    /// Nothing was told of it yet.
+    /// It has not been reported before.
     #[default]
     New,
     /// It was less severe, or its errors came far more slowly.
@@ -224,29 +225,30 @@ pub enum Status {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Closure {
-    /// Its state ended, or its cable has been quiet for long enough.
+    /// The faulty state has ended, or the cable has had no errors for long enough.
     Resolved,
     /// `--accept` closed it.
     Accepted,
     /// A repair of its cable closed it.
     Repaired,
 
-    /// Its hardware has not been seen for as long as anything is remembered.
+    /// Its hardware has been absent for so long that the memory has forgotten it.
     Expired,
-    /// It no longer applies, which is no good news: its link went missing, the limits changed, or
-    /// it rested on lifetime totals and their increase is judged now.
+    /// It no longer applies, although nothing was fixed: its link went missing, the limits changed, or it was
+    /// based on lifetime totals and their increase is judged instead.
     Superseded,
 }
 
 impl Closure {
-    /// Whether someone's deed closed it, so that the same evidence must not open it again.
+    /// Whether an operator closed it, by `--accept` or by a repair, so that the same evidence must not reopen
+    /// it.
     pub fn is_by_hand(self) -> bool {
         matches!(self, Self::Accepted | Self::Repaired)
     }
 }
 
 impl Finding {
-    /// A finding that has no words yet.
+    /// A finding whose summary, evidence, cause and action are still empty.
     pub fn new(severity: Severity, kind: Kind, ends: Vec<PortId>) -> Self {
         let (summary, evidence, cause, action, basis) = Default::default();
         Self {

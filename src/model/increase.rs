@@ -60,7 +60,8 @@ impl Increase {
         self.known.contains(counter).then(|| self.values.get(counter))
     }
 
-    /// Whether the traffic counters fell too, which points at a restart rather than at a clear of errors.
+    /// Whether the traffic counters decreased too, which suggests a restart rather than a clear of the error
+    /// counters.
     pub fn restarted(&self) -> bool {
         self.reset.intersects(CounterSet::TRAFFIC)
     }

@@ -63,7 +63,7 @@ coded! {
 }
 
 coded! {
-    /// The number of lanes, coded as in PortInfo, where 2x came last.
+    /// The number of lanes, coded as in PortInfo. 2x was added last, so its code is the highest.
     Width { X1 = 1 "1x", X2 = 16 "2x", X4 = 2 "4x", X8 = 4 "8x", X12 = 8 "12x" }
 }
 
@@ -138,7 +138,7 @@ impl Abilities {
         Self { widths, speeds }
     }
 
-    /// Narrowest first.
+    /// The widths, with the fewest lanes first.
     pub fn widths(self) -> impl Iterator<Item = Width> + Clone {
         Width::KNOWN.iter().copied().filter(move |width| self.widths & width.code() != 0)
     }

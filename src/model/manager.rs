@@ -31,7 +31,7 @@ impl fmt::Display for ManagerState {
     }
 }
 
-/// It has no field for the SM_Key, which is a secret.
+/// One subnet manager. The SM_Key of its SMInfo is a secret, and is deliberately not kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SubnetManager {
     /// On a switch it is port 0.

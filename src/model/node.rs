@@ -66,8 +66,9 @@ pub struct Node {
     pub description: Description,
     /// Its name in the node-name map.
     pub alias: Option<String>,
-    /// The name that an adapter keeps although its description now says otherwise, since any host
-    /// can set its own description. It is empty if the adapter has never had a name of its own.
+    /// The name that ibsweep goes on using for an adapter whose description has changed. Any host can set its
+    /// own description, and so could pose as another. It is empty if the adapter has never had a name of its
+    /// own.
     pub kept_name: Option<String>,
     pub system_guid: Guid,
     pub vendor_id: u32,
@@ -106,7 +107,7 @@ impl Node {
         self.alias.as_deref().map_or_else(|| self.own_name(), Cow::Borrowed)
     }
 
-    /// Its description, unless it keeps an earlier one.
+    /// Its name without the node-name map: the kept name if it has one, and otherwise its description.
     pub fn own_name(&self) -> Cow<'_, str> {
         self.kept_name.as_deref().map_or_else(|| self.description.text(), Cow::Borrowed)
     }
@@ -150,12 +151,13 @@ impl Node {
         host_in(&self.name()).filter(|_| is_adapter).map(str::to_owned)
     }
 
-    /// The host that its description names, if that is not the one whose name it keeps.
+    /// The host that its description names, if the adapter is still known by another, kept name.
     pub fn claimed_host(&self) -> Option<String> {
         self.kept_name.as_ref().and_then(|_| Some(host_in(&self.description.text())?.to_owned()))
     }
 
-    /// Its host's name, or a switch's, with `#` for each number. Nodes that share it are taken to be alike.
+    /// Its host's name, or a switch's, with `#` for each number, such as `gpu#` for `gpu07`. Nodes of one
+    /// family are assumed to be alike.
     pub fn family(&self) -> String {
         let name = self.name();
         let own = if self.is_switch() {

@@ -25,7 +25,7 @@ pub fn is_label(text: &str) -> bool {
     }
 }
 
-/// `17/2` for `1/17/2`. In `1/2`, the 1 is a cage.
+/// Drops the leading chip number from a label: `1/17/2` becomes `17/2`. `1/2` stays, since its 1 is a cage.
 fn without_chip(label: &str) -> &str {
     label.strip_prefix("1/").filter(|rest| rest.contains('/')).unwrap_or(label)
 }
@@ -48,7 +48,7 @@ impl Node {
     }
 
     fn label_by_model(&self, PortNumber(number): PortNumber) -> Option<String> {
-        // Each pair of port numbers shares a cage, or with split cables a port of one.
+        // Two consecutive port numbers share a cage or, with split cables, one port of a cage.
         let pair = |number: u8| (number.div_ceil(2), 2 - number % 2);
         let (outer, half) = pair(number);
         // The last port leads to the chip's own aggregation node.
@@ -119,7 +119,7 @@ impl Node {
         Some(usize::from(number.checked_sub(1)?) % ports_in_cage * lanes_each)
     }
 
-    /// The same for all chips of one switch.
+    /// The GUID that all chips of one switch share: the system image GUID, or the node GUID if that is 0.
     pub fn chassis(&self) -> Guid {
         if self.system_guid == Guid(0) { self.guid } else { self.system_guid }
     }

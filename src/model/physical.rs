@@ -41,7 +41,8 @@ pub struct Phy {
     pub fec: Option<Fec>,
     /// Since the device's counters were last cleared.
     pub errors: BitErrors,
-    /// The device's own figures for the same time, by [`ErrorStage`]. They have one digit.
+    /// The device's own bit error rates for the same time, by [`ErrorStage`]. They have one significant
+    /// digit.
     pub rates: [Option<f32>; 3],
     /// The fewest corrected symbols that each bin of the histogram stands for. Empty if bin n is for n.
     pub bins: Vec<u8>,
@@ -54,7 +55,7 @@ pub struct Phy {
 /// Where in the receiver errors are counted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorStage {
-    /// Before error correction. These show the margin, and lose nothing.
+    /// Before error correction. These errors lose no data, but show how much margin the link has.
     Raw,
     /// After error correction, and before retransmission.
     Effective,

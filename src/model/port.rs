@@ -48,7 +48,7 @@ pub struct Settings {
     pub mtu: u16,
     #[serde(skip_serializing_if = "is_default")]
     pub virtual_lanes: u8,
-    /// The port has 2 to the power of this LIDs. A switch has this and the next three at its first port.
+    /// The LMC: the port has 2^LMC LIDs. A switch has this field and the next three only on its first port.
     #[serde(skip_serializing_if = "is_default")]
     pub lmc: u8,
     #[serde(skip_serializing_if = "is_default")]
@@ -77,7 +77,7 @@ impl Settings {
         self.virtual_lanes = by_code([1, 2, 4, 8, 15], virtual_lanes) as u8;
     }
 
-    /// What may be taken for true without reading the port again.
+    /// The settings that a later scan may reuse without reading PortInfo again, which is only the LMC.
     pub fn lasting(self) -> Self {
         Self { lmc: self.lmc, ..Self::default() }
     }

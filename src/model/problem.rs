@@ -20,9 +20,9 @@ pub enum ProblemKind {
     Counters,
     /// PortCountersExtended could not be read.
     ExtendedCounters,
-    /// An optional attribute got no answer at all. A refusal is no problem.
+    /// An optional attribute got no answer at all. A device that refuses one does not cause a problem.
     Details,
-    /// The memory is too old to go by.
+    /// The remembered readings are too old to be relied on.
     Stale,
 }
 

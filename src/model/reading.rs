@@ -101,7 +101,8 @@ impl Counters {
         [self.narrow(counter), self.wide(counter)]
     }
 
-    /// The narrow copy. That of a traffic counter fills within a second, so a 64-bit one hides it.
+    /// The narrow copy. A narrow traffic counter saturates within a second, so it is `None` if there is a
+    /// 64-bit copy.
     pub fn narrow(&self, counter: Counter) -> Option<u64> {
         let hidden = self.has_wide.contains(counter) && counter.group() == Group::Traffic;
         (self.has_narrow.contains(counter) && !hidden).then(|| self.narrow.get(counter).into())
@@ -134,16 +135,17 @@ impl Counters {
         self.wide(counter) >= Some(if is_event { 1 << 63 } else { u64::MAX - u64::from(u32::MAX) })
     }
 
-    /// Whether some copy holds a count. Beside an impossible 64-bit value, a narrow one at its
-    /// maximum is only the same nonsense cut short.
+    /// Whether at least one copy holds a real count. If the 64-bit value is impossible, a narrow copy at its
+    /// maximum is only the same wrong value, limited to its field.
     pub fn is_believable(&self, counter: Counter) -> bool {
         let maximum = counter.spec().narrow.map(|field| field.maximum());
         !self.is_impossible(counter) || self.narrow(counter).is_some_and(|it| Some(it) != maximum)
     }
 
-    /// How many of the last `count` of `whole` are proven to be of the kind that `detail` counts,
-    /// if the detail has no baseline. All that came before may be of its kind. That is more than
-    /// the total of `whole` tells of, if that was cleared and its details were not.
+    /// How many of the last `count` events of `whole` are certain to have the cause that `detail` counts,
+    /// when `detail` has no baseline. Every earlier event might have had that cause, so their number is
+    /// subtracted: if `whole` is 100, `count` is 30 and `detail` is 90, the result is 20. If `whole` was
+    /// cleared and its details were not, the sum of the details gives the number of all events.
     pub fn proven_share(&self, whole: Counter, detail: Counter, count: u64) -> u64 {
         let siblings = CounterSet::DETAILS.filter(|it| it.parent() == Some(whole)).iter();
         let ever =
@@ -174,7 +176,8 @@ pub struct ReadTime {
 }
 
 impl ReadTime {
-    /// The time since `earlier`, which a step of the wall clock changes only between processes.
+    /// The time since `earlier`. Within one process the monotonic clock is used, so a step of the wall clock
+    /// affects only readings from different processes.
     pub fn since(self, earlier: Self) -> Duration {
         match self.monotonic.zip(earlier.monotonic) {
             Some((now, before)) => now.saturating_duration_since(before),

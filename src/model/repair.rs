@@ -37,11 +37,11 @@ pub struct Repair {
     /// The same for the other cable of a swap.
     pub with: Vec<PortId>,
     pub note: String,
-    /// Whether a serial number has shown it, so that nobody recorded it.
+    /// Whether ibsweep inferred the repair from a changed serial number, instead of an operator recording it.
     pub is_noticed: bool,
     /// Whether each of the two cables had a fault before it.
     pub had_faults: [bool; 2],
-    /// How fast their errors came.
+    /// The rate of errors on those cables before the repair.
     pub errors_per_hour: u64,
     /// The ports whose links it may have taken down, each with how many more link-downs it explains.
     pub link_downs_left: Vec<(PortId, u64)>,

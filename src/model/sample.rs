@@ -41,7 +41,8 @@ impl Measure {
     }
 }
 
-/// A memory holds weeks of these for every port, so each value takes two bytes.
+/// One day's values of a port. The memory holds weeks of these for every port, so each value takes only two
+/// bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sample {
     /// Days since 1970, in UTC.
@@ -52,7 +53,7 @@ pub struct Sample {
 
 impl Sample {
     const ABSENT: i16 = i16::MAX;
-    /// The level of a rate of 0, whose logarithm has no end.
+    /// The level of a rate of 0, whose logarithm is minus infinity.
     const ZERO: i16 = i16::MIN;
 
     pub fn day_of(time: Timestamp) -> i32 {

@@ -70,14 +70,15 @@ pub struct Scan {
     pub origins: Vec<ScanOrigin>,
     /// Active ports of the same host that lead to other subnets.
     pub unscanned: Vec<PortName>,
-    /// The optional counters that were asked for, so that a port without them does not offer them.
+    /// The optional counters that were asked for. If a port lacks one of these, its device does not offer it.
     pub asked_for: CounterSet,
-    /// Whether the physical layer was asked for, so that a node without it does not offer it.
+    /// Whether the physical layer was asked for. If so, a node that lacks it does not offer it.
     pub asked_for_phy: bool,
     /// Ascending by GUID, and no GUID twice. [`Scan::sort`] restores the order.
     pub nodes: Vec<Node>,
     pub problems: Vec<Problem>,
-    /// What the operator should know although nothing was missed, such as a silent subnet administrator.
+    /// Notices: what the operator should know although nothing was missed, such as a silent subnet
+    /// administrator.
     pub warnings: Vec<String>,
     /// Whether it comes from the built-in fabric.
     pub simulated: bool,
@@ -98,7 +99,7 @@ impl Scan {
         self.problems.sort();
     }
 
-    /// A copy of all that it says of itself.
+    /// A copy of the scan with everything but its nodes.
     pub fn without_nodes(&self) -> Self {
         Self {
             coverage: self.coverage.clone(),
@@ -131,7 +132,7 @@ impl Scan {
         self.nodes[index].port_mut(id.port)
     }
 
-    /// The port that has the address of this one. On a switch, every port has that of port 0.
+    /// The port that holds the LID and GUID for this one: the port itself or, on a switch, its first port.
     pub fn addressed(&self, id: PortId) -> Option<&Port> {
         let node = self.node(id.node)?;
         if node.is_switch() { node.ports.first() } else { node.port(id.port) }
@@ -180,8 +181,8 @@ impl Scan {
         links.filter(|&[near, far]| near <= far || self.peer_of(far) != Some(near))
     }
 
-    /// Whether a cable is in its scope, or would be if it were there. `node` knows the cable's nodes.
-    /// A file that holds only a part of a subnet covers the cables of the ports that it has.
+    /// Whether the cable with these `ends` is in scope, or would be if it were present. `node` looks up the
+    /// cable's nodes. A file that holds only a part of a subnet covers the cables of the ports that it has.
     pub fn covers<'a>(&self, ends: &[PortId], node: impl Fn(Guid) -> Option<&'a Node>) -> bool {
         let is_near = |&end: &PortId| {
             let far = |port| self.peer(port).is_some_and(|(_, far)| far.in_scope());
@@ -303,7 +304,7 @@ impl Scan {
         self.nodes.iter_mut().for_each(|node| node.rename(names));
     }
 
-    /// Adds a warning, unless it is there already.
+    /// Adds a notice, unless it is there already.
     pub fn warn(&mut self, warning: String) {
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
@@ -314,7 +315,8 @@ impl Scan {
         self.ports().any(|(_, port)| port.reading().is_some())
     }
 
-    /// Why the scan is too old to go by, if it is. One that is from the future is no better.
+    /// Why the scan is too old to be relied on, if it is. A scan that is dated as far in the future is
+    /// refused too.
     pub fn staleness(taken: Timestamp, max_age: Duration, now: Timestamp) -> Option<String> {
         let age = now.duration_since(taken);
         let (length, limit) = (span(age.unsigned_abs()), span(max_age));

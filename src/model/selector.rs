@@ -32,11 +32,11 @@ enum Meaning {
     Hosts(Arc<HostList>),
     /// As ibdiagnet names a node: its host or switch, and its device or chip.
     Part(Box<[String; 2]>),
-    /// A module's serial number, with the ports where a memory has it.
+    /// A module's serial number, with the ports at which the memory last saw that module.
     Serial(String, Arc<[PortId]>),
 }
 
-/// Something that every node which a selector matches has.
+/// A search key for finding the nodes that a selector may match. See [`Selector::keys`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Key {
     /// As a part of its name or its description.
@@ -152,12 +152,13 @@ impl Selector {
         matches!(self.other_meaning, Some(Meaning::Guid(_) | Meaning::Lid(_) | Meaning::Serial(..)))
     }
 
-    /// Whether a node that stayed undiscovered could match, although others do.
+    /// Whether it is a glob or a host list, so that it could also match a node that was not discovered.
     pub fn is_open_ended(&self) -> bool {
         self.text.contains(['*', '?']) || matches!(self.other_meaning, Some(Meaning::Hosts(_)))
     }
 
-    /// Lists of which each tells the nodes that it may match: such a node has a key of every list.
+    /// Search keys that rule out most nodes cheaply. A node can match only if it has at least one key from
+    /// each list.
     pub fn keys(&self) -> Vec<Vec<Key>> {
         let pattern = self.pattern.pattern();
         let text = |text: &str| Key::Text(text.to_owned());
@@ -272,7 +273,7 @@ impl Meaning {
         if let Some((owner, unit)) =
             node.split_once('/').filter(|_| managed_host_name(node).is_none())
         {
-            // A node that has no name goes by `S` and its system GUID, and `N` and its own.
+            // ibdiagnet calls a node without a name `S<system GUID>/N<node GUID>`.
             let guid = |text: &str, mark| {
                 Guid::parse(&format!("0x{}", text.strip_prefix(mark).filter(|it| it.len() >= 12)?))
             };

@@ -1,4 +1,4 @@
-//! Keeps text from the fabric and from files harmless, and words messages.
+//! Makes text from the fabric and from files safe to print, and has helpers for wording messages.
 
 use std::borrow::Cow;
 

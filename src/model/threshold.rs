@@ -23,9 +23,9 @@ pub enum Limited {
 /// The most that a counter may show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {
-    /// Of the last day's increases where there is a baseline, else of the total.
+    /// A limit on the increases of the last day if there is a baseline, and otherwise on the total.
     Count(u64),
-    /// Of the increase in a given time.
+    /// A limit on the increase in a given time.
     Rate {
         /// How many are allowed.
         count: u64,
@@ -37,7 +37,7 @@ pub enum Limit {
 impl Limit {
     /// Whether `value`, counted over `span`, is above the limit.
     ///
-    /// A total has no rate, so it is held against the rate's bare count.
+    /// A total has no time span, so it is compared with the rate's count alone: 10 an hour then allows 10.
     pub fn is_exceeded_by(self, value: u64, span: Option<Duration>) -> bool {
         match (self, span) {
             (Self::Rate { count, per }, Some(span)) => {
@@ -67,7 +67,8 @@ impl fmt::Display for Limit {
     }
 }
 
-/// Some links, or what is known of one. `None` is any, or not known.
+/// A class of links, or what is known of one link. In a class `None` matches any value, and for a link it
+/// means unknown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct LinkClass {
     /// True if both ends are switches.

@@ -2,7 +2,8 @@
 
 use super::Counter;
 
-/// Waiting and traffic, which follow each other in the table, are what a healthy port counts.
+/// The number of counters that rise on a healthy port: PortXmitWait and the traffic counters, which are
+/// adjacent in the table. The others are allocated only when one of them is not zero.
 const BUSY: usize = 10;
 
 #[derive(Clone, Debug, Default)]

@@ -1,4 +1,4 @@
-//! Puts together what the subnets gave, and accounts for every port that was not read.
+//! Merges the results of all subnets into one scan, and records a problem for every port that was not read.
 
 use rustc_hash::FxHashMap;
 
@@ -16,7 +16,8 @@ pub struct ScanBuilder {
 }
 
 impl ScanBuilder {
-    /// `is_distinct` says that this subnet is known to be none of the earlier ones.
+    /// Adds the result of one subnet. `is_distinct` says that it is known to differ from the subnets added so
+    /// far.
     pub fn add(&mut self, subnet: SubnetScan, is_distinct: bool) {
         let SubnetScan { scan: mut part, reads, halt, local_fault } = subnet;
         part.sort();
@@ -39,7 +40,7 @@ impl ScanBuilder {
             }
             _ => false,
         };
-        // A manager that the local port cannot reach has done nothing wrong.
+        // If the local port is at fault, the subnet manager's silence says nothing about the manager.
         if !is_local {
             self.scan.manager = self.scan.manager.max(part.manager);
             part.warnings.into_iter().for_each(|warning| self.scan.warn(warning));
@@ -52,14 +53,17 @@ impl ScanBuilder {
         }
     }
 
-    /// Gives the problems from `start` on that are of a kind that `follows` from `cause` its words.
-    /// Returns whether there were any.
+    /// Replaces the message of some problems with `cause`, so that the report names the root cause, such as a
+    /// failed local port, instead of each timeout. It applies to the problems from index `start` on whose
+    /// kind `follows` accepts. Returns whether there were any.
     fn blame(&mut self, start: usize, cause: &str, follows: impl Fn(ProblemKind) -> bool) -> bool {
         let problems = self.scan.problems[start..].iter_mut().filter(|it| follows(it.kind));
         problems.map(|problem| cause.clone_into(&mut problem.message)).count() > 0
     }
 
-    /// An adapter can have a port on each of two subnets. No port can be on both.
+    /// Adds the nodes of a further subnet. An adapter can have a port on each of two subnets, so a node may
+    /// be known already. No port can be on both, so a port that two distinct subnets have is a duplicate
+    /// GUID.
     fn merge(&mut self, nodes: Vec<Node>, is_distinct: bool) {
         let mut new_nodes = Vec::new();
         for mut node in nodes {
@@ -86,7 +90,7 @@ impl ScanBuilder {
         self.scan.problems.push(Problem::of_scan(kind, message));
     }
 
-    /// Leaves no port in scope that is neither read nor named in a problem.
+    /// Completes the scan, so that every port in scope either has been read or is named in a problem.
     pub fn finish(mut self) -> Scan {
         let (kind, message) = match self.halt.take() {
             Some(halt) => {
@@ -113,8 +117,9 @@ impl ScanBuilder {
         self.scan
     }
 
-    /// A port whose PortInfo was lost has no LID that the scan knows of. That follows from the
-    /// loss, and is no second problem.
+    /// A port whose PortInfo could not be read has no known LID, so its counters cannot be read either. This
+    /// drops that second problem. On the other ports of a switch, it gives it the message of port 0's
+    /// problem.
     fn explain_unknown_lids(&mut self) {
         let problems = std::mem::take(&mut self.scan.problems);
         let place = |it: &Problem| Some(PortId { node: it.node?, port: it.port? });

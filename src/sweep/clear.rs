@@ -21,7 +21,8 @@ use crate::state::Baseline;
 use crate::wire::{CounterAttribute, FecLayout, Query, parse_counters};
 
 const MOST_ROUNDS: u8 = 4;
-/// Busy costs no time, and a round has up to five Sets for it to hit.
+/// How many rounds a port gets when its Sets are answered with Busy. The limit is high because a Busy reply
+/// costs no timeout, and any of a round's up to five Sets can get one.
 const MOST_ROUNDS_WHILE_BUSY: u8 = 48;
 
 /// Which counters to clear.
@@ -63,8 +64,8 @@ impl Clearing {
     }
 }
 
-/// Is told what a port has counted since the scan, before that is cleared. If it fails, the port is
-/// left as it is.
+/// A callback that receives the errors which a port has counted since the scan, just before they are cleared.
+/// If it fails, the port is not cleared.
 pub type ReportLate<'a> = &'a (dyn Fn(PortId, &[(Counter, u64)]) -> io::Result<()> + Sync);
 
 /// What came of clearing one port.
@@ -81,13 +82,14 @@ pub struct PortClear<'a> {
     id: PortId,
     reported: &'a Arc<Reading>,
     report_late: ReportLate<'a>,
-    /// Only counters that were in the report.
+    /// The counters to clear. A counter that was not in the report is never cleared.
     counters: CounterSet,
-    /// The request that is due: the reads of all attributes in order, then their Sets.
+    /// The next request, as an attribute and whether it is a Set. All attributes are read first, and then
+    /// cleared.
     step: Option<(CounterAttribute, bool)>,
     rounds: u8,
     busy_rounds: u8,
-    /// The reading of the round before, and the one in the making.
+    /// The reading of the previous round, and the one that this round is collecting.
     earlier: Option<Arc<Reading>>,
     fresh: Option<Box<Reading>>,
     /// Whether a Set has been carried out, or may have been.
@@ -163,7 +165,7 @@ impl<'a> PortClear<'a> {
         }
     }
 
-    /// Returns whether the port may start over after this failure of a Set.
+    /// Counts one more round after this failure of a Set, and returns whether the port may still start over.
     fn take_round(&mut self, failure: &Failure) -> bool {
         let (rounds, most) = match failure {
             Failure::Busy => (&mut self.busy_rounds, MOST_ROUNDS_WHILE_BUSY),
@@ -173,7 +175,8 @@ impl<'a> PortClear<'a> {
         *rounds <= most
     }
 
-    /// Has a further round count these from zero, even if they have passed their old values by then.
+    /// Notes that a Set may have cleared this attribute, by zeroing its counters in the earlier reading. A
+    /// further round then counts them from zero, even if they have passed their old values by then.
     fn note_set(&mut self, attribute: CounterAttribute) {
         self.is_touched = true;
         let selected = self.selected(attribute);

@@ -13,13 +13,13 @@ use crate::model::{Guid, PortId, ReadTime, Scan};
 use crate::transport::Address;
 use crate::wire::{Query, Route, SmpAttribute};
 
-/// The way from one local port to every node of its subnet.
+/// The directed routes from one local port to every node of its subnet.
 pub struct Directed<'a> {
     pub scan: &'a Scan,
     pub driver: &'a mut Driver,
     keys: &'a PortKeys,
     local: PortId,
-    /// To the switches, and to the local node.
+    /// The routes to the switches and to the local node.
     routes: FxHashMap<Guid, Route>,
 }
 
@@ -46,7 +46,8 @@ impl<'a> Directed<'a> {
         Self { scan, driver, keys, local, routes }
     }
 
-    /// An adapter is reached through the very port that is asked about.
+    /// The route to a port. An adapter does not forward packets, so its route ends at the port that is asked
+    /// about.
     fn route(&self, id: PortId) -> Option<Route> {
         if self.scan.node(id.node)?.is_switch() || id == self.local {
             return self.routes.get(&id.node).copied();
@@ -60,7 +61,7 @@ impl<'a> Directed<'a> {
         self.route(id).is_some()
     }
 
-    /// Puts each question to its port, side by side, and hands `take` its place and its answer.
+    /// Sends all the `questions` concurrently, and calls `take` with the index and the answer of each.
     pub fn ask(
         &mut self,
         questions: &[(PortId, SmpAttribute)],
@@ -97,7 +98,7 @@ impl<'a> Directed<'a> {
         Ok(answers)
     }
 
-    /// Gives the subnet manager time to finish what it may be in the middle of.
+    /// Waits one second, so that the subnet manager can finish a handover or a rerouting that is under way.
     pub fn let_manager_finish(&mut self) -> Result<(), Halt> {
         let end = self.driver.transport.now().checked_add(std::time::Duration::from_secs(1));
         self.driver.wait_until(end)

@@ -10,10 +10,10 @@ use crate::model::ReadTime;
 use crate::transport::{Address, Received, Transport};
 use crate::wire::{MKey, Query, Reply, Status};
 
-/// How often the stop flag is looked at, at least, and progress is told, at most.
+/// The stop flag is checked at least this often, and progress is reported at most this often.
 const HEARTBEAT: Duration = Duration::from_millis(50);
 
-/// Replies that are taken in before more is sent. Requests that leave together cost fewer wake-ups.
+/// The most replies that are handled before more requests are sent. Sending in batches costs fewer wake-ups.
 const REPLIES_AT_ONCE: usize = 64;
 
 /// How a request ended.
@@ -42,7 +42,7 @@ pub enum Halt {
     Port(String),
 }
 
-/// Work that is done by requests. It is over when it has none in the engine and adds none.
+/// Work that consists of requests. It is over when the engine has none of its requests and `feed` adds none.
 pub trait Job {
     type Tag;
 
@@ -94,7 +94,8 @@ impl Driver {
         self.engine_state = engine.state();
         job.tell_progress();
         result.map_err(|halt| match halt {
-            // The machine knows more than an error number can say.
+            // The port's present state, such as "down" or "gone", explains a failure better than the errno
+            // does.
             Halt::Port(cause) => {
                 Halt::Port(self.transport.endpoint().err().map_or(cause, |it| it.line()))
             }
@@ -109,7 +110,7 @@ impl Driver {
         address: Address,
         m_key: Option<MKey>,
     ) -> Result<Answer, Halt> {
-        // Early copies would hold up a slow node's next answers.
+        // Use the patient try only: quick retries would queue up at a slow node and delay its next replies.
         let request = Request {
             query,
             address,
@@ -178,7 +179,7 @@ impl Driver {
         }
     }
 
-    /// Copies the message, since it borrows the transport, whose clock is wanted next.
+    /// Receives a message into `copy`. The original borrows the transport, whose clock the caller needs next.
     fn receive<'a>(
         &mut self,
         wait: Duration,

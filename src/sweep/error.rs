@@ -1,4 +1,5 @@
-//! Why there is no scan at all. Anything less is a [`Problem`](crate::model::Problem) in the scan.
+//! The errors that prevent a scan altogether. Any lesser failure is a [`Problem`](crate::model::Problem) in
+//! the scan.
 
 use crate::model::PortNumber;
 use crate::transport::PortError;

@@ -1,4 +1,5 @@
-//! What a sweep may take from an earlier scan, and what the counters then put in doubt.
+//! Hints: what a sweep may reuse from an earlier scan, and which links it must probe again because their
+//! counters suggest a change.
 
 use std::sync::LazyLock;
 
@@ -13,7 +14,7 @@ use crate::model::{CounterSet, Node, Port, PortId, ProblemKind, Read, Reading, S
 
 static NO_SCAN: LazyLock<Scan> = LazyLock::new(Scan::default);
 
-/// The ports whose PortInfo a sweep asks for, beside those in doubt.
+/// The ports whose PortInfo a sweep reads, in addition to those that it must probe.
 pub enum Asks {
     All,
     Only(FxHashSet<PortId>),
@@ -22,9 +23,11 @@ pub enum Asks {
 pub struct Hints<'a> {
     pub scan: &'a Scan,
     asks: Asks,
-    /// Ports whose far end is probed, whatever they say of their link.
+    /// Ports whose far end is probed even if their PortInfo is unchanged.
     to_probe: FxHashSet<PortId>,
-    /// If `scan` was read a moment ago, so that its results stand, the ports that restarted before that.
+    /// `Some` on the second pass of a sweep, when `scan` is the first pass and its readings can be reused. It
+    /// then holds the ports whose traffic counters had decreased by the first pass: their device has probably
+    /// restarted, so they are read again.
     restarted: Option<FxHashSet<PortId>>,
 }
 
@@ -34,7 +37,8 @@ impl<'a> Hints<'a> {
     }
 
     pub fn of(scan: &'a Scan, asks: Asks) -> Self {
-        // A host names its adapters some time after their links have come up.
+        // A host sets its adapters' descriptions some time after their links come up, so adapters that have
+        // only a factory name or a kept name are probed again.
         let is_unnamed = |node: &&Node| node.is_unnamed_adapter() || node.kept_name.is_some();
         let unnamed = scan.nodes.iter().filter(|_| matches!(asks, Asks::All)).filter(is_unnamed);
         let to_probe =
@@ -42,8 +46,8 @@ impl<'a> Hints<'a> {
         Self { scan, asks, to_probe, restarted: None }
     }
 
-    /// For going over `now` again, which was made from these hints, to probe the links that its
-    /// counters do not prove. `None` if there is no need.
+    /// Returns the hints for a second pass over `now`, the scan that was made from these hints. That pass
+    /// probes the links whose counters do not prove that they stayed up. `None` if no second pass is needed.
     pub fn after<'b>(&self, now: &'b Scan) -> Option<Hints<'b>> {
         let has_asked = !matches!(&self.asks, Asks::Only(ports) if ports.is_empty());
         let misaddressed = [self.scan, now].map(|scan| {
@@ -57,7 +61,8 @@ impl<'a> Hints<'a> {
         for (node, port) in now.all_ports().filter(|(_, port)| port.is_judged()) {
             let id = node.port_id(port);
             let Some(before) = self.port(id) else { continue };
-            // It has just been probed or found down. Unless it was asked too, its rate is the old one.
+            // A port with another peer has just been probed or found down, so it needs no second pass. But if
+            // its PortInfo was not read, its rate is still that of the old link.
             let has_moved = before.peer != port.peer;
             if has_moved && self.asks(id) {
                 continue;
@@ -78,7 +83,8 @@ impl<'a> Hints<'a> {
                 restarted.insert(id);
             }
         }
-        // Without PortInfo, a cable that has left one port could not be found in another.
+        // If the first pass read no PortInfo, the second reads it on every port. Otherwise a cable that was
+        // moved could not be found in its new port.
         let (is_due, asks) = match has_asked {
             true => (!to_probe.is_empty(), Asks::Only(FxHashSet::default())),
             false => (has_news, Asks::All),
@@ -102,8 +108,8 @@ impl<'a> Hints<'a> {
         node.is_switch() && node.ports.iter().any(|port| self.asks(node.port_id(port)))
     }
 
-    /// The agents of a node, for those of the `wanted` ports that are still to be read. An earlier
-    /// reading spares the questions for an agent's capabilities and a port's tick.
+    /// The agents of a node, for those of the `wanted` ports that are still to be read. An earlier reading
+    /// saves the requests for the agent's ClassPortInfo and the port's PortSamplesControl.
     pub fn agents(
         &self,
         (key, node): (NodeKey, &Node),
@@ -127,7 +133,7 @@ impl<'a> Hints<'a> {
         Agent::all_of(key, node, earlier, job)
     }
 
-    /// Gives the ports that were not read again their results, and their problems.
+    /// On a second pass, copies the first pass's readings and problems to the ports that were not read again.
     pub fn add_results(&self, scan: &mut Scan) {
         if self.restarted.is_none() {
             return;
@@ -147,7 +153,7 @@ impl<'a> Hints<'a> {
         self.scan.warnings.iter().for_each(|warning| scan.warn(warning.clone()));
     }
 
-    /// What was read of a port a moment ago, if that still stands.
+    /// The first pass's result for a port, if the port has neither changed nor restarted.
     fn result(&self, id: PortId, now: &Port) -> Option<&'a Read> {
         let is_restarted = self.restarted.as_ref()?.contains(&id);
         let before = self
@@ -178,7 +184,8 @@ fn has_fallen(counters: CounterSet, old: &Reading, new: &Reading) -> bool {
     counters.iter().flat_map(copies).any(|(old, new)| new.is_some() && new < old)
 }
 
-/// Whether one more link-down would show. Some devices count only in the narrow copy.
+/// Whether LinkDownedCounter would show one more link-down, which it cannot if it is absent or saturated.
+/// Some devices count only in the narrow copy.
 fn counts_falls(reading: &Reading) -> bool {
     reading.counters.get(LinkDowned).is_some() && !reading.counters.is_saturated(LinkDowned)
 }

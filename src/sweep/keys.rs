@@ -1,15 +1,16 @@
-//! The keys of each port, on a subnet whose ports do not share one.
+//! The management keys of each port, for a subnet whose ports do not all have the same key.
 
 use rustc_hash::FxHashMap;
 
 use crate::model::{Guid, PortNumber};
 use crate::wire::{MKey, Route};
 
-/// What the subnet manager has noted. Ports go by their port GUID, which all of a switch's share.
+/// The keys that the subnet manager has recorded, by port GUID. All ports of a switch share one port GUID.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PortKeys {
     pub keys: FxHashMap<Guid, MKey>,
-    /// The port at the far end of each cable, whose key is needed before it says who it is.
+    /// The port at the far end of each cable. A protected port ignores requests without its key, so ibsweep
+    /// must know in advance which port is at the far end.
     pub neighbours: FxHashMap<(Guid, PortNumber), Guid>,
     /// The VS_Keys, which vendor requests need.
     pub vendor_keys: FxHashMap<Guid, MKey>,
@@ -20,7 +21,8 @@ impl PortKeys {
         self.keys.get(&port).copied()
     }
 
-    /// NVIDIA does not say whether its file goes by port or by node, so both are tried.
+    /// The VS_Key of a port. NVIDIA does not document whether its key file lists port GUIDs or node GUIDs, so
+    /// both are tried.
     pub fn vendor_key(&self, port: Guid, node: Guid) -> Option<MKey> {
         self.vendor_keys.get(&port).or(self.vendor_keys.get(&node)).copied()
     }

@@ -7,7 +7,8 @@ use super::driver::Halt;
 use crate::model::{Lid, ManagerState, PortId, SubnetManager};
 use crate::wire::{PortInfo, SmInfo, SmpAttribute};
 
-/// `known` are those of the last scan, and `followed` is the LID that the local port takes for the master's.
+/// Reads SMInfo from every subnet manager of a subnet. `known` are the managers of the last scan, and
+/// `followed` is the local port's MasterSMLID.
 pub fn read(
     directed: &mut Directed,
     subnet: u8,
@@ -15,7 +16,8 @@ pub fn read(
 ) -> Result<Vec<SubnetManager>, Halt> {
     let scan = directed.scan;
     let ports = || scan.addressed_ports().filter(|(_, port)| port.subnet == subnet);
-    // A repeated scan asks no adapter for its PortInfo. A new master still shows, since ports follow it.
+    // A repeated scan reads no PortInfo from adapters, and so does not see their IsSM bit. A new master is
+    // still found, because other ports name it in MasterSMLID.
     let followed =
         BTreeSet::from_iter(ports().map(|(_, port)| port.settings.sm_lid).chain([followed]));
     let candidates = ports().filter(|&(id, port)| match port.settings.is_manager {
@@ -41,7 +43,8 @@ fn ask(directed: &mut Directed, ports: &[PortId]) -> Result<Vec<SubnetManager>, 
         (directed.scan, Vec::from_iter(ports.iter().map(|&id| (id, SmpAttribute::SmInfo))));
     let answers =
         Vec::from_iter(ports.iter().copied().zip(directed.answers(&questions, SmInfo::parse)?));
-    // A manager that has stopped is as silent as one that hangs, but its port no longer advertises it.
+    // Neither a stopped manager nor a hung one answers SMInfo. PortInfo tells them apart: the port of a
+    // stopped manager no longer has the IsSM bit.
     let silent = answers.iter().filter(|(_, answer)| answer.is_err());
     let silent = Vec::from_iter(silent.map(|&(id, _)| (id, SmpAttribute::PortInfo(id.port))));
     let mut infos = directed.answers(&silent, PortInfo::parse)?.into_iter();

@@ -49,7 +49,7 @@ use origin::{LocateError, Origin};
 use physical::PhysicalScan;
 use subnet::Subnet;
 
-/// In a pause of this length the local ports are closed, so that their drivers can be restarted.
+/// During a pause at least this long, the local ports are closed, so that their drivers can be restarted.
 const SHORTEST_CLOSED_PAUSE: Duration = Duration::from_millis(500);
 
 /// How far a scan has come. The totals grow while nodes are being discovered.
@@ -67,7 +67,8 @@ pub struct Progress {
 /// Scans from one or more local ports, as often as it is asked to.
 pub struct Sweeper {
     subnets: Vec<Subnet>,
-    /// What to read may be changed between scans. Timeouts, windows and keys stay as they were given.
+    /// The choice of what to read may be changed between scans. Changes to timeouts, windows and keys are
+    /// ignored.
     pub options: Options,
     on_progress: Box<dyn Fn(Progress) + Send + Sync>,
     /// The physical layer as it was last read, and when.
@@ -99,7 +100,7 @@ impl Sweeper {
         self.on_progress = Box::new(report);
     }
 
-    /// Finds the nodes and links of every subnet in this way, and reads the ports in scope.
+    /// Finds the nodes and links of every subnet as `topology` says, and reads the ports in scope.
     pub fn scan_on(&mut self, topology: Topology) -> Result<Scan, Error> {
         let started = self.now()?;
         let mut located = ScanBuilder::default();
@@ -109,7 +110,7 @@ impl Sweeper {
         let mut builder = self.find_and_read(topology, &located, routed)?;
         self.add_managers(&mut builder, topology);
         if survey::have_managers_changed(&builder, topology) {
-            // Only a discovery shows which ports run a manager now, and whom each port follows.
+            // Only a full discovery shows which ports run a manager, and which master each port names.
             builder = self.find_and_read(Topology::Discover, &located, routed)?;
             self.add_managers(&mut builder, Topology::Discover);
         }
@@ -122,7 +123,7 @@ impl Sweeper {
         self.finish(builder, started)
     }
 
-    /// The time on the subnets' own clock, which only in a simulated one is not this host's.
+    /// The time on the transports' clock. It differs from this host's time only on a simulated subnet.
     pub fn time(&self) -> Result<Timestamp, Error> {
         Ok(self.now()?.1)
     }
@@ -135,7 +136,7 @@ impl Sweeper {
             self.subnets.iter_mut().for_each(|subnet| subnet.driver.transport.close());
         }
         self.subnets.iter_mut().zip(ends).all(|(subnet, end)| {
-            // A port that has failed is for the next scan to report.
+            // A failure of the local port does not end the run here. The next scan reports it.
             matches!(subnet.driver.wait_until(end), Ok(()) | Err(Halt::Port(_)))
         })
     }
@@ -190,7 +191,8 @@ impl Sweeper {
         if self.subnets.len() == 1 {
             return;
         }
-        // The planes of an adapter have one manager, and yet share no switch.
+        // A subnet is identified by its manager's GUID. The planes of a multi-plane adapter have the same
+        // manager but share no switch, so the plane number is part of the identity.
         let identities = self.each(|Subnet { origin, driver, .. }, _, _| {
             let Origin { endpoint, .. } = origin.as_ref()?;
             let plane = endpoint.is_plane.then_some(endpoint.name.number);
@@ -229,7 +231,8 @@ impl Sweeper {
         self.options.scope.apply_with(&mut builder.scan, routed, builder.halt.is_some())
     }
 
-    /// The planes of an adapter are one node, so the subnets take turns.
+    /// Adds the physical layer to the scan. The subnets are read one after the other, because the planes of
+    /// an adapter are one node, which should get one request at a time.
     fn add_physical(&mut self, builder: &mut ScanBuilder, known: &Scan, now: Instant) {
         let is_recent = |(time, _): &(Instant, _)| now - *time < self.options.phy_period;
         let (time, found) = self.physical.take().filter(is_recent).unwrap_or_else(|| {
@@ -269,7 +272,8 @@ impl Sweeper {
         Ok(scan)
     }
 
-    /// Notes where the scan was made from, and which of the machine's ports it did not come across.
+    /// Records the local ports that the scan was made from, and this host's other active ports that it did
+    /// not find, which must be on other subnets.
     fn add_origins(&self, scan: &mut Scan) {
         let origins = self.subnets.iter().filter_map(|subnet| subnet.origin.as_ref());
         scan.origins = origins.clone().map(Origin::record).collect();

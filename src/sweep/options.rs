@@ -17,20 +17,21 @@ pub(super) const DEFAULT_SMP_WINDOW: usize = 8;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Details {
     Never,
-    /// Where they tell one cause of discards or relay errors from another.
+    /// Only on ports where they decide between the possible causes of discards or relay errors.
     #[default]
     WhenDeciding,
-    /// On every port that has the errors which they break down. They are then cleared with those.
+    /// On every port that has the errors which they break down. They are then cleared together with those
+    /// errors.
     WithErrors,
 }
 
 /// How to scan.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// A silent node is given up after three times this.
+    /// The timeout of a request. A node that does not answer is given up after three times this.
     pub timeout: Duration,
     pub smp_window: usize,
-    /// The M_Key in it is for the ports that `port_keys` has none for.
+    /// The keys for the whole subnet. Its M_Key is used for the ports that have no entry in `port_keys`.
     pub keys: Keys,
     pub port_keys: Arc<PortKeys>,
     /// Uses service level 0 without asking the subnet administrator.
@@ -45,8 +46,8 @@ pub struct Options {
     pub managers: bool,
     /// Reads every forwarding table, and checks the routes.
     pub routes: bool,
-    /// A scan that comes sooner than this after the physical layer was read repeats those values.
-    /// The forwarding tables are read no more often either.
+    /// How often the physical layer and the forwarding tables are read, at most. A scan that comes sooner
+    /// repeats the last values of the physical layer.
     pub phy_period: Duration,
     /// The counters that have a limit. The optional ones among them are read on every port.
     pub limited: CounterSet,
@@ -54,9 +55,10 @@ pub struct Options {
     pub ticks: bool,
     pub scope: Scope,
     pub names: HashMap<Guid, String>,
-    /// The names that adapters keep against their descriptions, by which the scope finds them.
+    /// The remembered names of adapters whose descriptions have changed. The scope matches them by these
+    /// names.
     pub kept_names: HashMap<Guid, String>,
-    /// Counted from [`Sweeper::new`](super::Sweeper::new).
+    /// The time limit for all work, counted from [`Sweeper::new`](super::Sweeper::new).
     pub deadline: Option<Duration>,
 }
 

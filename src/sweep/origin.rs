@@ -28,7 +28,7 @@ impl From<PortError> for LocateError {
     }
 }
 
-/// What the machine says of the local port, and what the port says of itself.
+/// The local port, as the kernel describes it and as its own NodeInfo and PortInfo do.
 #[derive(Clone, Debug)]
 pub struct Origin {
     pub endpoint: Endpoint,
@@ -86,12 +86,13 @@ impl Origin {
         Request { query, address, node, retry, key: m_key, tag }
     }
 
-    /// Whether the link has fallen since the port was located, even if it is coming back.
+    /// Whether the local link has gone down since the port was located, even if it is coming back up.
     pub fn has_fallen(&self, now: &PortInfo) -> bool {
         self.node.kind != NodeKind::Switch && now.state < self.port.state
     }
 
-    /// The GUID of the subnet manager's port, which tells subnets apart. Their prefixes are often alike.
+    /// The GUID of the subnet manager's port, which identifies the subnet. The subnet prefix cannot do that,
+    /// since many subnets have the same one.
     pub fn manager_guid(&self, driver: &mut Driver) -> Option<Guid> {
         let query = Query::LidRouted(SmpAttribute::NodeInfo);
         let answer = driver.ask(query, Address::subnet_agent(self.manager()?), None).ok()?;
@@ -115,14 +116,15 @@ impl Origin {
         Ok(node.map_err(|cause| LocateError::Failed(Error::DeadRoute(route, cause)))?.guid)
     }
 
-    /// The state of a switch's port 0 need not mean anything.
+    /// Whether the port can send by LID. On a switch a LID is enough, since port 0 need not report a valid
+    /// state.
     fn is_active(&self) -> bool {
         let is_switch = self.node.kind == NodeKind::Switch;
         self.port.lid.is_unicast() && (is_switch || self.port.state == PortState::Active)
     }
 }
 
-/// The node at the end of a route, or why it does not say.
+/// Reads NodeInfo at the end of a route. The inner error says why there was no usable answer.
 fn node_at(
     driver: &mut Driver,
     route: Route,

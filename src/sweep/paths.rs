@@ -1,7 +1,8 @@
-//! The service level for each LID, from the subnet administrator, and whether that is alive.
+//! Asks the subnet administrator (SA) for the service level to each LID, and checks that the SA is alive.
 //!
-//! Every sweep asks it for ClassPortInfo, which costs it nothing. The path table costs it much, and
-//! a live manager may drop the query on purpose, so that is asked for once and then left alone.
+//! Every sweep asks the SA for ClassPortInfo, which is cheap for it. The table of path records is expensive,
+//! and a live SA may drop the query on purpose, so the table is fetched once and reused until the next
+//! discovery.
 
 use std::time::{Duration, Instant};
 
@@ -17,11 +18,12 @@ use crate::model::{Lid, Manager};
 use crate::transport::Address;
 use crate::wire::{Query, Status, path_service_levels};
 
-/// The wait for the table, in timeouts.
+/// How long to wait for the path table, as a multiple of the timeout.
 const TABLE_TIMEOUTS: u32 = 20;
 /// Linux sends a lost segment of a table again only after 2 s, however short the timeout is.
 const SHORTEST_TABLE_WAIT: Duration = Duration::from_secs(5);
-/// How long a manager that gave no table is left alone. The time doubles from the first to the second.
+/// How long to wait before asking again for a table that the SA did not give. The wait starts at the first
+/// value and doubles up to the second.
 const RESTS: [Duration; 2] = [Duration::from_mins(5), Duration::from_hours(1)];
 
 /// The questions for the subnet administrator, in the order in which they are asked.
@@ -34,14 +36,14 @@ enum Step {
 /// What is known of one subnet's paths. It is kept from sweep to sweep.
 #[derive(Default)]
 pub struct Paths {
-    /// Leaves out the usual level, 0.
+    /// The service level for each LID, except for the LIDs that have the usual level 0.
     levels: FxHashMap<Lid, u8>,
     pub manager: Manager,
     pub warning: Option<String>,
     has_table: bool,
-    /// Until when the table is not asked for, and how long that rest is.
+    /// After a failed query for the table: when it may be sent again, and the length of that wait.
     rest: Option<(Instant, Duration)>,
-    /// The question that is due or out. `None` once there are no more.
+    /// The request that is due or outstanding. `None` once there are no more.
     step: Option<Step>,
     is_asked: bool,
     wants_table: bool,
@@ -64,8 +66,8 @@ impl Paths {
         }
     }
 
-    /// Whether a question is due or out, and so takes a place at the manager's node.
-    /// Counters wait meanwhile, since new service levels may be on their way.
+    /// Whether a request to the SA is due or outstanding, and so counts against the limit of the manager's
+    /// node. Counter reads wait meanwhile, since the reply may change their service levels.
     pub fn is_asking(&self) -> bool {
         self.step.is_some()
     }
@@ -82,7 +84,8 @@ impl Paths {
             Query::PathTable { prefix: origin.port.gid_prefix, port: origin.node.port_guid };
         let (query, retry) = match (step, self.manager) {
             (Step::ClassPortInfo, _) => (Query::SaClassPortInfo, RetryPolicy::Patient),
-            // It is most likely dead, and the scan should not wait long for it.
+            // The SA did not answer ClassPortInfo, so it is probably dead, and the scan should not wait long
+            // for it.
             (Step::Table, Manager::Missing) => (table, RetryPolicy::Wait(options.timeout)),
             (Step::Table, _) => (table, RetryPolicy::Wait(table_wait(options))),
         };
@@ -96,12 +99,12 @@ impl Paths {
         if self.step.take() == Some(Step::Table) {
             return self.take_table(response, is_silent, options, now);
         }
-        // Where no manager runs, the kernel of its host refuses the request in its place.
+        // If no manager runs at that LID, the kernel of that host answers the request with "unsupported".
         let is_silent =
             is_silent || matches!(response, Ok(reply) if reply.status == Status::UNSUPPORTED);
         debug!(is_silent, "asked the subnet administrator for a sign of life");
         if is_silent || self.manager == Manager::Missing {
-            // A manager that has stopped or come back may answer otherwise than before.
+            // The manager has stopped or come back, so the path table may have changed.
             self.manager = if is_silent { Manager::Missing } else { Manager::Answers };
             (self.rest, self.wants_table) = (None, true);
         }

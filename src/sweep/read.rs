@@ -16,9 +16,10 @@ use crate::wire::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Step {
     Counters(CounterAttribute),
-    /// The same attribute once more, since errors may have arrived between the two copies' reads.
+    /// The same attribute once more. The narrow and the 64-bit copy are read at different times, so they may
+    /// disagree only because errors arrived in between.
     Again(CounterAttribute),
-    /// PortInfo, whose masks say whether the next step can be asked.
+    /// PortInfo, whose capability masks say whether the device has PortInfoExtended.
     PortMasks,
     /// PortInfoExtended, which says which layout the FEC counters have.
     FecMode,
@@ -63,7 +64,7 @@ pub struct PortRead {
     fec: Option<FecLayout>,
     wants_tick: bool,
     tick: Option<u8>,
-    /// Into [`STEPS`].
+    /// The index of the current step in [`STEPS`].
     step: u8,
     reading: Option<Box<Reading>>,
     problem: Option<Box<(ProblemKind, String)>>,
@@ -158,7 +159,8 @@ impl PortRead {
             Step::Counters(attribute) => {
                 let (layout, counters) = (self.fec.unwrap_or_default(), &mut reading.counters);
                 parse_counters(attribute, self.number, capabilities, layout, data, counters)?;
-                // Rates come from the 64-bit copies, so theirs is the time that counts.
+                // Rates are computed from the 64-bit copies, which are read after the narrow ones, so their
+                // time is kept.
                 if !attribute.is_optional() {
                     reading.at = time;
                 }
@@ -198,7 +200,8 @@ impl PortRead {
             }
             Step::Counters(CounterAttribute::Extended) => {
                 let message = format!("PortCountersExtended: {cause}");
-                // A refusal would hide the narrow counters for good.
+                // A device that refuses PortCountersExtended will do so on every scan. Failing the port would
+                // then hide its narrow counters for ever, so they are kept.
                 return match was_refused {
                     true => self.add_problem(ProblemKind::ExtendedCounters, &message),
                     false => self.fail(ProblemKind::ExtendedCounters, &message),
@@ -268,7 +271,7 @@ impl PortJob for PortRead {
         self.problem = Some(Box::new((kind, message.to_owned())));
     }
 
-    /// The kinds are in the order of their weight, and the weightiest is kept.
+    /// A port keeps only its most serious problem. [`ProblemKind`] is ordered with the most serious first.
     fn add_problem(&mut self, kind: ProblemKind, message: &str) {
         if self.problem.as_ref().is_none_or(|problem| kind < problem.0) {
             self.problem = Some(Box::new((kind, message.to_owned())));

@@ -33,8 +33,8 @@ impl From<agents::AgentTag> for Tag {
     }
 }
 
-/// When a request fails, the local port is asked whether it is still up. If it has fallen, every
-/// other node would seem dead too.
+/// When a request fails, the local port is asked whether it is still up. If its link has gone down, every
+/// other node would wrongly seem dead.
 #[derive(Default)]
 pub struct LocalCheck {
     node: Option<NodeKey>,

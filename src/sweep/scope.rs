@@ -13,18 +13,20 @@ use crate::model::{
 };
 use crate::wire::Route;
 
-/// The targets add up, and `kinds` then narrows them. With nothing set, every port is in scope.
+/// The ports to scan: those that any of the targets picks, on nodes of the given `kinds`. With nothing set,
+/// every port is in scope.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scope {
     pub kinds: Vec<NodeKind>,
-    /// The node that has this port. It goes before `route`, as in `ibqueryerrors`.
+    /// The node that has this port. It takes precedence over `route`, as in `ibqueryerrors`.
     pub port_guid: Option<Guid>,
     /// The node at the end of this route.
     pub route: Option<Route>,
     pub only: Vec<Selector>,
     /// These hosts' cables, and the switch links on the shortest paths between them.
     pub hosts: Vec<Selector>,
-    /// Whether a name that matches nothing is left to the caller, who may know what became of it.
+    /// Whether a name that matches nothing is recorded instead of being an error. The caller may remember a
+    /// node of that name that has since disappeared.
     pub may_lack_names: bool,
     /// Whether the far ends of the cables of a node in `only` are read and judged too.
     pub far_ends: bool,
@@ -33,7 +35,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// Narrows a scan to this scope.
+    /// Restricts a scan to this scope.
     pub fn apply(&self, scan: &mut Scan) -> Result<(), Error> {
         match self.route_to_follow() {
             Some(_) => Err(Error::RouteWithoutFabric),
@@ -41,8 +43,9 @@ impl Scope {
         }
     }
 
-    /// Adds to the scope of `scan` the paths between its hosts that `known` has. A path is lost with
-    /// a host or a link at its end, and what is open on it must not be lost too.
+    /// Adds to the scope of `scan` the paths that ran between its hosts in the `known` topology. When a host
+    /// or its link is down, this scan has no path to it, but the open findings on that path must stay in
+    /// scope.
     pub fn add_known_paths(&self, scan: &mut Scan, known: impl FnOnce() -> Scan) {
         let Coverage::Selected(selection) = &mut scan.coverage else { return };
         if !self.hosts.is_empty() {
@@ -62,7 +65,8 @@ impl Scope {
         self.has_targets() || !self.kinds.is_empty()
     }
 
-    /// Whether it is whole cables of nodes that are named one by one, which an earlier scan can find.
+    /// Whether the scope is only the cables, with both their ends, of nodes that are named without a glob or
+    /// a host list. An earlier scan is enough to find such cables.
     pub fn names_cables(&self) -> bool {
         let others = Self { only: Vec::new(), ..self.clone() };
         self.far_ends && !others.is_narrowed() && !self.only.iter().any(Selector::is_open_ended)
@@ -81,7 +85,8 @@ impl Scope {
         !self.only.is_empty() || !self.hosts.is_empty()
     }
 
-    /// Whether a node can be read before discovery is over, and an unknown target has been ruled out.
+    /// Whether a node is certain to be in scope, so that it can be read while discovery is still running.
+    /// With any target this is never certain, since the target may turn out not to exist.
     pub(super) fn surely_includes(&self, node: &Node) -> bool {
         !self.has_targets() && self.allows(node)
     }
@@ -99,7 +104,8 @@ impl Scope {
         let guid = self.port_guid.or(routed);
         // Discovery ends as soon as it has found a lone target.
         let ended_early = cut_short || guid.is_some() && !self.has_names();
-        // A scan that builds on a narrowed one has its dead ends, but not the problems that told of them.
+        // A scan that builds on a partial one inherits its ports with an unknown far end, but not the
+        // problems that reported them.
         let has_dead_end = scan.all_ports().any(|(_, port)| port.is_dead_end());
         let found_all_nodes = !ended_early && !has_dead_end && scan.found_all_nodes();
         let mut unmatched = Vec::new();
@@ -118,7 +124,8 @@ impl Scope {
                 let target = targets.get(&PortId { node: guid, port: port.number });
                 let wanted = if allowed { *target.unwrap_or(&untargeted) } else { PortScope::Out };
                 unread_ends += usize::from(target.is_some() && allowed && !port.is_judged());
-                // A saved scan that was narrowed has no counters for the ports that it left out.
+                // A saved partial scan has no counters for the ports that it left out, so the scope can only
+                // shrink.
                 port.scope = port.scope.min(wanted);
             }
         }
@@ -251,7 +258,8 @@ impl Scope {
         ends
     }
 
-    /// Whatever was not discovered could be in scope, unless the user named what is.
+    /// Drops the problems outside the scope. Discovery problems are kept if an undiscovered node could be in
+    /// scope, which is so unless the user named each target exactly.
     fn drop_problems_elsewhere(&self, scan: &mut Scan) {
         let is_open_ended = !self.has_targets()
             || !self.hosts.is_empty()
@@ -282,7 +290,8 @@ fn paths_of(scan: &Scan, adapters: &[&Node]) -> Vec<PortId> {
     near.flat_map(|id| [Some(id), scan.peer_of(id)]).flatten().collect()
 }
 
-/// The switches among these ports, unless one host or one switch alone leaves no path between switches.
+/// The switches that own these ports. Empty if there is only one host or only one switch, since no path then
+/// runs between switches.
 fn switches_on_paths(scan: &Scan, ports: &[PortId]) -> BTreeSet<Guid> {
     let nodes = ports.iter().filter_map(|id| scan.node(id.node));
     let (switches, adapters): (Vec<_>, Vec<_>) = nodes.partition(|node| node.is_switch());
@@ -291,7 +300,8 @@ fn switches_on_paths(scan: &Scan, ports: &[PortId]) -> BTreeSet<Guid> {
     if hosts.len() > 1 && switches.len() > 1 { switches } else { BTreeSet::new() }
 }
 
-/// The other hosts of a list are still worth reading, but status 0 would vouch for these too.
+/// Records a problem for the hosts of a list that were not found. The other hosts are still worth reading,
+/// but exit status 0 would suggest that the missing ones are healthy too.
 fn report_absent_hosts(list: &Selector, scan: &mut Scan) {
     let absent = list.hosts_not_among(&scan.nodes);
     if !absent.is_empty() {

@@ -79,7 +79,8 @@ impl Subnet {
             return SubnetScan::default();
         };
         let mut queue = AgentQueue::new(&origin, options);
-        // Adapters go first, so that their many identity checks pass while the switches are read.
+        // Adapters go first, so that their many GUID checks, which are SMPs, overlap with reading the
+        // switches.
         let nodes = || known.nodes.iter().enumerate();
         let (adapters, switches) =
             (nodes().filter(|it| !it.1.is_switch()), nodes().filter(|it| it.1.is_switch()));
@@ -101,14 +102,16 @@ impl Subnet {
         found.read(&mut self.driver, &self.paths, options, (scans, self.number))
     }
 
-    /// Has the next run begin with the subnet manager. `is_discovery` is for a whole one.
+    /// Makes the next run start by asking the subnet administrator. `is_discovery` says that the run is a
+    /// full discovery, for which the path table is fetched again.
     pub fn begin(&mut self, options: &Options, is_discovery: bool) {
         if let Some(origin) = self.origin.as_ref().filter(|_| !self.is_shared) {
             self.paths.begin(origin, options, is_discovery, self.driver.transport.now());
         }
     }
 
-    /// Prepares for a run that may find a few new LIDs. Their service levels are 0 if all others are.
+    /// Prepares for a run that may find a few new LIDs. The path table is fetched again only if some known
+    /// service level is not 0; otherwise the new LIDs are assumed to use 0 too.
     pub fn expect_new_lids(&mut self, options: &Options) {
         if self.paths.has_levels() {
             self.begin(options, true);

@@ -34,7 +34,8 @@ pub(super) fn have_managers_changed(builder: &ScanBuilder, topology: Topology) -
 impl Sweeper {
     pub(super) fn add_managers(&mut self, builder: &mut ScanBuilder, topology: Topology) {
         let known = match topology {
-            // Links that nobody has checked may lead a directed route anywhere.
+            // The links of a topology file are not checked, so a directed route along them could end at any
+            // node.
             Topology::Given(_) => return,
             Topology::JustFound(known) => return builder.scan.managers.clone_from(&known.managers),
             Topology::Confirm(known) | Topology::Trust(known) => {

@@ -11,8 +11,8 @@ use crate::model::{Coverage, Guid, PortScope, Scan, Source};
 pub enum Topology<'a> {
     /// From probing every link.
     Discover,
-    /// From an earlier scan. Every link in scope is asked for its state and rate, and is probed
-    /// unless the counters at both ends prove that it has not fallen since.
+    /// From an earlier scan. Every link in scope is asked for its state and rate, and is probed unless the
+    /// counters at both ends prove that it has not gone down since.
     Confirm(&'a Scan),
     /// From an earlier scan. No link is asked about until some counter suggests a change.
     Trust(&'a Scan),
@@ -34,7 +34,8 @@ impl<'a> Topology<'a> {
 }
 
 impl Sweeper {
-    /// `located` has what came of asking the local ports, and `routed` is the node that `-D` leads to.
+    /// Finds the nodes and links as `topology` says, and reads the ports in scope. `located` holds the
+    /// problems from querying the local ports, and `routed` is the node that `-D` leads to.
     pub(super) fn find_and_read(
         &mut self,
         topology: Topology,
@@ -57,7 +58,7 @@ impl Sweeper {
                 builder.scan.source = found.source;
                 return Ok(builder);
             }
-            // Routes are checked on links that are all known to be there.
+            // Checking routes needs every link of the subnet, but a partial scan would confirm only some.
             Topology::Confirm(_) if self.options.scope.is_narrowed() && self.options.routes => {
                 return self.find_and_read(Topology::Discover, located, routed);
             }
@@ -73,7 +74,8 @@ impl Sweeper {
         let hints = Hints::of(known, asks);
         let mut builder = self.pass(located, &hints, routed)?;
         builder.scan.source = source;
-        // A link that was wrongly taken on trust can make a node seem to be in two places.
+        // If a link from the hints was wrong, a node can seem to be in two places. A new discovery problem,
+        // other than a silent neighbour, therefore leads to a full discovery.
         let is_sound =
             |it: &ScanBuilder| it.scan.has_only_dead_ends() || !known.has_only_dead_ends();
         if builder.halt.is_none()

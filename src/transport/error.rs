@@ -44,7 +44,7 @@ pub enum PortError {
 }
 
 impl PortError {
-    /// The cause and the remedy in one line, for a problem or a warning.
+    /// The cause and the remedy in one line, for a problem or a notice.
     pub fn line(&self) -> String {
         format!("{}. {}", self.cause(), self.remedy())
     }

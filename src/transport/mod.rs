@@ -18,7 +18,7 @@ pub use trace::Trace;
 use crate::model::Lid;
 use crate::wire::{Class, Mad};
 
-/// The Q_Key of queue pair 1. The kernel sends with it whatever it is told.
+/// The Q_Key of queue pair 1. The kernel always sends with this one, whichever Q_Key it is given.
 pub const GENERAL_Q_KEY: u32 = 0x8001_0000;
 
 /// Where a datagram goes.
@@ -50,7 +50,7 @@ pub struct Datagram {
     pub class: Class,
     pub address: Address,
     pub mad: Mad,
-    /// For each try. Never zero, which would make the kernel drop the reply.
+    /// The timeout of each try. It is never zero, which would make the kernel drop the reply.
     pub timeout: Duration,
     /// How often the kernel sends it again, under the same transaction ID, before it gives up.
     pub resends: u8,

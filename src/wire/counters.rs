@@ -100,7 +100,8 @@ impl CounterAttribute {
         }
     }
 
-    /// Marks counters for clearing. The FEC counters go together, as their single bits are unpublished.
+    /// Sets the CounterSelect bits that clear these counters. The FEC counters are cleared all together,
+    /// because their individual bits are not published.
     pub(super) fn emit_selection(self, counters: CounterSet, data: &mut [u8]) {
         let bits = self.fields(counters).fold(0_u64, |bits, (_, field)| bits | 1 << field.select);
         if self == Self::Fec {

@@ -31,7 +31,7 @@ pub enum Class {
     LidRouted,
     Administration,
     Performance,
-    /// NVIDIA's. Other vendors use its number for other things.
+    /// NVIDIA's vendor class, 0x0A. Other vendors use that number for other things.
     Vendor,
 }
 

@@ -33,7 +33,7 @@ pub struct NodeInfo {
 }
 
 impl NodeInfo {
-    /// Refuses a port 255, since asking for its counters would read or clear those of all ports.
+    /// Parses NodeInfo. Port number 255 is refused, since in PortSelect it would read or clear all ports.
     pub fn parse(data: &[u8]) -> Result<Self, Malformed> {
         let data = sized::<40>(data)?;
         let (port_count, local_port) = (PORT_COUNT.get(data), LOCAL_PORT.get(data));

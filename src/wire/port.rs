@@ -103,7 +103,7 @@ impl PortCapabilities {
         self.mask & Self::HAS_MASK2 != 0 && self.mask2 & bit != 0
     }
 
-    /// How many generations of speed fields mean something.
+    /// How many of LinkSpeed, LinkSpeedExt and LinkSpeedExt2 are valid on this port.
     fn speed_generations(self) -> usize {
         match (self.has_extended_speeds(), self.has_in_mask2(Self::EXTENDED_SPEEDS_2)) {
             (false, _) => 1,
@@ -204,12 +204,13 @@ impl PortInfo {
         }
     }
 
-    /// Takes over what it says of the port's own link.
+    /// Copies the MTU and the number of virtual lanes into `settings`.
     pub fn add_link_settings(&self, settings: &mut Settings) {
         settings.set_link_codes(self.mtu, self.virtual_lanes);
     }
 
-    /// Takes over what it says of the address. Of a switch's ports, only port 0 says anything of that.
+    /// Copies the LID, LMC, SM LID, subnet prefix and IsSM bit into `port`. On a switch, only port 0 has
+    /// these.
     pub fn add_address(&self, port: &mut Port) {
         let Settings { lmc, sm_lid, prefix, is_manager, .. } = &mut port.settings;
         (port.lid, *lmc, *sm_lid, *prefix) =

@@ -1,10 +1,12 @@
 //! Runs a job for each port, to read it or to clear it, in one session with each performance agent.
 //!
-//! A port that stays silent is put off while the others go on, and the agent is asked whether it is
-//! still there. So a mute port hides no other, and a dead agent is not asked port by port.
+//! When a port does not answer, its retry is deferred while the other ports are read, and the agent is
+//! pinged. That way one silent port does not hide the others, and a dead agent does not cost a timeout for
+//! every port.
 //!
-//! Counters carry no sign of whose they are. Each agent's LID is therefore asked for its GUID: after
-//! reading, so that the check covers the whole session, and before clearing.
+//! A reply with counters does not say which node sent it, and the subnet manager may reassign a LID at any
+//! time. Each agent's LID is therefore asked for its GUID. A read does this last, so that the check covers
+//! the whole session, and a clear does it first, so that the wrong port is never cleared.
 
 mod session;
 
@@ -30,12 +32,13 @@ pub struct Context<'a, N> {
 pub trait PortJob {
     /// What the ports of one agent share.
     type Shared: Default;
-    /// Whether the agent must prove who it is before the first request.
+    /// Whether the job changes counters, so that the GUID at the agent's LID must be checked before it
+    /// starts.
     const CHANGES_COUNTERS: bool;
 
     /// The request that is due. `None` once the job is over.
     fn query(&self) -> Option<Query>;
-    /// Takes the response of that request. A job that is given only failures comes to an end.
+    /// Takes the response to that request. A job must come to an end even if every request fails.
     fn handle(&mut self, context: Context<Self::Shared>, response: &Response);
     /// Ends the job, and discards what it has found.
     fn fail(&mut self, kind: ProblemKind, message: &str);
@@ -44,7 +47,7 @@ pub trait PortJob {
     fn has_result(&self) -> bool;
 }
 
-/// A switch, or one port of another node.
+/// A performance management agent and its jobs. A switch has one agent, and any other node has one per port.
 pub struct Agent<E> {
     key: NodeKey,
     node: Guid,
@@ -55,8 +58,8 @@ pub struct Agent<E> {
 }
 
 impl<E> Agent<E> {
-    /// The agents of a node, for those ports that `job` has work for. A port's `earlier`
-    /// reading spares its agent the question for its capabilities.
+    /// Returns the agents of a node, for the ports that `job` has work for. If a port has an `earlier`
+    /// reading, its agent's capabilities are taken from there, which saves the ClassPortInfo request.
     pub fn all_of<'a, 'r>(
         key: NodeKey,
         node: &'a Node,
@@ -65,7 +68,7 @@ impl<E> Agent<E> {
     ) -> impl Iterator<Item = Self> {
         node.ports.chunk_by(|_, _| node.is_switch()).filter_map(move |ports| {
             let jobs: Vec<E> = ports.iter().filter_map(&mut job).collect();
-            // Masks of zero may stand for a refusal, and so are asked for again.
+            // Capability masks of zero may only mean that ClassPortInfo was refused, so they are not reused.
             let known = ports.iter().find_map(&earlier).map(|reading| reading.capabilities);
             let capabilities = known.filter(|&masks| masks != Capabilities::default());
             let (port_guid, lid) = (ports[0].guid, ports[0].lid);
@@ -117,7 +120,8 @@ impl<E: PortJob> AgentQueue<E> {
     }
 
     pub fn feed<T: From<AgentTag>>(&mut self, engine: &mut Engine<T>, paths: &Paths) {
-        // A clearing starts with an SMP that confirms the LID, and its Sets must follow that closely.
+        // A clear starts with an SMP that confirms the LID, and its Sets must follow soon, before the LID can
+        // be reassigned. So it starts only when both windows have room.
         while engine.wants_general()
             && (!E::CHANGES_COUNTERS || engine.wants_smp())
             && let Some(session) = self.sessions.get_mut(self.started)

@@ -10,10 +10,10 @@ use crate::sweep::paths::Paths;
 use crate::transport::{Address, GENERAL_Q_KEY};
 use crate::wire::{ClassPortInfo, MKey, NodeInfo, Query, Reply, SmpAttribute, Status};
 
-/// An agent serves one request at a time. A second one, waiting, keeps it busy.
+/// An agent serves one request at a time. Keeping a second one queued there stops it from going idle.
 const PORTS_AT_ONCE: u8 = 2;
-/// After this many ports in a row have stayed silent through all their tries, the agent's other
-/// silent ports get only the prompt tries.
+/// After this many ports in a row have stayed silent through all their tries, the agent's other silent ports
+/// get only the short tries of [`RetryPolicy::Brief`].
 const MOST_SILENCES: u8 = 4;
 const MOST_REDIRECTS: u8 = 8;
 
@@ -28,7 +28,8 @@ pub struct Session<E: PortJob> {
     /// Jobs whose brief try failed, and which wait for their last one.
     deferred: VecDeque<(usize, Failure)>,
     requests_out: u8,
-    /// One until the agent has answered, since it may turn out to be slow.
+    /// The most requests that may be outstanding. It is 1 until the agent has answered, since the agent may
+    /// be slow.
     most_out: u8,
     silences_in_a_row: u8,
     redirects: u8,
@@ -77,7 +78,8 @@ impl<E: PortJob> Session<E> {
         }
     }
 
-    /// A session that was cut short may hold counters whose owner was never confirmed.
+    /// Ends the session. If it was cut short before the GUID at the LID was confirmed, its counters may
+    /// belong to another node, so each port that has a result gets a problem.
     pub fn end(mut self) -> Agent<E> {
         let jobs = self.agent.jobs.iter_mut();
         for job in jobs.filter(|job| !self.is_identified && job.has_result()) {
@@ -196,7 +198,7 @@ impl<E: PortJob> Session<E> {
         }
     }
 
-    /// Returns whether the agent named a place that requests can be sent to.
+    /// Follows a redirection, and returns whether it named an address that requests can be sent to.
     fn follow_redirect(&mut self, data: &[u8]) -> bool {
         let Ok(ClassPortInfo { redirect, .. }) = ClassPortInfo::parse(data) else { return false };
         let is_usable = redirect.lid.is_unicast()

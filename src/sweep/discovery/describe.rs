@@ -8,11 +8,11 @@ use crate::model::{Description, Link, NodeKind, PhysicalState, Port, PortNumber,
 use crate::sweep::driver::{Response, attribute};
 use crate::wire::{Malformed, MellanoxPortInfo, NodeInfo, PortInfo, SwitchInfo};
 
-/// After this many questions without an answer, a switch is no longer asked port by port.
+/// After this many unanswered requests in a row, discovery stops asking a switch about its remaining ports.
 const MOST_SILENCES: u8 = 4;
 
 impl Discovery<'_> {
-    /// Starts on a new switch, or on a new port of another node.
+    /// Starts the chain of requests that describes a new switch, or a new port of another node.
     pub(super) fn begin_description(&mut self, mut at: PortRef, info: &NodeInfo) {
         let is_switch = info.kind == NodeKind::Switch;
         if is_switch {
@@ -20,7 +20,8 @@ impl Discovery<'_> {
         } else {
             self.map.port_mut(at).guid = info.port_guid;
         }
-        // The other ports of an adapter could be anywhere, so the search for them goes on.
+        // Discovery can stop once it finds the target, unless that is an adapter with several ports: its
+        // other ports could be cabled anywhere.
         let is_target = self.target.is_some_and(|guid| guid == info.guid || guid == info.port_guid);
         if is_target && (is_switch || info.port_count == 1) {
             self.focus = Some(at.node);
@@ -50,7 +51,8 @@ impl Discovery<'_> {
 
         let has_shown_speeds = !asked_for_speeds && self.has_extended_speeds(at);
         let next = if has_shown_speeds && task.step == Step::PortInfo && result.is_ok() {
-            // Without being asked for them, the port may have hidden its extended speeds.
+            // The request did not set SMSupportsExtendedSpeeds, so the port may have hidden those speeds. Ask
+            // again.
             Some(task)
         } else if task.step == Step::PortInfo && result.is_ok() && self.may_be_fdr10(at) {
             Some(Task { step: Step::Fdr10, ..task })
@@ -64,7 +66,8 @@ impl Discovery<'_> {
         {
             match self.hints.port(self.map.id(at)) {
                 Some(_) => self.exits.push_back(at),
-                // A slow switch is spared the probes of its neighbours if its own go first.
+                // A slow switch's probes go first. A link that is found from this end need not be probed from
+                // the other, which saves the slow switch a request.
                 None => self.schedule(Task { at, step: Step::Probe, chained: false }, is_slow),
             }
         }
@@ -97,7 +100,8 @@ impl Discovery<'_> {
         }
     }
 
-    /// Lets a switch's counters be read once no probe can arrive there any more.
+    /// Releases a switch for its counters to be read, once all its links are explored, so that no further
+    /// probe can arrive there.
     pub(super) fn hand_over_if_explored(&mut self, node: usize) {
         let progress = &self.progress[node];
         let is_open = |port: PortNumber| {
@@ -116,11 +120,12 @@ impl Discovery<'_> {
         }
     }
 
-    /// Takes what a cabled port says of its link, and routes around the link if it has dropped.
+    /// Records the link from a port's PortInfo. If the link has gone down, the routes that used it are
+    /// replaced.
     pub(super) fn record_link(&mut self, at: PortRef, info: &PortInfo) {
         let link = match self.progress[at.node].management {
             Some(management) => info.link(management.capabilities),
-            // Without port 0's masks there is no telling which of the speed fields count.
+            // Without the capability masks of port 0, it is unknown which of the speed fields are valid.
             None if self.map.is_switch(at.node) => {
                 Link { state: info.state, physical: info.physical, ..Link::UNKNOWN }
             }
@@ -169,7 +174,8 @@ impl Discovery<'_> {
             }
             Step::SwitchInfo if SwitchInfo::parse(data)?.enhanced_port0 => {
                 let guid = node.ports.first().map_or(node.guid, |port| port.guid);
-                // Only a switch's first port holds what belongs to its address.
+                // A switch's LMC, prefix and SM LID are kept only on its first port, and port 0 is about to
+                // become the first.
                 if let Some(Port { settings, .. }) = node.ports.first_mut() {
                     *settings = Settings {
                         mtu: settings.mtu,

@@ -1,7 +1,8 @@
-//! Follows the links that an earlier scan knew, and asks only what the hints leave open.
+//! Rediscovery from hints: follows the links that an earlier scan found, and asks only about what is in
+//! doubt.
 //!
-//! A link is asked about at one end. If that end is as it was, the far end is taken to be so too.
-//! Anything else is probed, and discovery goes on from there as if there were no hints.
+//! PortInfo is read at one end of a link. If that end is unchanged, the far end is assumed to be unchanged
+//! too. Any other link is probed, and discovery goes on from there as if there were no hints.
 
 use super::map::PortRef;
 use super::queue::{Step, Task};
@@ -11,7 +12,7 @@ use crate::sweep::driver::{Response, attribute};
 use crate::wire::PortInfo;
 
 impl<'a> Discovery<'a> {
-    /// Finds out where a port leads, from the hints if they can be trusted with it.
+    /// Finds out where a port leads: from the hints if nothing contradicts them, and otherwise by a probe.
     pub(super) fn follow(&mut self, exit: PortRef) {
         if !self.map.is_unexplored(exit) {
             return;
@@ -35,7 +36,8 @@ impl<'a> Discovery<'a> {
         }
     }
 
-    /// Takes what the switch behind `exit` says of its port 0. There is no response if it was not asked.
+    /// Handles the PortInfo of port 0 of the switch behind `exit`. The link is accepted if the LID is the
+    /// expected one, and is probed otherwise. `response` is `None` if the request was not sent.
     pub(super) fn take_confirmation(&mut self, exit: PortRef, response: Option<&Response>) {
         let info = response.and_then(|it| PortInfo::parse(attribute(it).ok()?).ok());
         let is_there = |(_, port): &(&Node, &Port)| {
@@ -50,7 +52,8 @@ impl<'a> Discovery<'a> {
         self.exits.extend(waiting.into_iter().flatten().filter(|&other| other != exit));
     }
 
-    /// The question for the next port of a known switch that is to be asked and has not been.
+    /// The PortInfo request for the next port of a known switch that the hints want read and that is still
+    /// unread.
     pub(super) fn next_to_confirm(&self, after: PortRef) -> Option<Task> {
         let node = &self.map.nodes[after.node];
         let mut later = node.ports.iter().skip_while(|port| port.number <= after.port);
@@ -63,7 +66,7 @@ impl<'a> Discovery<'a> {
         })
     }
 
-    /// What the earlier scan could not find out is still unknown, unless it has been asked again.
+    /// Copies the earlier scan's discovery problems, except for the nodes and ports that were asked again.
     pub(super) fn keep_known_gaps(&mut self) {
         let stands = |node, port: Option<PortNumber>| {
             let Some(index) = self.map.index(node) else { return false };
@@ -80,7 +83,8 @@ impl<'a> Discovery<'a> {
         self.problems.extend(kept);
     }
 
-    /// Where the hints say that a port leads, unless anything speaks against that.
+    /// Where the hints say that a port leads. `None` if this scan contradicts them, or the link must be
+    /// probed.
     fn known_far_end(&self, exit: PortRef) -> Option<(&'a Node, &'a Port)> {
         let (id, now) = (self.map.id(exit), self.map.port(exit)?);
         let before = self.hints.port(id).filter(|it| (it.lid, it.link) == (now.lid, now.link))?;
@@ -147,7 +151,8 @@ impl<'a> Discovery<'a> {
         self.map.add(node)
     }
 
-    /// Takes from the hints the ports that are not to be asked, and starts on the others.
+    /// Starts on a switch that the hints know. The links of the ports that need no PortInfo are copied from
+    /// the hints, and the first of the other ports is asked.
     fn begin_known_switch(&mut self, node: usize) {
         let first = PortRef { node, port: PortNumber::MANAGEMENT };
         for port in (1..=self.map.nodes[node].port_count).map(PortNumber) {

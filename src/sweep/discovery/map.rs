@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::model::{Guid, Node, Port, PortId, PortNumber};
 use crate::wire::{NodeInfo, Route};
 
-/// A port, by its node's place in the order of discovery.
+/// A port, identified by the index of its node in the order of discovery.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PortRef {
     pub node: usize,
@@ -18,13 +18,14 @@ pub struct PortRef {
 #[derive(Clone, Copy)]
 struct NodeRoute {
     route: Route,
-    /// The port by which the route leaves the node before.
+    /// The port by which the route leaves the previous node.
     last_exit: Option<PortRef>,
 }
 
 pub struct Map {
     pub nodes: Vec<Node>,
-    /// Counts the links that were lost. A request from before a loss may have taken a dead route.
+    /// How many links have gone down during discovery. A request that was sent under a lower number may have
+    /// been routed over one of them.
     pub generation: u32,
     origin: PortRef,
     indices: FxHashMap<Guid, usize>,
@@ -51,7 +52,7 @@ impl Map {
         self.indices.get(&guid).copied()
     }
 
-    /// A switch comes with all its external ports.
+    /// Makes a node from its NodeInfo. A switch gets all its external ports at once.
     pub fn node_of(info: &NodeInfo) -> Node {
         let mut node = Node::new(info.guid, info.kind, info.port_count);
         (node.system_guid, node.vendor_id) = (info.system_guid, info.vendor_id);

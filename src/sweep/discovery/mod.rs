@@ -1,8 +1,9 @@
 //! Finds every node and link by directed route, which needs no subnet manager.
 //!
-//! Each node is described by a chain of questions, one at a time. Each link is probed from one end
-//! only. This file sends the questions and deals with silence; `describe` and `probe` take the answers.
-//! With hints from an earlier scan, `known` takes most of those answers from there instead.
+//! Each node is described by a chain of requests, one at a time. A *probe* is a NodeInfo request that is sent
+//! out of a port to learn what is at the far end, and each link is probed from one end only. This file sends
+//! the requests and handles timeouts; `describe` and `probe` handle the replies. With hints from an earlier
+//! scan, `known` takes most of the answers from that scan instead.
 
 mod describe;
 mod known;
@@ -27,7 +28,7 @@ use crate::wire::{PortInfo, Query, Route, SmpAttribute};
 use map::{Map, PortRef};
 use queue::{Step, Task, WorkQueue};
 
-/// Discovery's note on a request.
+/// What discovery attaches to a request, so that it can handle the reply.
 #[derive(Clone, Copy, Debug)]
 pub struct DiscoveryTag {
     task: Task,
@@ -54,7 +55,7 @@ enum Attempt {
 struct NodeProgress {
     /// A switch's PortInfo for port 0, whose LID and capabilities hold for all its ports.
     management: Option<PortInfo>,
-    /// Whether its description is that of the hints.
+    /// Whether the node's details were copied from the hints instead of being read.
     is_known: bool,
     named: bool,
     described: bool,
@@ -88,7 +89,7 @@ pub struct Discovery<'a> {
     progress: Vec<NodeProgress>,
     queue: WorkQueue,
     outstanding: usize,
-    /// Those of the outstanding requests that are a probe's last attempt.
+    /// How many of the outstanding requests are the last attempt of a probe.
     last_probes: usize,
     keys: Arc<PortKeys>,
     asks_fdr10: bool,
@@ -96,9 +97,10 @@ pub struct Discovery<'a> {
     /// The GUID of the only node or port that the user wants, and that node once it is found.
     target: Option<Guid>,
     focus: Option<usize>,
-    /// Ports whose neighbour is silent or made no sense, and that are not worth waiting for.
+    /// Ports whose neighbour did not answer or gave an impossible answer. Reading their switch does not wait
+    /// for them.
     dead_ends: FxHashSet<PortRef>,
-    /// Ports that a probe came in by although they had said that they were down.
+    /// Ports by which a probe arrived although their PortInfo had said that they were down.
     came_up: FxHashSet<PortRef>,
     found: VecDeque<PortRef>,
     problems: Vec<Problem>,
@@ -138,7 +140,9 @@ impl<'a> Discovery<'a> {
         self.map.nodes.len()
     }
 
-    /// While the path table is awaited, its request takes a place at the subnet manager's node.
+    /// Submits the requests that there is room for. `awaits_paths` says that a request to the subnet
+    /// administrator is due or outstanding. If the manager may run on a switch, one probe fewer is sent
+    /// meanwhile.
     pub fn feed<T: From<DiscoveryTag>>(&mut self, engine: &mut Engine<T>, awaits_paths: bool) {
         self.queue.places_taken = usize::from(awaits_paths && self.manager_may_be_switch);
         while let Some(exit) = self.exits.pop_front() {
@@ -295,15 +299,16 @@ impl<'a> Discovery<'a> {
         }
     }
 
-    /// An adapter whose link runs at an extended speed has them too, which spares it a second question.
+    /// Whether a port is known to have the extended speeds. For an adapter, it is enough that the far end of
+    /// its link runs at FDR or faster, which saves a second PortInfo request.
     fn has_extended_speeds(&self, at: PortRef) -> bool {
         let far = || self.map.port(self.map.peer(at)?)?.link.speed;
         self.progress[at.node].advertises_extended_speeds
             || !self.map.is_switch(at.node) && far() >= Some(Speed::Fdr)
     }
 
-    /// Walks back along a silent task's route in search of a link that has dropped.
-    /// If there is none, the task gets the rest of its time.
+    /// After a timeout, walks back along the task's route and reads PortInfo at each hop, to find a link that
+    /// has gone down. If there is none, the task gets its last try.
     fn trace<T: From<DiscoveryTag>>(
         &mut self,
         engine: &mut Engine<T>,
@@ -349,7 +354,8 @@ impl<'a> Discovery<'a> {
         });
     }
 
-    /// Reports what never found a route, and hands over the agents that were still held back.
+    /// Ends discovery: reports the tasks that never got a route, and releases the remaining switches for
+    /// reading.
     fn end_search(&mut self) {
         self.is_over = true;
         for task in std::mem::take(&mut self.queue.parked) {
@@ -372,7 +378,8 @@ impl<'a> Discovery<'a> {
         }
     }
 
-    /// A switch's port 0 stands for the whole switch.
+    /// Records a discovery problem at a port. A problem at port 0 of a switch is recorded for the whole
+    /// switch.
     fn report(&mut self, end: PortRef, message: impl Into<String>) {
         let mut problem = Problem::at_port(self.map.id(end), ProblemKind::Discovery, message);
         tracing::debug!(port = ?self.map.id(end), cause = problem.message, "gap in discovery");

@@ -7,7 +7,7 @@ use crate::model::{Guid, Link, NodeKind};
 use crate::sweep::driver::{Response, attribute};
 use crate::wire::NodeInfo;
 
-/// More than a subnet has LIDs for. It ends the walk of a fabric that makes up GUIDs.
+/// More nodes than a subnet has LIDs for. The limit ends discovery if a faulty device keeps inventing GUIDs.
 const MOST_NODES: usize = 65_536;
 
 impl Discovery<'_> {
@@ -27,7 +27,7 @@ impl Discovery<'_> {
             Err(cause) if self.map.is_unexplored(exit) => {
                 Err(format!("the link is up, but the neighbour does not answer: {cause}"))
             }
-            // The link has meanwhile dropped, or been found from its far end.
+            // The link has meanwhile gone down, or has been found from its far end.
             Err(_) => Ok(()),
         };
         if let Err(message) = result {
@@ -84,7 +84,8 @@ impl Discovery<'_> {
         Ok(())
     }
 
-    /// Checks that a node with a known GUID can be the node that is known.
+    /// Checks that a node which answers with a known GUID is that known node, and not another with the same
+    /// GUID.
     fn meet_again(
         &mut self,
         exit: PortRef,
@@ -99,7 +100,8 @@ impl Discovery<'_> {
             .is_some_and(|port| port.link != Link::UNKNOWN && !port.link.is_up());
         let is_new_port = info.kind != NodeKind::Switch && node.port(entry.port).is_none();
         let is_taken = self.map.peer(entry).is_some_and(|peer| peer != exit);
-        // A port that was down may have come up since, but only once.
+        // A port that said it was down may have come up since. That is believed once; the second time, it is
+        // taken for a duplicate GUID.
         if !is_alike || is_taken || said_down && !self.came_up.insert(entry) {
             let guid = info.guid;
             self.report(entry, format!("duplicate GUID: another node also answers as {guid}"));

@@ -1,10 +1,13 @@
 //! What discovery still has to ask, and in which order.
 //!
-//! A probe's destination is unknown until it answers, so it cannot be counted against that node's
-//! limit of four requests. Instead only three probes are out at once, and a switch that a probe
-//! could still reach gets one other request at a time. Probes that got no prompt answer would hold
-//! those places for long, so they wait until there is nothing else to ask. Their last tries may all be
-//! for one slow switch, so more go at once only as long as none is answered.
+//! No node should have more than four requests outstanding. A probe's destination is unknown until it
+//! answers, so a probe cannot be counted against that limit. Instead, only three probes are outstanding at
+//! once (with the default SMP window), and a switch that a probe could still reach gets one other request at
+//! a time.
+//!
+//! A probe that got no quick answer would occupy one of those three slots for a long time, so its last try
+//! waits until there is nothing else to ask. Those last tries might all go to one slow switch, so they also
+//! start three at a time. Each one that times out allows one more at once, and an answer resets the limit.
 
 use std::collections::VecDeque;
 
@@ -26,12 +29,14 @@ pub enum Step {
     SwitchInfo,
     /// NodeInfo of whatever is at the far end.
     Probe,
-    /// PortInfo of port 0 of the switch that is known to be at the far end, whose LID shows that it is.
+    /// PortInfo of port 0 of the switch that the hints expect at the far end. If it reports the expected LID,
+    /// it is that switch, and no probe is needed.
     Confirm,
 }
 
 impl Step {
-    /// Whether it leaves by its port, so that who will answer is not certain.
+    /// Whether the request goes out of the task's port to the far end, so that it is not certain who will
+    /// answer.
     pub fn is_beyond(self) -> bool {
         matches!(self, Self::Probe | Self::Confirm)
     }
@@ -42,7 +47,8 @@ impl Step {
 pub struct Task {
     pub at: PortRef,
     pub step: Step,
-    /// Whether it is part of the node's first description, whose next question follows it.
+    /// Whether the task is part of the chain that first describes its node, so that its end schedules the
+    /// next one.
     pub chained: bool,
 }
 
@@ -66,7 +72,8 @@ pub struct WorkQueue {
     adapters: VecDeque<Task>,
     /// Probes that got no prompt answer, and wait for their last try.
     pub unanswered: VecDeque<(Task, RetryPolicy)>,
-    /// Tasks that have no route, or that the user's target does not need, as far as is known.
+    /// Tasks that are set aside because they have no route yet, or because the user's target does not seem to
+    /// need them.
     pub parked: Vec<Task>,
     probe_limit: usize,
     pub probes_out: usize,
@@ -75,7 +82,7 @@ pub struct WorkQueue {
     /// Switches that are answering slowly. A probe would push their answers past the timeout.
     pub slow_switches: FxHashSet<usize>,
     pub last_probe_was_slow: bool,
-    /// The last tries of probes that have ended in silence since one was answered.
+    /// How many last tries of probes have timed out since one was answered.
     pub silences_in_a_row: usize,
 }
 
@@ -96,7 +103,8 @@ impl WorkQueue {
         }
     }
 
-    /// Adds a task, `urgent` ones first. Finishing a node before starting another lets its counters be read.
+    /// Adds a task. An `urgent` one goes to the front, which lets discovery finish one node before it starts
+    /// another, so that the first node's counters can be read sooner.
     pub fn push(&mut self, task: Task, at_switch: bool, urgent: bool) {
         let queue = match task.step {
             Step::Probe | Step::Confirm => &mut self.probes,
@@ -106,7 +114,8 @@ impl WorkQueue {
         if urgent { queue.push_front(task) } else { queue.push_back(task) }
     }
 
-    /// `silent` are the probes that have been silent for long, and so take no place.
+    /// Returns the next task to send. `silent` is the number of probes that have moved to the engine's window
+    /// for silent nodes, and so do not count against the limit of probes.
     pub fn pop(&mut self, silent: usize) -> Option<Task> {
         let limit = if self.last_probe_was_slow { 1 } else { self.probe_limit - self.places_taken };
         let may_probe = self.probes_out < limit + silent && self.slow_switches.is_empty();
@@ -120,7 +129,7 @@ impl WorkQueue {
         self.unanswered.pop_front_if(|_| has_room)
     }
 
-    /// Leaves out the parked and the unanswered.
+    /// Whether no task is ready to be sent. Parked tasks and unanswered probes do not count.
     pub fn is_empty(&self) -> bool {
         self.probes.is_empty() && self.switches.is_empty() && self.adapters.is_empty()
     }

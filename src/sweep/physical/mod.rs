@@ -16,24 +16,24 @@ use crate::transport::Address;
 use crate::wire::Query;
 use node::NodeRead;
 
-/// Mellanox, Voltaire and Bull. The class means other things to other vendors.
+/// The vendor IDs of Mellanox, Voltaire and Bull. Other vendors use management class 0x0A for other things.
 pub const VENDORS: [u32; 3] = [0x02C9, 0x08F1, 0x119F];
-/// The wait for a reply, in timeouts. A module is read over a slow bus.
+/// How long to wait for a reply, as a multiple of the timeout. A module is read over a slow bus.
 const TIMEOUTS: u32 = 2;
 
 /// What was read. It can be added to later scans too, until it is read again.
 #[derive(Clone, Debug, Default)]
 pub struct PhysicalScan {
     nodes: Vec<(Guid, Arc<Firmware>)>,
-    /// Each with the far end that it had.
+    /// Each port's values, with the peer that the port had. They are reused only while the peer is the same.
     ports: Vec<(PortId, Option<PortId>, Arc<Physical>)>,
     problems: Vec<Problem>,
-    /// The nodes that do not offer it.
+    /// How many nodes do not offer the physical layer.
     lacking: usize,
 }
 
 impl PhysicalScan {
-    /// Adds the nodes of one subnet. `known` is the last scan, which spares some of the questions.
+    /// Reads the nodes of one subnet. `known` is the last scan, whose unchanged values are not read again.
     pub fn read(
         &mut self,
         driver: &mut Driver,
@@ -92,7 +92,7 @@ impl PhysicalJob<'_> {
             query: Query::Vendor(query),
             address: Address::general_agent(port.lid, self.paths.service_level(port.lid)),
             node: Some(NodeKey(index)),
-            // A copy that is sent early would be a second request at a slow node.
+            // Send it only once: a quick retry would put a second request on a node that is merely slow.
             retry: RetryPolicy::Wait(self.options.timeout * TIMEOUTS),
             key: self.options.port_keys.vendor_key(port.guid, self.reads[index].node.guid),
             tag: index,

@@ -19,10 +19,10 @@ use crate::wire::{Reply, Status};
 const MOST_TRIES: u8 = 3;
 /// The highest local port of any chip that mstlink knows.
 const LAST_LOCAL_PORT: u8 = 148;
-/// The bits of a status that give the reason. All are set for a port that a device does not have.
+/// The bits of a MAD status that give the reason for a refusal. All are set if the device has no such port.
 const REASON: u16 = 0x1C;
 
-/// A question. Ports go by their place in [`NodeRead::ports`].
+/// One request. A port is given by its index in [`NodeRead::ports`].
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
     General,
@@ -31,7 +31,8 @@ enum Step {
     IbPort(u8),
     Lanes(usize),
     Page(Page, usize),
-    /// Sends nothing. All that was asked before it decides what is asked after it.
+    /// Not a request: at this point the answers so far are checked to see whether the ports were addressed by
+    /// the right numbers, which decides what is asked next.
     CheckNumbering,
 }
 
@@ -124,7 +125,8 @@ impl<'a> NodeRead<'a> {
                 }
             }
             (Ok(Reply { status, .. }), _) => self.handle_refusal(step, *status),
-            // Each try without the right key may send the subnet manager a trap.
+            // Do not retry: each request with the wrong key may make the node send a trap to the subnet
+            // manager.
             (Err(Failure::Silent { .. }), Step::General) => {
                 self.give_up("no reply to the one probe; if it wants a VS_Key, give --keys");
             }
@@ -143,7 +145,7 @@ impl<'a> NodeRead<'a> {
         }
     }
 
-    /// Puts what was found where a scan can take it from.
+    /// Moves the results and problems of this node into `scan`.
     pub fn file(self, scan: &mut PhysicalScan) {
         scan.lacking += usize::from(self.is_lacking);
         scan.problems.extend(self.problems);
@@ -166,7 +168,8 @@ impl<'a> NodeRead<'a> {
         Vec::from_iter(places.map(|(place, _)| place)).into_iter()
     }
 
-    /// The state of every link comes first, since it shows whether the ports go by the right numbers.
+    /// Queues the request for the state of every link. It comes first because comparing it with PortInfo
+    /// shows whether the chip's ports are being addressed by the right numbers.
     fn ask_for_states(&mut self) {
         for port in &mut self.ports {
             port.found.phy = port
@@ -210,7 +213,8 @@ impl<'a> NodeRead<'a> {
         let PortPages { port, index, fault, earlier, found } = &self.ports[place];
         let (fec, is_local) =
             (found.phy.as_ref().and_then(|it| it.fec), matches!(index, PortIndex::Local(_)));
-        // Once the map is known, a port that it lacks cannot be asked about.
+        // Once the map from InfiniBand port numbers to the chip's local ones is known, a port that is not in
+        // it cannot be addressed.
         let is_mapped =
             is_local || self.ports.iter().all(|it| matches!(it.index, PortIndex::Ib(_)));
         match step {
@@ -309,7 +313,7 @@ impl<'a> NodeRead<'a> {
                 if let Some(before) = before.filter(|it| it.raw == phy.errors.raw) {
                     phy.errors.histogram.clone_from(&before.histogram);
                 }
-                // A passive cable measures nothing, so it has nothing new to tell.
+                // A passive cable has no sensors, so the module data of the last scan is reused.
                 let is_passive =
                     |module: &&Module| module.sensors.iter().all(|it| it.values.is_empty());
                 found.module =
@@ -341,7 +345,8 @@ impl<'a> NodeRead<'a> {
         }
     }
 
-    /// A device need not have every page. Without the state and the statistics, though, nothing is checked.
+    /// Handles a refused request. Most pages are optional, but without the link's state and its statistics
+    /// nothing can be checked.
     fn handle_refusal(&mut self, step: Step, status: Status) {
         let is_about_port = matches!(status, Status::Refused(code) if code & REASON == REASON);
         match step {
@@ -371,7 +376,8 @@ impl<'a> NodeRead<'a> {
 /// FEC mode, its lanes and the reason for its last link-down cannot have changed.
 fn unchanged<'a>(known: &'a Scan, node: &Node, port: &Port) -> Option<&'a Physical> {
     let (_, before) = known.port(node.port_id(port))?;
-    // A switch that goes by local port numbers must be asked for them again.
+    // A switch that is addressed by local port numbers must be asked for those numbers again, so nothing is
+    // reused.
     let has_number = !node.is_switch() || before.phy()?.module_lanes.is_none();
     let is_same = (before.peer, before.link) == (port.peer, port.link) && port.link.is_up();
     let has_stayed_up = has_stayed_up(port, before.reading()?, port.reading()?);

@@ -20,7 +20,8 @@ use walk::{Hop, Switches};
 
 type Block = [u8; LIDS_IN_A_BLOCK as usize];
 
-/// So many switches are asked whether they route adaptively. The manager sets them all alike.
+/// How many switches are asked whether they route adaptively. A few are enough, since the subnet manager
+/// configures them all alike.
 const ASKED_FOR_ROUTING: usize = 8;
 
 /// What the tables of one subnet have shown.
@@ -36,7 +37,7 @@ pub struct Found {
 /// Reads blocks of forwarding tables.
 struct Tables<'a, 'b> {
     directed: &'b mut Directed<'a>,
-    /// For each switch that was asked, the highest LID that it has a route for, or why it is given up.
+    /// For each switch that was asked, its LinearFDBTop, or the reason why its table cannot be read.
     tops: FxHashMap<Guid, Result<Lid, String>>,
 }
 

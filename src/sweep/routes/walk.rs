@@ -14,7 +14,7 @@ pub type Fault = (Guid, Break, PortNumber);
 #[derive(Clone, Copy)]
 pub enum Hop {
     Arrives,
-    /// With the port by which it enters.
+    /// Another switch, which the packet enters by this port.
     Switch(PortId),
     Breaks(Break),
     /// Discovery did not find out where the port leads.
@@ -36,7 +36,7 @@ pub fn hop(scan: &Scan, node: &Node, exit: PortNumber, destination: PortId) -> H
     }
 }
 
-/// Of the exits of a loop, one that leads no nearer to the destination.
+/// Picks the exit port to blame for a routing loop: one that leads no nearer to the destination.
 pub fn culprit(scan: &Scan, mut ring: Vec<PortId>, destination: PortId) -> PortId {
     let hops = scan.node(destination.node).map(|it| hops_from(scan, it)).unwrap_or_default();
     let gain = |exit: &PortId| {
@@ -56,12 +56,12 @@ enum Mark {
     Ends(Option<Fault>),
 }
 
-/// The switches of one subnet. They go by their places in `nodes`.
+/// The switches of one subnet. The other fields refer to them by their index in `nodes`.
 pub struct Switches<'a> {
     scan: &'a Scan,
     subnet: u8,
     pub nodes: Vec<&'a Node>,
-    /// Those that have a host.
+    /// The switches that have a host attached.
     leaves: Vec<usize>,
     /// For each switch and port number, the switch that an active link leads to, and the routes that use it.
     ports: Vec<Vec<(Option<usize>, u16)>>,
@@ -106,8 +106,9 @@ impl<'a> Switches<'a> {
         ports.flat_map(|(node, port)| port.lids().map(|lid| (lid, node.port_id(port)))).collect()
     }
 
-    /// The leaves from which `destination` cannot be reached, each with the entry that is to blame.
-    /// `exit` gives a switch's entry, if that was read. If it `counts`, the ports' loads go up.
+    /// Returns the leaves from which `destination` cannot be reached, each with the entry that is to blame.
+    /// `exit` gives a switch's entry, if that was read. If `counts` is set, the route is added to the load of
+    /// each port that it uses.
     pub fn follow_all(
         &mut self,
         destination: PortId,

@@ -1,4 +1,4 @@
-//! Nothing is cleared unseen, and nothing but what was asked for.
+//! Clearing never discards errors that were not reported, and clears only what was asked for.
 
 use super::*;
 
@@ -175,7 +175,7 @@ fn errors_between_a_failed_set_and_its_repeat_are_told() {
             })
         });
         let cleared = clear(&mut sweeper, &scan, ERRORS);
-        // After a Set that was lost on its way, the 53 could as well be new as old.
+        // If a Set was lost, ibsweep cannot tell whether the 53 errors are the old ones or new ones.
         assert_eq!(
             (cleared.ports, cleared.late),
             (39, vec![(id(lab, end), SymbolErrors, [53, 3, 3][index])]),

@@ -75,7 +75,7 @@ fn change(fabric: &mut Fabric, local: SimPort, random: &mut Rng, watched: Option
 fn outline(scan: &Scan) -> Vec<String> {
     let ports = scan.all_ports().map(|(node, port)| {
         let counters = port.reading().map(|reading| (reading.capabilities, &reading.counters));
-        // A port that was not asked again has only the settings that last.
+        // A port whose PortInfo was not read again has only the settings that are kept between scans.
         let port = Port { settings: port.settings.lasting(), ..port.without_counters() };
         format!("{} {port:?} {counters:?}", node.label())
     });

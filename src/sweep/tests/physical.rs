@@ -1,4 +1,5 @@
-//! Reading the physical layer gently. `tests/it/physical.rs` has what is read and made of it.
+//! Reading the physical layer must not overload a device. `tests/it/physical.rs` tests the values and
+//! findings.
 
 use super::*;
 use crate::wire::nvidia::{Page, VendorQuery};

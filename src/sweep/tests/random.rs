@@ -114,7 +114,8 @@ fn under_any_faults_every_port_is_right_or_reported_and_none_is_cleared_unread()
         let due = EVERYTHING.ports(&scan).count();
         let (cleared, each) = clear_each(&mut sweeper, &scan, EVERYTHING);
         assert_eq!(cleared.ports + cleared.failed.len(), due);
-        // Nothing counts meanwhile, so only what a lost Set left standing can seem late.
+        // No counter rises during the test, so the only errors that can be reported as late are those that a
+        // lost Set failed to clear.
         for (id, counter, rise) in cleared.late {
             assert_eq!(scan.port(id).unwrap().1.total(counter), Some(rise));
         }

@@ -1,4 +1,4 @@
-//! Which ports a narrowed scan reads, and which problems it keeps.
+//! Which ports a partial scan reads, and which problems it keeps.
 
 use super::*;
 

@@ -100,7 +100,8 @@ fn a_slow_performance_agent_behind_a_quick_subnet_agent_gets_its_time() {
     assert_scanned_again_and_cleared(&lab);
 }
 
-/// Its neighbours' probes queue up there before anything says that they go to one node.
+/// The probes from its neighbours queue up at the slow switch before discovery can know that they all go
+/// there.
 #[test]
 fn a_slow_switch_with_many_links_is_reported_and_a_longer_timeout_reads_it() {
     let mut fabric = Fabric::default();

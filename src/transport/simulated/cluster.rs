@@ -136,11 +136,12 @@ impl Cluster {
             let meter = self.fabric.meter(self.spines[0].port(3));
             meter.add(counter, so_far).flow(counter, bursts.times(per_second));
         }
-        // The spine has begun to forward some of those packets by then, and can only mark them bad.
+        // The spine has begun to forward some of those packets when it sees the error, and can only mark them
+        // bad.
         let downstream = self.fabric.meter(self.leaves[2].port(FIRST_UPLINK));
         downstream.add(RemotePhysicalErrors, 3_988).flow(RemotePhysicalErrors, bursts);
 
-        // The link of node12 keeps falling, as both of its ends can tell.
+        // The link of node12 keeps going down, and both of its ends count that.
         for end in self.fabric.both_ends(self.leaves[1].port(4)) {
             self.fabric.meter(end).add(LinkDowned, 41).flow(LinkDowned, Flow::steady(0.125));
         }

@@ -14,7 +14,7 @@ pub struct Device {
     pub vendor_id: u32,
     pub device_id: u16,
     pub port_count: u8,
-    /// It runs at the slower speeds too.
+    /// Its highest speed. It runs at the slower speeds too.
     pub speed: Speed,
     pub enhanced_port0: bool,
     pub capabilities: Capabilities,

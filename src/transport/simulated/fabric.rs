@@ -10,7 +10,7 @@ use crate::model::{DownReason, Guid, Lid, Link, ManagerState, NodeKind, PortStat
 use crate::wire::Redirect;
 
 const FIRST_GUID: u64 = 0x0002_C903_0010_0000;
-/// Leaves room for the GUIDs of a node's ports.
+/// The distance between node GUIDs, which leaves room for the GUIDs of each node's ports.
 const GUID_STEP: u64 = 0x100;
 
 /// A node's place in its [`Fabric`].
@@ -42,7 +42,8 @@ pub struct Node {
     pub redirect: Option<Redirect>,
     /// Whether the subnet manager and administrator run here.
     pub manages: bool,
-    /// What that manager says of itself, if not that the nearest one is master and the others stand by.
+    /// The state that this manager reports. With `None`, the nearest manager is master and the others are
+    /// standby.
     pub manager_state: Option<ManagerState>,
     /// `None` if a switch does not say.
     pub routes_adaptively: Option<bool>,
@@ -51,7 +52,7 @@ pub struct Node {
 
     /// The version, if it has NVIDIA's registers.
     pub firmware: Option<&'static str>,
-    /// With a key, it ignores vendor requests that bring another.
+    /// Its VS_Key. If it has one, it ignores vendor requests that carry another.
     pub vendor_key: Option<u64>,
     /// By number. Only a switch uses port 0.
     pub(super) ports: Vec<Port>,
@@ -70,7 +71,7 @@ pub struct Port {
     pub lmc: u8,
     /// The only service level on which its performance agent can be reached.
     pub service_level: u8,
-    /// With a key, it ignores subnet management packets that bring another. Port 0's holds for a switch.
+    /// Its M_Key. If it has one, it ignores SMPs that carry another. A switch uses the key of port 0.
     pub m_key: Option<u64>,
     /// Its subnet prefix and its master's LID, if they are not the subnet's.
     pub prefix: Option<u64>,
@@ -89,7 +90,7 @@ pub struct Port {
 pub struct Optics {
     /// By lane.
     pub raw_rates: [f64; 4],
-    /// Of the errors that correction leaves.
+    /// The rate of the errors that remain after correction.
     pub symbol_rate: f64,
     /// The most symbols that were ever corrected in one codeword.
     pub worst_codeword: usize,
@@ -118,7 +119,7 @@ pub struct Subnet {
 pub struct Fabric {
     /// The LMC that adapters and routers get when they are cabled.
     pub lmc: u8,
-    /// How often counters catch up with their flows. Zero for always.
+    /// How often the counters are updated from their flows. Zero updates them on every read.
     pub counter_refresh: Duration,
     pub(super) nodes: Vec<Node>,
     pub(super) last_lid: u16,

@@ -42,7 +42,7 @@ pub struct Clock {
     origin: Instant,
     /// `None` on the real clock.
     simulated: Option<Duration>,
-    /// What it showed at `origin`, on the real clock.
+    /// The time that the real clock showed at `origin`.
     age: Duration,
 }
 

@@ -30,7 +30,8 @@ impl Flow {
     }
 }
 
-/// Each copy of a counter is kept in full. It is cut to its field only on the way out.
+/// The counters of one port. Each copy is kept in 64 bits, and is limited to its field's width only in a
+/// reply.
 #[derive(Clone, Debug)]
 pub struct Meter {
     pub narrow: [u64; Counter::COUNT],

@@ -27,7 +27,8 @@ use kernel::{Clock, Kernel};
 /// for `age` already.
 pub fn demo(age: Duration) -> impl Transport {
     let (mut fabric, local) = cluster::build();
-    // What a scan reads then does not depend on the order of its requests.
+    // With counters that change only in steps, what a scan reads does not depend on the order of its
+    // requests.
     fabric.counter_refresh = Duration::from_millis(250);
     Kernel::new((fabric, Attachment::new(local)), Clock::new_virtual().aged(age))
 }

@@ -67,9 +67,10 @@ impl Fabric {
         let (port, window) = (self.port(end), AGE + now);
         let bits = port.link.data_bits_per_second().unwrap_or(0.0) * window.as_secs_f64();
         let Optics { raw_rates, symbol_rate, worst_codeword, .. } = port.optics;
-        // Slower links carry two levels of signal and not four, and so have hardly any raw errors.
+        // Links below HDR use NRZ signalling instead of PAM4, and so have hardly any raw errors.
         let raw_rates = if port.link.speed < Some(Speed::Hdr) { [0.0; 4] } else { raw_rates };
-        // Each further wrong symbol is rarer, down to a few in a minute for the worst.
+        // Each bin of the histogram has fewer codewords than the one before, down to a few a minute in the
+        // worst bin.
         let (all, fewest) = (bits / BITS_PER_CODEWORD, window.as_secs_f64() / 10.0);
         let bin = |bin: usize| all * (fewest / all).powf(bin as f64 / worst_codeword as f64);
         BitErrors {

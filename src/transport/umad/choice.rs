@@ -15,9 +15,10 @@ pub struct Choice {
     pub device: Option<String>,
     /// As in libibumad, 0 means any.
     pub port: Option<u8>,
-    /// Into the local P_Key table, for path and counter requests. The default is the best there is.
+    /// The index into the local P_Key table for path and counter requests. By default the best entry is
+    /// chosen.
     pub pkey_index: Option<u16>,
-    /// The port that earlier scans were made from, which goes before others that are as good.
+    /// The port that earlier scans were made from. It is preferred to other ports that are equally good.
     pub usual: Option<PortName>,
 }
 
@@ -73,7 +74,8 @@ impl LocalPort {
     }
 }
 
-/// The two sides of a port. They are the same, except on a multi-plane adapter.
+/// The devices that carry a port's general (GSI) and subnet management (SMI) traffic. They are the same
+/// device, except on a multi-plane adapter.
 #[derive(Clone, Copy, Debug)]
 pub struct Pair<'a> {
     /// For path and counter requests.

@@ -51,7 +51,7 @@ pub fn local_port(name: &PortName) -> Option<LocalPort> {
 /// Whether `ib_umad` is loaded. libibumad checks this too, but caches a failure, and so would not
 /// notice that the module was loaded later.
 fn is_module_loaded() -> bool {
-    // `std` opens files by another call, which the simulator's preloaded library does not redirect.
+    // Use `libc::open`, because `std` opens files by a call that ibsim's preloaded library does not redirect.
     let path = c"/sys/class/infiniband_mad/abi_version";
     // SAFETY: the path is NUL-terminated, and a descriptor that is opened is closed at once.
     unsafe {
@@ -109,9 +109,9 @@ fn milliseconds(duration: Duration) -> c_int {
 
 /// libibumad's header followed by one message. It is reused, and grows only for a table from the SA.
 pub struct Buffer {
-    /// Words, for the header's alignment.
+    /// The storage, in 64-bit words so that the header is aligned.
     words: Vec<u64>,
-    /// Of the last message read. Never above `capacity`.
+    /// The length of the last message read. It is never above `capacity`.
     length: usize,
 }
 

@@ -42,7 +42,7 @@ pub fn local_ports() -> Vec<LocalPort> {
     ports
 }
 
-/// A local port. It takes replies only, so it can share the port with a subnet manager.
+/// A local port. It registers for replies only, so it can share the port with a subnet manager.
 pub struct Umad {
     endpoint: Endpoint,
     /// The port for path and counter requests, which on a multi-plane adapter is not the endpoint's.
@@ -60,7 +60,8 @@ struct Devices {
     general: Descriptor,
     /// The second device of a multi-plane adapter, which carries the SMPs.
     subnet: Option<Descriptor>,
-    /// By class, in the order of [`Class::ALL`]. That of the vendor class is made when it is needed.
+    /// The registration for each class, in the order of [`Class::ALL`]. The vendor class is registered on
+    /// first use.
     agents: [Option<Agent>; Class::ALL.len()],
 }
 
@@ -100,8 +101,8 @@ impl Devices {
     }
 }
 
-/// The kernel would drop the agents with their descriptor, but ibsim's library keeps them, and has
-/// none left after a few rounds.
+/// Unregisters the agents. The kernel would do that when the descriptor is closed, but ibsim's library does
+/// not, and runs out of agents after the port has been reopened a few times.
 impl Drop for Devices {
     fn drop(&mut self) {
         for (class, agent) in Class::ALL.into_iter().zip(self.agents) {

@@ -26,7 +26,8 @@ impl LocalPort {
     }
 }
 
-/// Marks the ports that are bridges to NVSwitches. Only some functions of such a card say so.
+/// Marks the ports that are bridges to NVSwitches. Only some PCI functions of such a card carry the marker,
+/// so all functions in the same slot are marked.
 pub fn mark_bridges(sysfs: &Path, ports: &mut [LocalPort]) {
     let slot = |port: &LocalPort| {
         // A function is named such as `0000:05:00.2`, and its slot by what precedes the dot.

@@ -35,7 +35,7 @@ const MTMP: u32 = 0x900A;
 
 const TACHOMETER: Bits = field(0x00, 31, 24);
 const PORT: Bits = field(0x00, 23, 16);
-/// 1 if the port goes by its InfiniBand number.
+/// 1 if the port number in the request is the InfiniBand number, and 0 if it is the chip's local one.
 const NUMBERING: Bits = field(0x00, 15, 14);
 const COUNTER_GROUP: Bits = field(0x00, 5, 0);
 const PAGE: Bits = field(0x04, 7, 0);
@@ -72,7 +72,8 @@ pub enum Page {
     Status,
 }
 
-/// A chip numbers its ports in its own way. Some also take the InfiniBand number.
+/// How a request names a port: by the chip's own local number or, on chips that accept it, by the InfiniBand
+/// number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PortIndex {
     Local(u8),

@@ -13,7 +13,7 @@ const FORM: Bits = field(0x0C, 15, 8);
 const VENDOR: Range<usize> = 0x1C..0x2C;
 const PART_NUMBER: Range<usize> = 0x2C..0x3C;
 const SERIAL_NUMBER: Range<usize> = 0x44..0x54;
-/// The bias counts in 2 µA, times two to the power of this.
+/// The unit of the bias current is 2 µA times two to the power of this field.
 const BIAS_SCALE: Bits = field(0xA0, 11, 10);
 const MONITORS_PRESENT: Bits = field(0xA4, 12, 8);
 const LANES: usize = 8;

@@ -1,4 +1,4 @@
-//! The registers of a port: its state, its bit errors, and why it fell or stays down.
+//! The registers of a port: its state, its bit errors, and why its link went down or stays down.
 
 use std::time::Duration;
 
@@ -79,7 +79,8 @@ impl Operation {
     /// Whether PortInfo describes the same link. If not, this may be the answer for another port.
     pub fn agrees_with(&self, link: &Link) -> bool {
         let expected = Self::of_link(link, self.fec);
-        // PortInfo shows FDR10 as QDR, and one plane of an XDR port where this shows them all.
+        // PortInfo shows FDR10 as QDR. On an XDR port it shows the lanes of one plane, and this register
+        // those of all.
         let plain = |speed| if speed == Some(Speed::Fdr10) { Some(Speed::Qdr) } else { speed };
         self.is_up == expected.is_up
             && plain(self.speed) == plain(expected.speed)

@@ -147,7 +147,8 @@ impl Lab {
         act(&mut self.state().fabric)
     }
 
-    /// Shows every later try to `rule`, before it is carried. Of several rules, the first fate counts.
+    /// Calls `rule` for every later try, before it is delivered. If several rules return a fate, the first
+    /// applies.
     pub fn intercept(&self, rule: impl FnMut(&mut Fabric, &Seen) -> Option<Fate> + Send + 'static) {
         self.state().rules.push(Box::new(rule));
     }
@@ -180,7 +181,7 @@ impl Lab {
         self.state().fails_at = Some(time);
     }
 
-    /// Has the time of day be this far ahead of the virtual clock.
+    /// Sets the wall clock this far ahead of the virtual clock.
     pub fn set_clock(&self, offset: SignedDuration) {
         self.state().clock_offset = offset;
     }
