@@ -25,7 +25,7 @@ const ORIGINAL_FLAGS: &str = "suppress suppress-common node-name-map port-guid D
     clear-counts load-cache outstanding_smps config Ca Port timeout m_key pkey-idx errors verbose \
     debug help version";
 
-/// The name of the original, if the program was called by it.
+/// `ibqueryerrors`, if the program was started under that name.
 pub fn program_name(arguments: &[OsString]) -> Option<&'static str> {
     Path::new(arguments.first()?).file_name().filter(|name| *name == NAME).map(|_| NAME)
 }
@@ -49,7 +49,7 @@ pub fn parse_arguments(arguments: &[OsString]) -> Result<command::Command, ExitC
         .and_then(|flags| command.try_get_matches_from([NAME.into()].into_iter().chain(flags)))
         .and_then(|matches| scan::Args::from_arg_matches(&matches));
     let mut args = args.map_err(|error| ExitCode::from(answer(&error)))?;
-    // Of the site's settings only its store is used, which must learn of a clear.
+    // The site file is ignored except for its store, which must be told when counters are cleared.
     if args.state.state.is_none() && !args.state.no_state && !args.fabric.demo {
         args.state.state = site::store_directory();
     }

@@ -1,6 +1,7 @@
 //! The files that `ibqueryerrors` reads, with the meaning that they have there.
 //!
-//! Each parser adds to `remarks` what deserves a warning. Only what crashes the original is an error.
+//! Each parser adds to `remarks` whatever deserves a notice. Only input that crashes the original is an
+//! error.
 
 use std::collections::HashMap;
 

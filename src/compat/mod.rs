@@ -1,6 +1,7 @@
 //! All that is particular to rdma-core's `ibqueryerrors`: its arguments, files, report and status.
 //!
-//! `docs/migrating.md` lists where ibsweep differs from it on purpose.
+//! In this module, "the original" is that program. `docs/migrating.md` lists where ibsweep differs from it on
+//! purpose.
 
 mod arguments;
 pub mod files;
@@ -33,7 +34,7 @@ use crate::view::{Verdict, View};
 pub const ERRORS: CounterSet = CounterSet::ERRORS.without(CounterSet::of(&[Counter::Qp1Dropped]));
 /// Its exit status when there was no scan.
 const NO_SCAN: u8 = 255;
-/// How many warnings about one file are shown before the rest are only counted.
+/// How many notices about one file are shown before the rest are only counted.
 const MOST_WARNINGS: usize = 20;
 
 /// ibsweep under the name `ibqueryerrors`, or with `--format legacy`.
@@ -151,7 +152,8 @@ impl Dialect for Ibqueryerrors {
     }
 
     fn render(&self, checked: &View, out: &mut dyn Write) -> Option<io::Result<bool>> {
-        // The original leaves out only what is within a limit or suppressed, and says no more either.
+        // Like the original's, this report leaves out totals that are within a limit or suppressed. That does
+        // not count as lacking totals.
         let lacks_totals =
             self.options.counters || checked.span.is_some() || !checked.policy.ignore.is_empty();
         self.is_legacy_format

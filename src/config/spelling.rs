@@ -2,7 +2,7 @@
 
 use crate::model::{Counter, CounterSet};
 
-/// In characters, and twice the longest name. What follows is not looked at.
+/// The most characters of a word that are compared. It is twice the length of the longest counter name.
 const LONGEST_WORD: usize = 64;
 /// From this likeness on, a word is more likely a misspelt counter than part of a node's name.
 const RESEMBLANCE: f64 = 0.45;

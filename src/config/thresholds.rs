@@ -11,7 +11,7 @@ use crate::model::{Counter, CounterSet, Gauge, GaugeSource, Medium, Speed};
 
 pub const FILE: SystemFile = SystemFile("infiniband-diags/error_thresholds", input::THRESHOLDS);
 
-/// The limits, with those for fewer links after those for more, so that they win.
+/// Reads the limits. The more specific ones are put last, because the last limit that applies to a link wins.
 pub fn parse(text: &str) -> Result<Vec<Threshold>, Fault> {
     input::refuse_keys(text)?;
     let (mut limits, mut first_seen) = (Vec::new(), HashMap::new());

@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 
 use super::Error;
 
-/// Linux gives up after as many.
+/// The most symlinks that are followed, which is also Linux's limit.
 const MOST_SYMLINKS: usize = 40;
 
 /// Where writing to a path ends up.
@@ -44,7 +44,8 @@ impl Target {
                 return Ok(Self::Stream(directory.join(path.file_name().unwrap_or_default())));
             }
             let next = directory.join(fs::read_link(&path)?);
-            // The kernel refuses to follow another user's link in a directory such as /tmp.
+            // Let the kernel follow the link too, so that its refusal of another user's link in a directory
+            // such as /tmp applies here as well.
             path.try_exists()?;
             path = next;
         }
@@ -85,7 +86,7 @@ pub fn write_atomically(
 /// Finds out before a scan whether [`write_atomically`] could start, and changes nothing.
 pub fn check_writable(path: &Path) -> Result<(), Error> {
     let checked = Target::of(path).and_then(|target| match target {
-        // Opening and closing a FIFO would end its reader.
+        // A stream is not tried, because opening and closing a FIFO would give its reader an end of file.
         Target::Stream(_) => Ok(()),
         Target::File(path, old) => draft_for(&path, old.as_ref()).map(drop),
     });
@@ -108,10 +109,10 @@ fn open_stream(path: &Path) -> io::Result<File> {
     }
 }
 
-/// An empty file beside `path`, fit to take its place.
+/// Creates the draft: an empty temporary file beside `path`, with the owner and permissions to replace it.
 fn draft_for(path: &Path, old: Option<&Metadata>) -> io::Result<NamedTempFile> {
     if old.is_some() {
-        // A rename would replace even a file that was made read-only.
+        // A rename would replace even a read-only file, so check first that the old file may be written.
         File::options().write(true).open(path)?;
     }
     let mode = old.map_or(0o666, |old| old.mode() & 0o777);
@@ -126,14 +127,15 @@ fn draft_for(path: &Path, old: Option<&Metadata>) -> io::Result<NamedTempFile> {
         // Only root may give a file away; others can still keep a group that they are in.
         let _ = fchown(&draft, Some(old.uid()), Some(old.gid()))
             .or_else(|_| fchown(&draft, None, Some(old.gid())));
-        // The umask has narrowed the mode.
+        // The umask may have removed bits from the mode, so set it again.
         draft.as_file().set_permissions(Permissions::from_mode(mode))?;
         copy_acl(path, draft.as_file())?;
     }
     Ok(draft)
 }
 
-/// Without its access control list, the mode alone would give the file's group other rights.
+/// Copies the old file's access control list. Without it, the same mode would give the file's group other
+/// rights.
 fn copy_acl(old: &Path, draft: &File) -> io::Result<()> {
     const NAME: &str = "system.posix_acl_access";
     let mut acl = vec![0; 1 << 16];
@@ -153,7 +155,7 @@ pub fn previous(path: &Path) -> PathBuf {
     path.with_file_name(format!(".{name}.previous"))
 }
 
-/// Gives a file that is about to be replaced a second name, where the file system allows that.
+/// Hard-links a file that is about to be replaced to [`previous`], where the file system allows that.
 pub fn keep_previous(path: &Path) {
     if let Ok(Target::File(file, Some(_))) = Target::of(path) {
         let _ = fs::remove_file(previous(path));

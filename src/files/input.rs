@@ -10,7 +10,7 @@ use flate2::bufread::MultiGzDecoder;
 use super::{Error, Fault};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-/// A file of keys has one within this many lines.
+/// How many lines [`refuse_keys`] searches. A file of keys has its first key within this many.
 const LINES_SEARCHED_FOR_KEYS: usize = 2000;
 
 /// The most that one kind of file may hold.
@@ -80,8 +80,8 @@ pub fn read_unpacked(path: &Path, limit: SizeLimit) -> Result<Vec<u8>, Error> {
     Ok(bytes)
 }
 
-/// Opens a file to be read piece by piece, with gzip undone. `None` if it cannot be opened, or
-/// could not be read a second time to explain what is wrong with it.
+/// Opens a file to be read as a stream, decompressing gzip. `None` if it cannot be opened, is too large, or
+/// is not a regular file: after an error the file is read again to explain it, which a pipe does not allow.
 pub fn open_unpacked(path: &Path, limit: SizeLimit) -> Option<impl Read> {
     path.metadata().ok().filter(|it| it.is_file() && it.len() <= limit.bytes())?;
     let mut file = BufReader::new(File::open(path).ok()?);

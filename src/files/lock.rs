@@ -20,7 +20,8 @@ pub fn lock(path: &Path, keep_waiting: impl FnMut() -> bool) -> Result<Option<Fi
     lock_with_mode(path, 0o666, keep_waiting)
 }
 
-/// The same, but no other user can open the lock, and so none can hold it.
+/// Like [`lock`], but only the owner and the group can open the lock file, so that other users cannot hold
+/// it.
 pub fn lock_privately(
     path: &Path,
     keep_waiting: impl FnMut() -> bool,
@@ -52,8 +53,8 @@ fn lock_with_mode(
     locked.map_err(|cause| Error::Write { path: path.to_owned(), cause })
 }
 
-/// Lustre has no locks without its `flock` option, nor NFS without its lock daemon. Saving is
-/// atomic even there.
+/// Whether the error means that the file system has no locks, as on Lustre without its `flock` option or NFS
+/// without its lock daemon. Saving is still atomic there.
 fn lacks_locks(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::Unsupported
         || matches!(error.raw_os_error(), Some(libc::ENOLCK | libc::ESTALE))
@@ -62,7 +63,8 @@ fn lacks_locks(error: &io::Error) -> bool {
 fn open(path: &Path, mode: u32) -> io::Result<File> {
     let mut options = File::options();
     options.read(true).mode(mode).custom_flags(libc::O_NOFOLLOW);
-    // NFS locks only what is open for writing, but another user's lock file can only be read.
+    // NFS can lock only a file that is open for writing, so that is tried first. Another user's lock file may
+    // allow only reading.
     let writable = options.clone().write(true).create(true).truncate(false).open(path);
     writable.or_else(|error| options.open(path).map_err(|_| error))
 }

@@ -14,8 +14,9 @@ const GET_SET_INFO: u32 = 0x37;
 const STATISTICS_SET: u32 = 1;
 const NAME_BYTES: usize = 32;
 
-/// Old kernels write as many entries as they have by now, whatever was asked for. Entries come
-/// and go with queues, and no driver has this many in all. Untouched pages cost nothing.
+/// Extra room in the reply buffer. Old kernels write as many entries as the driver has at that moment,
+/// whatever count was asked for, and the count changes with the number of queues. No driver has this many in
+/// all, and pages that are never written cost no memory.
 const SPARE_ENTRIES: usize = 1 << 17;
 
 /// How often to start over when the set of statistics changes between two calls.
@@ -53,7 +54,8 @@ struct Driver {
 
 impl Driver {
     fn open(interface: &str) -> io::Result<Self> {
-        // The kernel would cut the name short at either, and answer for another interface.
+        // The kernel would cut off a name that is too long or has a NUL or a colon, and answer for another
+        // interface.
         if interface.len() >= libc::IFNAMSIZ || interface.contains(['\0', ':']) {
             return Err(io::Error::from_raw_os_error(libc::ENODEV));
         }

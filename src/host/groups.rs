@@ -5,7 +5,7 @@
 
 use std::str::FromStr;
 
-/// hfi1's mark on the statistics that the driver keeps, rather than the device.
+/// The prefix that hfi1 gives to the statistics which the driver keeps, rather than the device.
 const DRIVER_PREFIX: &str = "DRIVER_";
 
 const CONGESTION_WORDS: &str = "cnp ecn wait slow_restart pause";
@@ -57,7 +57,8 @@ impl Group {
     }
 }
 
-/// In this order, because `np_ecn_marked_roce_packets` and `DcDroppedPkt` are not traffic.
+/// The group that the words in a counter's name suggest. Traffic is tried last, because names such as
+/// `np_ecn_marked_roce_packets` and `DcDroppedPkt` contain its words too.
 fn subject(counter: &str) -> Option<Group> {
     let name = LOOKALIKES.iter().fold(counter.to_lowercase(), |name, word| name.replace(word, ""));
     let subjects = [

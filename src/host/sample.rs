@@ -18,7 +18,7 @@ use crate::model::text::printable;
 pub struct Sample {
     pub host: String,
     pub time: Timestamp,
-    /// As measured. Each port's rates use the time between its own two readings.
+    /// The measured length of the interval. Each port's rates use the time between its own two readings.
     pub seconds: f64,
     pub ports: Vec<PortSample>,
 }
@@ -117,7 +117,8 @@ impl PortSample {
     pub(super) fn between(port: &SysfsPort, before: &Snapshot, now: &Snapshot) -> Self {
         let seconds = now.at.duration_since(before.at).as_secs_f64();
         let movement = |(name, &value): (&String, &u64)| {
-            // A counter falls when the driver reloads or someone clears it, so never assume a wrap.
+            // A counter decreases when the driver is reloaded or someone clears it, so a decrease is never
+            // taken for a wrap.
             let delta = before.values.get(name).map(|&old| value.saturating_sub(old));
             let rate = delta.filter(|_| seconds > 0.0).map(|delta| delta as f64 / seconds);
             let saturated = snapshot::is_saturated(name, value);

@@ -28,8 +28,8 @@ impl Snapshot {
         let (mut taken, mut values) = (BTreeSet::new(), BTreeMap::new());
         for (source, dir) in sources {
             for (name, path) in entries(&dir).into_iter().filter(|(name, _)| name != LIFESPAN) {
-                // An unreadable file still claims its name. Otherwise a counter of the same name in
-                // a later directory would be taken for it in this reading.
+                // Even an unreadable file reserves its name. Otherwise a counter of the same name in a later
+                // directory would take its place in this reading.
                 let name =
                     if taken.insert(name.clone()) { name } else { format!("{source}/{name}") };
                 if let Some(value) = attribute(&path).and_then(|text| text.parse().ok()) {
@@ -37,7 +37,8 @@ impl Snapshot {
                 }
             }
         }
-        // On mlx5 each file is a firmware command, so the reading itself takes a while.
+        // On mlx5, reading each file is a firmware command and takes a while, so the midpoint is used as the
+        // time.
         Self { at: start + start.elapsed() / 2, values }
     }
 }

@@ -10,7 +10,7 @@ use super::movement::Movement;
 
 type Counters = BTreeMap<String, Movement>;
 
-/// The figures of a port. `None` where the device has no such counter, or it has stopped.
+/// The rates of a port. `None` where the device has no such counter, or the counter is saturated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Rates {
     pub tx_gbps: Option<f64>,

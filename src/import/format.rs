@@ -8,7 +8,8 @@ use crate::files::input;
 /// Every format shows itself within this many lines, even after a terminal's banners.
 const FIRST_LINES: usize = 200;
 
-/// How the output of some programs begins that has too little of a subnet.
+/// The first words of the output of programs that show too little of a subnet to be loaded, with each
+/// program's name.
 const ONE_PORT: [(&str, &str); 5] = [
     ("# Port counters: Lid", "perfquery"),
     ("# Port extended counters: Lid", "perfquery"),
@@ -41,7 +42,7 @@ pub enum Format {
     /// A zip archive, which may be an `.xlsx` file.
     Workbook,
 
-    /// With what it is, and what to give instead.
+    /// A known kind of file that cannot be loaded. The message says what it is, and what to give instead.
     Refused(String),
     Unknown,
 }

@@ -1,4 +1,4 @@
-//! What a file says that its program did not find out.
+//! Turns the gaps in another program's file, such as its failed requests, into problems of the scan.
 
 use rustc_hash::FxHashSet;
 
@@ -9,14 +9,15 @@ const PORT_INFO: u16 = 0x15;
 /// Devices that lack this vendor attribute refuse it, and nothing is lost.
 const VENDOR_PORT_INFO: u16 = 0xff90;
 const MOST_HOPS: usize = 64;
-/// Without a known origin each failure is tried from every node, so only this many are placed.
+/// If the file does not say where its scan started, each failed route has to be followed from every node.
+/// That is slow, so it is done for only this many failures.
 const MOST_GUESSES: usize = 100;
 
 /// A request that `ibnetdiscover` complained of, in a line among its output.
 pub struct Failure {
     /// The port by which it left each node.
     route: Vec<PortNumber>,
-    /// With its modifier.
+    /// The attribute ID and its modifier.
     attribute: Option<(u16, u8)>,
 }
 
@@ -36,7 +37,8 @@ impl Failure {
             .then_some(Self { route, attribute })
     }
 
-    /// The port that it leaves in doubt, if it set out from `origin` and the file allows for that.
+    /// The port whose state this failure leaves unknown, if the route started at `origin`. `None` if the file
+    /// has no such route.
     fn port(&self, scan: &Scan, origin: &Node) -> Option<PortId> {
         let (route, port) = match self.attribute {
             Some((PORT_INFO, port)) => (&self.route[..], PortNumber(port)),
@@ -61,7 +63,7 @@ impl Failure {
     }
 }
 
-/// Makes each failure a problem. A port that one may concern is no longer taken to be down.
+/// Records each failure as a problem. A port that a failure may concern is not assumed to be down.
 pub fn add_failures(scan: &mut Scan, failures: &[Failure], origin: Option<Guid>) {
     let mut is_anywhere = false;
     for (index, failure) in failures.iter().enumerate() {
@@ -92,8 +94,8 @@ pub fn add_failures(scan: &mut Scan, failures: &[Failure], origin: Option<Guid>)
     }
 }
 
-/// Adds a problem for each link that leads nowhere, and for each of the nodes and ports that the
-/// file gives a LID for if that is no address. Puts the problems in order.
+/// Adds a problem for each link that is up but has no far end, and for each LID in the file that is not a
+/// unicast LID. Then sorts the problems.
 pub fn finish(scan: &mut Scan, states_lid: impl Fn(PortId) -> bool) {
     let told: FxHashSet<_> = scan.problems.iter().map(|it| (it.node, it.port)).collect();
     let mut problems = Vec::new();

@@ -25,7 +25,8 @@ use crate::view::fitness::Hosts;
 use format::Format;
 use ibdiagnet::Beside;
 
-/// In any file. In a topology, a line of a few bytes stands for all the ports of a switch.
+/// The most ports in any file. A size limit is not enough, since one short line of a topology makes all the
+/// ports of a switch.
 const MOST_PORTS: usize = 2_000_000;
 
 /// What a file for `--expect` can hold.
@@ -65,7 +66,7 @@ pub fn load_hosts(path: &Path) -> Result<Hosts, Error> {
     }
 }
 
-/// Whether a file is a saved scan whose memory lives on in a store.
+/// Whether a file is a saved scan that is only a copy, because the memory itself is kept in a store.
 pub fn is_copy_of_store(path: &Path) -> bool {
     input::open_unpacked(path, input::SCAN).and_then(schema::read_beginning).is_some_and(|it| it.1)
 }
@@ -160,7 +161,7 @@ fn reading_of(counters: Counters, at: Timestamp) -> Reading {
     Reading { counters, ..Reading::new(at, masks) }
 }
 
-/// Gives another program's file that does not say when it was made the time of its last change.
+/// Dates another program's file by its modification time, if the file does not say when it was made.
 fn dated(mut scan: Scan, path: Option<&Path>) -> Scan {
     if let Some(path) =
         path.filter(|_| scan.started == Timestamp::default() && scan.source.is_foreign())

@@ -19,7 +19,7 @@ pub enum EventKind {
     Repair,
     /// A port could not be read.
     Unread,
-    /// No scan was made, so nothing is known about this time.
+    /// No scan was made or it failed, so nothing is known about this time.
     NoScan,
 }
 

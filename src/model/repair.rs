@@ -41,7 +41,7 @@ pub struct Repair {
     pub is_noticed: bool,
     /// Whether each of the two cables had a fault before it.
     pub had_faults: [bool; 2],
-    /// The rate of errors on those cables before the repair.
+    /// The highest error rate among the findings that the repair closed.
     pub errors_per_hour: u64,
     /// The ports whose links it may have taken down, each with how many more link-downs it explains.
     pub link_downs_left: Vec<(PortId, u64)>,

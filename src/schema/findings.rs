@@ -15,7 +15,7 @@ pub fn records<'a>(
     Stream::new(cases.map(|case| record(state, case)))
 }
 
-/// As reports give a case.
+/// The record of a case as it appears in a report.
 pub fn record(state: &State, case: &Case) -> FindingRecord {
     let is_only_expected = case.basis == Basis::Expected
         && case.kind == Kind::LinkMissing
@@ -51,7 +51,7 @@ pub fn record(state: &State, case: &Case) -> FindingRecord {
     }
 }
 
-/// As the memory keeps a case.
+/// The record of a case as the memory keeps it.
 pub fn kept_record(state: &State, case: &Case) -> FindingRecord {
     let mark = |(seen, so_far): &(Timestamp, Counts)| PeriodMark {
         first_seen: Time(*seen),

@@ -1,4 +1,5 @@
-//! The document's `hosts`, which come first so that every node can check itself without the rest.
+//! The document's `hosts` array. It comes first, so that a compute node can check itself without parsing the
+//! rest.
 
 use std::fmt::{self, Write};
 use std::io::Read;
@@ -14,9 +15,10 @@ use crate::view::fitness::{Fault, Host, Hosts};
 
 #[derive(Serialize, Deserialize)]
 pub struct HostRecord {
-    /// With blanks between them, as have the adapters.
+    /// The host's names, separated by blanks.
     names: String,
-    /// GUIDs in hex. After the first, each lacks the digits that it begins with like the one before.
+    /// The adapters' GUIDs in hex, separated by blanks. Each after the first omits the leading digits that it
+    /// shares with the one before: `0002c90300a1b2c0 d0` ends with 0x0002c90300a1b2d0.
     adapters: String,
     /// How many seconds before the start of the scan the host was last read whole.
     age: Option<i64>,
@@ -71,8 +73,8 @@ fn unpacked(text: &str) -> Option<Vec<Guid>> {
     text.split_whitespace().map(guid).collect()
 }
 
-/// Reads a document only as far as its `hosts`, and also says whether it is a copy of a store. `None` if it does not begin with them, as those of
-/// earlier releases do not, or if anything is wrong.
+/// Reads a document only as far as its `hosts`, and also returns whether it is a copy of a store. `None` if
+/// anything is wrong, or if the document does not begin with its hosts, as in earlier releases.
 pub fn read_beginning(text: impl Read) -> Option<(Hosts, bool)> {
     let mut found = None;
     // The error is only that the rest of the document was left unread.

@@ -19,10 +19,10 @@ use crate::state::{
     Book, Case, CaseKey, Clock, FormerLink, Gap, Mail, Managers, Period, PolicySource, State, Tally,
 };
 
-/// The findings that the document has in full. A case with the same words is written without them.
+/// The findings whose texts the document already has. A case with the same texts is written without them.
 pub type Worded<'a> = BTreeMap<CaseKey, &'a Finding>;
 
-/// `P` is as in the document.
+/// The document's `memory`. `P` is the type of a port, as in `Document`.
 #[skip_serializing_none]
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "P: Deserialize<'de>"))]
@@ -187,7 +187,8 @@ fn words(it: &Finding) -> (&String, &Vec<String>, &String, &String) {
 }
 
 impl<P> MemoryRecord<P> {
-    /// It has only what concerns the cables that are `wanted`, and nothing that the store keeps apart.
+    /// Makes the record for the cables that are `wanted`. It lacks what the store keeps in separate parts,
+    /// which [`Self::completed`] adds.
     pub fn new(
         state: &State,
         worded: &Worded,

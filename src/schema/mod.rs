@@ -39,7 +39,7 @@ const VERSION: u64 = 1;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SavedScan {
     pub state: State,
-    /// A warning about what the file holds and this release does not know.
+    /// A notice about anything in the file that this release does not know.
     pub passed_over: Option<String>,
 }
 

@@ -9,7 +9,7 @@ use crate::model::{BitErrors, DownReason, Fec, LinkStatus, Medium, Module, Phy, 
 /// More lanes or bins than this are not read.
 const MOST_ITEMS: usize = 32;
 
-/// As `deltas`, it has only the counts.
+/// The record of a port's physical layer. When it is used for `deltas`, only the counts are filled in.
 #[skip_serializing_none]
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]

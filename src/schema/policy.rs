@@ -13,7 +13,7 @@ use crate::model::{
     Policy, PortSelector, Scan, Selector, Severity, Speed, Width,
 };
 
-/// `P` is as in the document.
+/// The record of a policy. `P` is the type of a port, as in `Document`.
 #[skip_serializing_none]
 #[derive(Serialize, Deserialize)]
 pub struct PolicyRecord<P> {

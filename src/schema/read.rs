@@ -54,7 +54,8 @@ pub fn parse(text: &str) -> Result<SavedScan, Fault> {
             Err(Fault::whole("the saved scan is truncated: it ends too early"))
         }
         Err(error) => {
-            // Another program's file, or a later release's, is not to be called damaged.
+            // Check the signature first, so that another program's file or a later release's is not called
+            // damaged.
             if let Ok(it) = Signature::deserialize(&mut serde_json::Deserializer::from_str(text)) {
                 check_signature(it.format.as_str(), it.version.as_u64())?;
             }
@@ -224,7 +225,8 @@ pub(super) fn links(records: Vec<NodeRecord<LoadedPort>>) -> Result<Vec<Node>, S
     merged(nodes.collect::<Result<_, String>>()?)
 }
 
-/// The fabric of a state: its last scan, with the `carried` links in the place of that scan's.
+/// Rebuilds the remembered topology: the last scan's links, with the `carried` links replacing or adding to
+/// them.
 fn fabric(scan: &Arc<Scan>, carried: Vec<Node>, all_links_known: bool) -> Arc<Scan> {
     let is_whole = !scan.is_partial() && scan.found_all_nodes();
     if is_whole && carried.is_empty() {
@@ -342,13 +344,14 @@ pub(super) fn problem(record: ProblemRecord) -> Problem {
 pub(super) struct LoadedPort {
     port: Port,
     label: Option<Box<str>>,
-    /// It gets a box only later. A baseline's readings outlive its increases, and boxes made in
-    /// turn with them would leave gaps in memory that are too small to be used again.
+    /// It is boxed only later. Readings outlive increases, so boxes that were allocated alternately with the
+    /// readings would leave holes in the heap that are too small to be reused.
     increase: Option<Increase>,
     notes: Option<Box<Notes>>,
     earlier_phy: Option<Arc<Physical>>,
     earlier_counts: Option<Box<EarlierCounts>>,
-    /// A field that a port needs and a carried reading does not, if the record lacks it.
+    /// The name of a field that the record lacks, if a port needs that field. A carried reading does not need
+    /// it.
     #[serde(skip)]
     missing: Option<&'static str>,
 }

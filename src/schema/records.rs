@@ -15,7 +15,8 @@ use crate::model::{
     Settings, Severity, Source, Speed, Status, SubnetManager, Topic, Width,
 };
 
-/// `P` is a [`PortRecord`] for writing. For reading it is what one turns into, which is smaller.
+/// The whole document. `P` is the type of a port: [`PortRecord`] for writing, and for reading the smaller
+/// type that each record is converted to at once.
 #[skip_serializing_none]
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "P: Deserialize<'de> + 'a"))]
@@ -150,7 +151,8 @@ pub struct NodeRecord<P> {
 #[derive(Serialize, Deserialize)]
 pub struct Hex(#[serde(with = "hex")] pub Vec<u8>);
 
-/// A port, or a carried reading, which has only `port`, the node's `guid` and the fields of a reading.
+/// A port, or a carried reading: a baseline that is not from this scan. The latter has only `port`, the
+/// node's `guid` and the fields of a reading.
 ///
 /// A field is left out where it is `None`, and is `null` where its inner value is.
 #[skip_serializing_none]
@@ -178,7 +180,7 @@ pub struct PortRecord {
     pub tick: Option<u8>,
     pub cleared: Option<CounterSet>,
     pub maybe_cleared: Option<CounterSet>,
-    /// This and `recent_falls` are only read.
+    /// This and `recent_falls` are read from the files of earlier releases, and are never written.
     pub unreported: Option<ByCounter<u64>>,
     pub once_counted: Option<CounterSet>,
     pub late: Option<ByCounter<u64>>,
@@ -275,7 +277,7 @@ pub struct FindingRecord {
     pub last_period: Option<PeriodMark>,
     /// As text, since the document's numbers have only six decimal places.
     pub weight: Option<String>,
-    /// This is only read.
+    /// This is read from the files of earlier releases, and is never written.
     pub unreported: Option<bool>,
 }
 
@@ -291,7 +293,8 @@ pub struct PeriodMark {
     pub counts: ByCounter<u64>,
 }
 
-/// Incidents are worked out anew, so they are read only to notice fields that are not known.
+/// The record of an incident. Incidents are recomputed from the findings, so the record is read only to
+/// detect unknown fields.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct IncidentRecord {

@@ -103,7 +103,7 @@ pub fn complete(
     }
     state.record_increases(CounterSet::EMPTY);
     state.changes.clear();
-    // Every run of those releases counted as telling, so the mail must not repeat what they told.
+    // In those releases, every run counted as having reported its findings, so the mail must not repeat them.
     let mut mail = Mail { book: state.book.clone(), last_run: now, ..Mail::default() };
     mail.book.acknowledge(|case| !unreported.contains(&case.key()), now);
     state.mail = mail.book.cases.values().any(|case| !case.is_harmless()).then_some(mail);
@@ -138,7 +138,8 @@ fn add_earlier_period(state: &mut State, id: PortId, earlier: &EarlierCounts) {
         end,
         width: link.width,
         speed: link.speed,
-        // Those link-downs were judged when they were read. They only count toward a later run of them.
+        // Those link-downs were judged when they were read. They count only toward a later series of
+        // link-downs.
         has_come: earlier.recent_falls.is_some(),
         ..Period::default()
     };

@@ -233,7 +233,7 @@ fn every_field_is_in_the_manual() {
         document(&with_every_note(&read, &read), Layout::Lines),
         document(&Story::of(EVENTFUL).saved(), Layout::Lines),
     ];
-    // The layout of the memory, which comes last, is no promise.
+    // The layout of the memory, which comes last, is not part of the public format.
     let text = documents.each_ref().map(|it| it.split_once("\"memory\":").unwrap().0).concat()
         + "\"memory\":";
     let keys = text.split("\":").filter_map(|before| Some(before.rsplit_once('"')?.1));

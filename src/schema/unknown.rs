@@ -1,4 +1,4 @@
-//! Collects what a document holds and this release does not know, for one warning.
+//! Collects the fields and names in a document that this release does not know, for a single notice.
 //!
 //! serde gives a value no way to reach its caller while it is read, so the list is kept per thread.
 
@@ -9,11 +9,11 @@ use serde::Deserialize;
 
 use crate::files::quoted;
 
-/// The warning names no more than this.
+/// The notice lists at most this many names.
 const MOST_NAMED: usize = 8;
 
 thread_local! {
-    /// The words for each name.
+    /// Each unknown name, with the phrase that describes it in the notice.
     static PASSED_OVER: RefCell<BTreeMap<String, String>> = RefCell::default();
 }
 
@@ -26,7 +26,7 @@ pub fn pass_over(what: &str, name: &str) {
     });
 }
 
-/// The warning for what was noted since the last call.
+/// The notice for what was noted since the last call.
 pub fn take_warning() -> Option<String> {
     let mut names = Vec::from_iter(PASSED_OVER.take().into_values());
     names.sort();

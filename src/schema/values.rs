@@ -23,7 +23,7 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// A value that the document calls by name.
 pub trait Named: Sized {
-    /// What a name stands for, for the warning about one that is not known.
+    /// What a name stands for, such as `counter`, for the notice about an unknown name.
     const WHAT: &str;
     fn from_name(name: &str) -> Option<Self>;
     fn write<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error>;

@@ -30,8 +30,8 @@ use crate::view::{Alert, Verdict};
 
 const BUFFER_BYTES: usize = 64 * 1024;
 
-/// Saves a scan atomically, with gzip if the name ends in `.gz`. If it `is_copy`, its memory lives on
-/// in a store.
+/// Saves a scan atomically, with gzip if the name ends in `.gz`. `is_copy` marks the file as only a copy,
+/// whose memory is kept in a store.
 pub fn save(view: &View, path: &Path, is_copy: bool) -> Result<(), files::Error> {
     let document = Document { copy_of_store: is_copy.then_some(true), ..document(view) };
     files::write_atomically(path, |out| {
@@ -65,7 +65,7 @@ fn document(checked: &View) -> Document<'_, PortRecord> {
     let (scan, state) = (&checked.scan, &checked.state);
     let wanted = |ends: &[PortId]| !checked.is_excerpt || checked.tells_of(ends);
     let changed = changed_links(checked, wanted);
-    // The document's own ports show the rest of the fabric.
+    // A remembered link is written separately only if the scan's own ports do not show it.
     let is_carried = |id: PortId, known: &Port| {
         let shown = scan.port(id).filter(|(_, port)| port.in_scope() || scan.shows_cable_of(port));
         !checked.is_excerpt

@@ -18,7 +18,7 @@ use crate::transport::PortError;
 /// What was found on one subnet.
 #[derive(Default)]
 pub struct SubnetScan {
-    /// The nodes that it discovered, with its problems and warnings.
+    /// The nodes that it discovered, with its problems and notices.
     pub scan: Scan,
     pub reads: Option<AgentQueue<PortRead>>,
     pub halt: Option<Halt>,

@@ -32,7 +32,7 @@ pub struct Options {
     pub report_port: bool,
     /// `--details`.
     pub details: bool,
-    /// `-e`: the cause of each warning, on a line of its own.
+    /// `-e`: the cause of each `ibwarn` line, on a line of its own.
     pub explain: bool,
     /// What `-s` and `-c` named, in order, for the footer. The policy does the suppressing.
     pub suppressed: Vec<Counter>,

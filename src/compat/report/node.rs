@@ -27,7 +27,7 @@ pub struct NodeReport<'a> {
 /// The errors of a port that are above their limits and are no known problem.
 fn exceeded(checked: &View, port: CheckedPort, reading: &Reading) -> CounterSet {
     let exceeded = (ERRORS & reading.counters.present()).filter(|counter| {
-        // This report cannot mark saturation, so it assumes the worst.
+        // This report cannot mark a counter as saturated, so a saturated total is taken to exceed any limit.
         let is_unbounded = port.increase.is_none() && reading.counters.is_saturated(counter);
         let value = if is_unbounded { u64::MAX } else { port.judged(counter).unwrap_or(0) };
         port.is_above_limit(counter, value)
@@ -53,8 +53,8 @@ impl<'a> NodeReport<'a> {
 
     /// How many ports were tried, whether they answered or not.
     ///
-    /// The original reads no single port of a node whose port ALL is clean. It then reports
-    /// NumPorts, which leaves out port 0 and includes uncabled ports, and so does this.
+    /// If the sum for port ALL is within the limits, the original reads none of the node's ports, and counts
+    /// NumPorts instead, which leaves out port 0 and includes uncabled ports. This does the same.
     pub fn ports_checked(&self) -> usize {
         let tried = self.node.ports_in_scope().filter(|port| port.read != Read::None).count();
         let count = usize::from(self.node.port_count);

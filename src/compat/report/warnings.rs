@@ -1,5 +1,5 @@
-//! What could not be read, in the words of the original. An exporter in use fails its scrape on
-//! any other line, and makes metrics of these.
+//! The stderr lines for what could not be read, worded as the original words them. An existing Prometheus
+//! exporter turns these lines into metrics, and fails its scrape on any other line.
 
 use std::process;
 
@@ -64,8 +64,8 @@ fn is_query(kind: ProblemKind) -> bool {
     !matches!(kind, ProblemKind::Stopped | ProblemKind::Discovery)
 }
 
-/// No problem goes unreported. As in the original, a silent agent gives one failure for its
-/// ClassPortInfo and one for each port that was not read.
+/// Turns every problem of the scan into failures. As in the original, a silent agent gives one failure for
+/// its ClassPortInfo and one for each port that was not read.
 fn failures(scan: &Scan) -> Vec<Failure<'_>> {
     let mut failures = Vec::new();
     let mut silent_agent = None;
@@ -120,8 +120,9 @@ fn missing_details(port: &Port) -> &'static str {
     }
 }
 
-/// The exporter knows this line only by its old source file, and wants an attribute and a status.
-/// They are those of a lost NodeInfo; the place and the last field say what happened.
+/// The line for a discovery problem. The exporter recognises it only by the source file name that older
+/// versions of the original print, and needs an attribute and a status. Those are always the values of a
+/// NodeInfo that timed out; the place and the last field say what really happened.
 fn discovery_line(scan: &Scan, problem: &Problem) -> String {
     let node = problem.node.and_then(|guid| scan.node(guid));
     let mut place = node.map_or("the subnet".into(), name).into_owned();

@@ -86,7 +86,8 @@ pub fn rate(cell: &str) -> Result<Option<PlannedRate>, String> {
         let (_, speed) = *NOMINAL_GBPS.iter().find(|(nominal, _)| *nominal == gbps)?;
         Some(PlannedRate { width: Width::X4, speed, is_number: true })
     };
-    // HDR100 and NDR200 are met by two lanes, or by four of the generation before.
+    // HDR100 and NDR200 can be two lanes of that speed or four lanes of the previous one, so only the number
+    // counts.
     let after_name = text.get(3..).filter(|_| text.get(..3).and_then(Speed::from_name).is_some());
     match named(&text).or_else(|| of_number(after_name.unwrap_or(&text))) {
         None if !text.is_empty() => {
@@ -96,8 +97,9 @@ pub fn rate(cell: &str) -> Result<Option<PlannedRate>, String> {
     }
 }
 
-/// Whether a cell is such as `#N/A`, `#BEZUG!` or `########`, which must not pass for comments. Each
-/// language has its own words for errors. A cell that `is_alone` in its row may be a heading such as `#HOSTS`.
+/// Whether a cell is a spreadsheet's error value, such as `#N/A`, `#BEZUG!` or `########`, which must not be
+/// taken for a comment. Each language has its own words for these, so they are recognised by their form. A
+/// cell that `is_alone` in its row may instead be a heading such as `#HOSTS`.
 pub fn is_error_value(cell: &str, is_alone: bool) -> bool {
     let Some(word) = cell.strip_prefix('#') else { return cell.starts_with("Err:") };
     let is_capitals = !word.contains(|it: char| it.is_lowercase() || it.is_whitespace());

@@ -34,7 +34,7 @@ const FIELDS: [(Field, &[&str]); 5] = [
     (Field::Port, &["port", "portnumber", "portnum", "portno", "interface"]),
     (Field::Rack, &["rack", "cabinet", "devicelocation"]),
 ];
-/// Best first.
+/// The headings that a column of cable labels may have, the preferred one first.
 const LABELS: [&str; 6] = ["cable", "cableid", "cablelabel", "cablenumber", "cableno", "label"];
 const NETWORKS: [&str; 2] = ["protocol", "linktype"];
 const RATES: [&str; 6] = ["rate", "speed", "linkspeed", "linkrate", "rategbps", "speedgbps"];
@@ -112,7 +112,8 @@ impl Columns {
         ))
     }
 
-    /// In `Host, HCA, Switch, Port` or `Name, Port, Name, Port`, the second node starts the far end.
+    /// Assigns columns whose headings name no side. In `Host, HCA, Switch, Port` or `Name, Port, Name, Port`,
+    /// the far end starts at the second node.
     fn add_without_sides(&mut self, headings: &[String]) {
         let (mut side, mut has_node) = (0, false);
         for (index, heading) in headings.iter().enumerate().filter(|(_, it)| !it.is_empty()) {
@@ -127,7 +128,8 @@ impl Columns {
             }
             has_node |= is_node;
             let place = &mut self.ends[side][field as usize];
-            // NVIDIA's P2P sheet has `Name` above the far end's rack unit too, before the true one.
+            // NVIDIA's P2P sheet also has `Name` above the far end's rack unit, before the column with the
+            // real name.
             if place.is_none() || self.counts_adapters && heading == "name" {
                 *place = Some(index);
             }

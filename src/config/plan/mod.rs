@@ -100,7 +100,7 @@ impl Header {
 fn plan(cables: Vec<PlannedCable>) -> Result<Plan, Fault> {
     let port = |end: &PlannedEnd| (end.node.to_lowercase(), end.port.clone());
     let rows = cables.into_iter().map(|cable| (cable.ends.each_ref().map(port), cable));
-    // Only the fabric can tell whether a number and a label stand for the same port.
+    // Without the fabric, it is unknown whether a port number and a panel label name the same port.
     let kind = |port: &Option<PortSelector>| port.as_ref().map(discriminant);
     let (cables, faults) =
         PlannedCable::merge(rows.collect(), |a, b| a.0 == b.0 && kind(&a.1) != kind(&b.1));

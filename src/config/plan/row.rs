@@ -34,7 +34,8 @@ pub fn cable(
             quoted(error)
         ));
     }
-    // In a whole row, a first column of another sort may number the cables as `#12`.
+    // A leading `#` need not start a comment: in a row with both ends, a first column that is not part of an
+    // end may number the cables as `#12`.
     let starts_with_end =
         [0, 1].into_iter().any(|side| fields.iter().any(|&it| columns.get(side, it) == Some(0)));
     let is_comment = cells.get(0).is_some_and(|first| first.starts_with('#'))

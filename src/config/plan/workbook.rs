@@ -67,7 +67,7 @@ fn rows(
         if column >= MOST_COLUMNS || *cell.get_value() == DataRef::Empty {
             continue;
         }
-        // A date comes out as a count of days, which a port's cell is then refused for.
+        // A date is read as a count of days. In a port's column, that number is later refused as a date.
         let text = Data::from(cell.get_value().clone()).to_string();
         let number = row as usize + 1;
         if rows.last().is_none_or(|last| last.0 != number) {

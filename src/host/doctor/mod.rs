@@ -65,8 +65,8 @@ impl Examination {
         self.usable.is_some()
     }
 
-    /// `reachable` is what a scan chooses from. `try_port` opens a port, and probes the chosen one:
-    /// it returns what a scan would warn of, or what stops it.
+    /// `reachable` are the ports that a scan chooses from. `try_port` opens a port, and probes it if it is
+    /// the chosen one. It returns the notices that a scan would print, or the obstacle that would stop it.
     fn new(
         entries: Vec<Entry>,
         reachable: &[LocalPort],

@@ -7,7 +7,7 @@ use crate::sweep::{Options, Scope, Sweeper, Topology};
 use crate::transport::Transport;
 use crate::wire::Route;
 
-/// Returns what a scan would warn of, or what keeps it from reading any counter.
+/// Returns the notices that a scan would print, or the obstacle that keeps it from reading any counter.
 pub fn run(
     transport: Box<dyn Transport>,
     name: &PortName,

@@ -1,6 +1,7 @@
 //! Judges the error counters of this host's own ports, by the rules of a scan.
 //!
-//! Each port stands as an adapter without a far end. The note between runs is a saved scan of those.
+//! Each port is modelled as an adapter without a far end. A saved scan of these adapters, called the *note*,
+//! carries the readings from one run to the next.
 
 use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -34,7 +35,7 @@ const FILES: [(Counter, &str); 6] = [
     (ExcessiveOverruns, "excessive_buffer_overrun_errors"),
 ];
 
-/// For each port, what it has counted in the last hour that is a fault.
+/// For each port, the fault that its error counters have shown in the last hour, if any.
 pub fn faults(sysfs: &Path, ports: &[ListedPort]) -> Vec<Option<String>> {
     let mut scan = read(ports);
     if !scan.has_counters() {
@@ -44,14 +45,15 @@ pub fn faults(sysfs: &Path, ports: &[ListedPort]) -> Vec<Option<String>> {
     let noted = note.as_ref().and_then(|path| import::load(path).ok());
     let mut pipeline = Pipeline::default();
     pipeline.resume(noted.filter(|it| !was_reset(&it.state, &scan)).unwrap_or_default());
-    // A link that is taking errors has counted some already.
+    // A link that is taking errors has a total above zero, so the pause is skipped if every total is zero.
     if scan.ports().any(|(_, port)| FILES.iter().any(|it| port.total(it.0) > Some(0))) {
         let _ = pipeline.observe(scan.into(), false);
         thread::sleep(PAUSE);
         scan = read(ports);
     }
     let Ok(view) = pipeline.check(scan, false) else { return Vec::new() };
-    // Without the note, the next run sees less, but nothing is wrong with the host.
+    // If the note cannot be saved, the next run has no baseline. That is not a fault of the host, so it is
+    // ignored.
     let _ = note.map(|path| schema::save(&view, &path, false));
     let is_fault = |case: &&Case| {
         let age = view.state.now().duration_since(case.last_seen).unsigned_abs();
@@ -94,7 +96,8 @@ fn read(ports: &[ListedPort]) -> Scan {
     Scan { started, nodes: ports.iter().enumerate().map(node).collect(), ..Scan::default() }
 }
 
-/// Whoever reloads the driver or clears the counters has dealt with the fault, so the note is dropped.
+/// Whether any counter has decreased since the note was saved. Someone has then reloaded the driver or
+/// cleared the counters, presumably after dealing with the fault, so the note is dropped.
 fn was_reset(noted: &State, scan: &Scan) -> bool {
     noted.scan.ports().any(|(node, before)| {
         let now = scan.port(node.port_id(before)).map(|(_, port)| port);

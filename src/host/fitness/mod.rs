@@ -26,7 +26,7 @@ pub struct Wanted {
     pub counters: bool,
 }
 
-/// The verdict on the host's own ports, and what they show of the host for the verdict of a scan.
+/// Judges the host's own ports. Also returns which adapters it has and which are active, for [`of_cables`].
 pub fn of_ports(sysfs: &Path, wanted: Wanted) -> (Fitness, Witness) {
     let unknown = |why| (Fitness::Unknown(why), Witness::default());
     let listed = match Sysfs::new(sysfs).require_ports() {
@@ -82,8 +82,8 @@ pub fn of_ports(sysfs: &Path, wanted: Wanted) -> (Fitness, Witness) {
     (fitness, witness)
 }
 
-/// The verdict of a scan on the host with this `name`, or else on this one, which is also found by
-/// the GUIDs of its adapters.
+/// Judges a host's cables by what a scan says of them. The host is the one with this `name`, or else this
+/// host, which is also looked up by the GUIDs of its adapters.
 pub fn of_cables(hosts: &Hosts, name: Option<&str>, own: &Witness, max_age: Duration) -> Fitness {
     let this_host = || hostname::get().unwrap_or_default().to_string_lossy().into_owned();
     let (is_this_host, name) = (name.is_none(), name.map_or_else(this_host, str::to_owned));
@@ -135,7 +135,8 @@ fn rate(files: &SysfsPort) -> String {
     attribute(&files.dir.join("rate")).unwrap_or_else(|| "an unknown rate".into())
 }
 
-/// Siblings are cards of one model on one subnet. Where most are slower, the site has built it so.
+/// Reports a port that is slower than its siblings, which are the cards of the same model on the same subnet.
+/// If most siblings are no faster than it, the speed is taken to be intended.
 fn behind_siblings((port, files): ListedPort, all: &[ListedPort]) -> Option<String> {
     let model = |files: &SysfsPort| {
         ["board_id", "hca_type"].map(|name| attribute(&files.device_dir.join(name)))

@@ -10,7 +10,8 @@ const INFINIBAND_CLASS: &str = "0x0207";
 /// The first link between a card and the processor that runs below what both its ends can do.
 pub fn degraded_link(card: &Path) -> Option<String> {
     let card = card.canonicalize().ok().filter(|card| !card.join("physfn").is_symlink())?;
-    // The two ports of a PCIe switch are joined inside it, so only every second pair is a link.
+    // In the sysfs path, the upstream and the downstream port of a PCIe switch follow each other but are
+    // joined inside the switch, so only every second pair of devices is a link.
     let mut lower_ends =
         card.ancestors().step_by(2).take_while(|it| it.join("max_link_width").exists());
     lower_ends.find_map(|lower| {
@@ -36,7 +37,8 @@ fn shortfall(lower: &Path, upper: &Path) -> Option<String> {
         |now: Option<f32>, best: Option<f32>| now.zip(best).filter(|(now, best)| now < best);
     let ([width, card_width, slot_width], [speed, card_speed, slot_speed]) =
         (values("width"), values("speed"));
-    // A virtual machine hides the slot. Cards often sit in an older slot, but seldom in a narrower one.
+    // A virtual machine hides the slot's abilities. The width is then compared with the card's alone, since a
+    // slot seldom has fewer lanes than its card. The speed is not, since cards often sit in an older slot.
     let width = below(width, card_width.map(|it| it.min(slot_width.unwrap_or(it))));
     let speed = below(speed, card_speed.zip(slot_speed).map(|(card, slot)| card.min(slot)));
     let parts = [

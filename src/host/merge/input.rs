@@ -42,7 +42,7 @@ pub struct Port<'a> {
     pub zeros: FxHashSet<Name<'a>>,
 }
 
-/// Borrows from the line, which a bare `Cow` does not do as the key of a map.
+/// A counter's name that borrows from the line. serde does not borrow a bare `Cow` that is the key of a map.
 #[derive(Deserialize, PartialEq, Eq, Hash)]
 pub struct Name<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
@@ -103,7 +103,7 @@ impl<R: BufRead> Lines<R> {
                 self.input.skip_until(b'\n')?;
                 return Ok(Some((self.number, Err(format!("longer than {MAX_LINE_MIB} MiB")))));
             }
-            // `clush -b` and `dshbak` name each host between two rules.
+            // `clush -b` and `dshbak` print each host's name between two lines of dashes.
             let text = self.buffer.trim_ascii();
             let is_rule = text.len() >= 10 && text.iter().all(|&byte| byte == b'-');
             let is_heading = is_between_rules && !text.contains(&b'{');

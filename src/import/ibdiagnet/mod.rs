@@ -21,7 +21,7 @@ use crate::model::*;
 
 pub const FILE_NAME: &str = "ibdiagnet2.db_csv";
 
-/// The files of one run give the same time, but for the moment that it takes to start them.
+/// The most by which the timestamps of one run's files may differ.
 const SAME_RUN: Duration = Duration::from_mins(1);
 /// The bit of PortInfo's CapabilityMask that says that a subnet manager runs there.
 const IS_MANAGER: u32 = 0x2;
@@ -52,7 +52,8 @@ struct Dump {
     /// The node of each adapter's port GUID.
     owners: FxHashMap<Guid, Guid>,
     managers: Option<Vec<SubnetManager>>,
-    /// What the dump holds and could not be judged. The first makes the scan incomplete.
+    /// What the dump holds and could not be judged. `problems` make the scan incomplete, and `warnings` are
+    /// notices.
     problems: Vec<String>,
     warnings: Vec<String>,
 }
@@ -153,8 +154,9 @@ impl Dump {
         Ok(Arc::make_mut(port.physical.get_or_insert_default()))
     }
 
-    /// Whether a file beside the dump is of the same run. `ibdiagnet` leaves the files of earlier
-    /// runs in its folder. `has_values` is for one that has something to judge.
+    /// Whether a file beside the dump is from the same run, since `ibdiagnet` leaves the files of earlier
+    /// runs in its folder. A file from another run is reported only if it `has_values` that would have been
+    /// judged.
     fn is_same_run(&mut self, ending: &str, text: &str, has_values: bool, beside: &Beside) -> bool {
         let mut stamps =
             text.lines().take(20).filter_map(|it| it.strip_prefix("# Running timestamp"));

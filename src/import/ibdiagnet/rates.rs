@@ -111,7 +111,8 @@ fn fec(name: &str) -> Option<Fec> {
     }
 }
 
-/// The table's fields have only numbers, which may shift between versions. So values that cannot be rates end the reading.
+/// Reads a row of PHY_DB16. Its columns are only numbered, and may shift between versions of `ibdiagnet`, so
+/// a value that cannot be a rate stops the reading of the table.
 fn add_row(row: &Row, dump: &mut Dump) -> Result<(), String> {
     let mut rates = [None; 3];
     for (rate, [coefficient, magnitude]) in rates.iter_mut().zip(FIELDS) {

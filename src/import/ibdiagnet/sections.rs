@@ -18,7 +18,7 @@ type Table<'a> = Vec<(usize, &'a str)>;
 
 #[derive(Default)]
 pub struct Sections<'a> {
-    /// A name may stand for several tables, which matters only if it is asked for.
+    /// The tables by name. A name may occur more than once, which is an error only if that table is read.
     tables: BTreeMap<&'a str, Vec<Table<'a>>>,
     /// A sentence on each table that was asked for and could not be read in full.
     unread: RefCell<Vec<String>>,
@@ -36,7 +36,7 @@ impl<'a> Sections<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Fault> {
         let (mut sections, mut open) = (Self::default(), None);
         input::each_line(text, |number, line| {
-            // A spreadsheet pads the marks with empty cells.
+            // A dump that was saved from a spreadsheet has empty cells after `START_NAME` and `END_NAME`.
             let mark = line.trim().trim_end_matches(',');
             match (&mut open, mark.strip_prefix("START_")) {
                 (None, name) => open = name.map(|name| (name, Vec::new())),
@@ -136,7 +136,8 @@ fn quoted_cells(mut line: &str) -> Vec<&str> {
     cells
 }
 
-/// Nothing in a node's description is escaped, so it is whatever the other cells leave.
+/// Splits a row that has a node description in `column`. Commas and quotes in it are not escaped, so the
+/// other cells are split off from both ends, and the description is what remains.
 fn cells_round_text(line: &str, column: usize, width: usize) -> Vec<&str> {
     let mut cells = Vec::from_iter(line.splitn(column + 1, ','));
     let rest = cells.pop().unwrap_or_default();

@@ -74,8 +74,9 @@ fn counters(text: &str) -> Result<Counters, String> {
     Ok(counters)
 }
 
-/// With `--details`, the original gives the details of discards the names of those of receive errors,
-/// and the reverse. The counter that they follow tells which they are.
+/// Corrects the name of a detail counter. With `--details`, `ibqueryerrors` prints the details of discards
+/// under the names of the details of receive errors, and the reverse. The counter that they follow shows
+/// which they are.
 fn true_detail(named: Counter, follows: Option<Counter>) -> Counter {
     let details_of = |parent| {
         CounterSet::DETAILS.iter().filter(move |it: &Counter| {

@@ -1,7 +1,9 @@
-//! A state as the store keeps it: a few parts, of which a quiet round changes only some.
+//! The state as the store keeps it: in several parts, so that a scan in which little changed rewrites only
+//! some.
 //!
-//! What is small or rare is JSON, made of the records of a saved scan, and so can gain fields. What
-//! every port has is packed, since a repeated scan would otherwise spend most of its time on it.
+//! Small or rare data is JSON, made of the records of a saved scan, and so can gain fields. The data that
+//! every port has is packed in binary, since a repeated scan would otherwise spend most of its time on that
+//! JSON.
 
 mod packed;
 mod physical;
@@ -32,7 +34,7 @@ pub type Part = (&'static str, Vec<u8>);
 #[derive(Clone, Copy, PartialEq)]
 pub enum Need {
     Whole,
-    /// The next scan replaces the last one's increases, so they would only take memory.
+    /// Everything but the last scan's increases, which the next scan replaces anyway.
     ForScan,
 }
 
@@ -42,7 +44,7 @@ struct Head<P> {
     /// The counters in the order by which the packed parts number them.
     counters: Vec<Name<Counter>>,
     scan: ScanRecord,
-    /// Absent if the fabric is that very scan.
+    /// The remembered topology. Absent if it is the same as the last scan.
     fabric: Option<ScanRecord>,
     discovered: Option<Timestamp>,
     unread: Vec<PortId>,
@@ -50,7 +52,7 @@ struct Head<P> {
     memory: MemoryRecord<P>,
 }
 
-/// All that a scan says of itself.
+/// The fields of a scan other than its nodes.
 #[derive(Serialize, Deserialize)]
 struct ScanRecord {
     started: Time<3>,
@@ -184,7 +186,8 @@ pub fn decode(need: Need, get: impl Fn(&str) -> Result<Vec<u8>>) -> Result<State
         Vec::from_iter(past.into_iter().filter_map(|it| findings::case(it, &state))).into();
     (head.memory.add_to(&mut state, &Default::default(), read::links))
         .map_err(anyhow::Error::msg)?;
-    // A later release that adds anything also raises the version of the store.
+    // The notice about unknown fields is discarded: a later release that adds any also raises the store's
+    // version.
     unknown::take_warning();
     Ok(state)
 }

@@ -1,4 +1,4 @@
-//! What every port has, as records of `postcard`, one after the other.
+//! The data that every port has, packed as consecutive `postcard` records.
 //!
 //! Such a record has no field names, so its fields must never change. A later release adds a part.
 
@@ -49,7 +49,7 @@ struct NodeRecord {
 #[derive(Serialize, Deserialize)]
 struct PortRecord {
     number: u8,
-    /// The bits in which it differs from the node's, which are few.
+    /// The port GUID XOR the node GUID. They differ in few bits, so the result packs into few bytes.
     guid: u64,
     lid: u16,
     states: [u8; 2],
@@ -60,7 +60,7 @@ struct PortRecord {
 
     subnet: u8,
     scope: u8,
-    /// Whether it gave a reading, which is its baseline's. `None` if it was not asked.
+    /// Whether the port was read. The reading itself is stored as its baseline. `None` if no read was tried.
     was_read: Option<bool>,
 }
 
@@ -418,7 +418,8 @@ pub fn periods(bytes: &[u8], table: &Table) -> Result<BTreeMap<CableId, Vec<Peri
 type SeriesRecord = (End, i64, [u64; 4], Vec<(i32, [i16; 7])>);
 
 pub fn of_series(all: &AllSeries) -> Result<Vec<u8>> {
-    // In a fixed order the part stays the same, and is not written again.
+    // Sorting keeps the bytes the same when the data is the same, so that the store need not write the part
+    // again.
     let all = BTreeMap::from_iter(all);
     pack(all.into_iter().map(|(&id, it)| -> SeriesRecord {
         let samples = it.samples.iter().map(|sample| (sample.day, sample.levels)).collect();

@@ -52,7 +52,8 @@ pub fn encode(state: &State) -> Result<Vec<u8>> {
     let mut earlier = Vec::from_iter(state.bit_errors.iter().filter(|&(&id, it)| {
         !is_same(state.scan.port(id).and_then(|(_, port)| port.physical.as_ref()), it)
     }));
-    // In a fixed order the part stays the same, and is not written again.
+    // Sorting keeps the bytes the same when the data is the same, so that the store need not write the part
+    // again.
     earlier.sort_by_key(|(id, _)| *id);
     let earlier = earlier.into_iter().map(|(&id, it)| line(id, it, false, true));
     let mut bytes = Vec::new();
