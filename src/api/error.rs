@@ -13,7 +13,7 @@ use crate::transport::PortError;
 pub struct Error {
     kind: ErrorKind,
     message: String,
-    /// It is never changed, so a panic cannot leave it half-made.
+    /// Asserting unwind safety is sound, because the source is never changed after it is set.
     source: AssertUnwindSafe<Option<Box<dyn StdError + Send + Sync>>>,
 }
 

@@ -82,7 +82,7 @@ pub struct Incident<'a> {
 }
 
 impl<'a> Incident<'a> {
-    /// That of its worst finding.
+    /// The severity of its worst finding.
     pub fn severity(&self) -> Severity {
         self.incident.severity
     }

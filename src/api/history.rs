@@ -12,14 +12,15 @@ use crate::pipeline::history::{self, Subject};
 use crate::store::{Location, Store};
 use crate::view::Verdict;
 
-/// What happened in some time, as `ibsweep history` tells it. Its texts are safe to print on a terminal.
+/// What happened in a span of time, as `ibsweep history` reports it. Its texts are safe to print on a
+/// terminal.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct History {
     /// `Findings` if a link went down, lost packets, or was missing or slow. Otherwise it is
     /// `Incomplete` if scans do not cover the time.
     pub verdict: Verdict,
-    /// In order of their start. The times without scans are among them.
+    /// The events in order of their start. Each stretch of time without scans is an event too.
     pub events: Vec<Event>,
     /// What was asked for and is not known, a line each.
     pub problems: Vec<String>,
@@ -35,21 +36,22 @@ pub struct Event {
     pub end: Option<Timestamp>,
     /// How soon someone should have acted.
     pub severity: Severity,
-    /// As in the JSON: a kind of finding, or such as `restart`, `repair` and `no-scan`.
+    /// Its kind, as in the JSON: either a kind of finding, or another such as `restart`, `repair` or
+    /// `no-scan`.
     pub kind: &'static str,
     /// The ends of its cable. An event of the whole subnet has none.
     pub ends: Vec<PortId>,
-    /// The same by name, such as `leaf1 port 3 <-> node7 mlx5_0 port 1`.
+    /// Those ends by name, such as `leaf1 port 3 <-> node7 mlx5_0 port 1`.
     pub place: String,
     /// What was seen.
     pub summary: String,
-    /// How much each counter rose.
+    /// How much each counter increased.
     pub counters: Vec<(Counter, u64)>,
 }
 
 impl History {
-    /// Reads the store in `directory`, such as `/var/lib/ibsweep`. Each of `only` names nodes or a
-    /// cable, as in [`Settings::only`](crate::Settings::only), and none stands for the whole subnet.
+    /// Reads the store in `directory`, such as `/var/lib/ibsweep`. Each of `only` names nodes or a cable, as
+    /// in [`Settings::only`](crate::Settings::only). An empty `only` means the whole subnet.
     ///
     /// # Errors
     ///

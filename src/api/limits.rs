@@ -44,7 +44,8 @@ impl Limits {
 
     /// Makes every link that differs from those of this scan a finding.
     ///
-    /// If the scan has no links, every report is incomplete. If it has gaps, they have a warning.
+    /// If that scan has no links, every report is incomplete. If it has gaps, every report has a notice in
+    /// [`Report::warnings`](crate::Report::warnings).
     #[must_use]
     pub fn expect(mut self, topology: &Scan) -> Self {
         self.0.expected = Some(Expected::of_scan(&topology.0.state.fabric));

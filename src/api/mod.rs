@@ -1,4 +1,4 @@
-//! The library's public face. It wraps the layers, so that they can change while it does not.
+//! The library's public interface. It wraps the inner layers, so that they can change while it stays stable.
 
 mod error;
 mod finding;

@@ -66,7 +66,7 @@ impl Port<'_> {
         self.scanned()?.total(counter)
     }
 
-    /// A counter's rise since the earlier scan. `None` if either scan lacks it.
+    /// A counter's increase since the earlier scan. `None` if either scan lacks it.
     pub fn rise(&self, counter: Counter) -> Option<u64> {
         self.scanned()?.rise(counter)
     }

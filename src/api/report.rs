@@ -45,7 +45,7 @@ impl Report {
         self.0.incidents.iter().map(|incident| Incident { report: self, incident })
     }
 
-    /// Remarks on the scan itself, which do not affect the verdict.
+    /// Notices about the scan itself. They are not findings, and do not affect the verdict.
     pub fn warnings(&self) -> impl ExactSizeIterator<Item = String> {
         self.0.warnings.iter().map(|warning| printable(warning).into_owned())
     }
@@ -74,7 +74,7 @@ impl Report {
     ///
     /// # Errors
     ///
-    /// Those of the writer.
+    /// If writing to `out` fails.
     pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
         schema::render(&self.0, Layout::Lines, &mut out)
     }

@@ -39,7 +39,8 @@ impl Settings {
         self
     }
 
-    /// Gives a silent node up after three times this. The default is 500 ms.
+    /// Sets the timeout. A node that does not answer is given up after three times this. The default is 500
+    /// ms.
     ///
     /// It is kept between a millisecond and an hour.
     #[must_use]
@@ -112,7 +113,7 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    /// Opens a local InfiniBand port, which as a rule takes root.
+    /// Opens a local InfiniBand port, which usually requires root.
     ///
     /// # Errors
     ///
@@ -171,7 +172,7 @@ impl Scanner {
     }
 
     fn over(transports: Vec<Box<dyn Transport>>, settings: Settings) -> Self {
-        // Any scan may come to be compared with another.
+        // Always read the tick length of PortXmitWait, since any scan may later be compared with another.
         let options = Options { ticks: true, ..settings.options };
         let sweeper = Sweeper::new(transports, options, settings.stop.unwrap_or_default());
         Self { sweeper, pipeline: Pipeline::new(settings.limits.0, settings.names.0) }

@@ -1,4 +1,4 @@
-//! One look at the fabric for `link` and `path`, which read a few cables and save no file.
+//! The single scan that `link` and `path` make. It reads a few cables and saves no file.
 
 use std::path::Path;
 use std::sync::atomic::Ordering;
@@ -18,14 +18,14 @@ use crate::view::View;
 
 pub struct Live<'a> {
     pub flags: &'a FabricFlags,
-    /// The memory, if it is not the store.
+    /// The saved scan of `--since`, which is used as the memory in place of the store.
     pub since: Option<&'a Path>,
     pub scope: Scope,
 }
 
 impl Live<'_> {
-    /// Checks the scan that `read` makes, given the topology of `--load-cache`, and adds it to the
-    /// `store`. That becomes `None` if it is of another subnet.
+    /// Has `read` make a scan, given the topology of `--load-cache`, and then judges it and adds it to the
+    /// `store`. `store` is set to `None` if it is of another subnet.
     pub fn check<T>(
         self,
         pipeline: &mut Pipeline,

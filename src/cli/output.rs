@@ -29,9 +29,9 @@ pub struct Output<'a> {
     pub dialect: &'a dyn Dialect,
     /// What is about to be cleared, so that this report will be the only record of it.
     pub clearing: Clearing,
-    /// Whether the run moves its baseline on, so that no later report will repeat this one.
+    /// Whether the run replaces its baseline, so that no later report will repeat this one's errors.
     pub moves_baseline: bool,
-    /// The store that the report goes by, whose record the HTML page shows too.
+    /// The store that the report is based on. The HTML page shows its record too.
     pub store: Option<Location>,
 
     has_told_late: AtomicBool,
@@ -49,7 +49,8 @@ impl Reporter for Output<'_> {
                 .map_err(anyhow::Error::from),
             None => self.write_to_stdout(checked).context("cannot write the report"),
         };
-        // Other formats have no place for the label, and their parsers may read stderr too.
+        // The other formats have no place to say that the fabric is simulated. Say it on stderr, but only on
+        // a terminal, since their parsers may read stderr too.
         let is_labelled =
             matches!(self.flags.format, Some(Format::Table | Format::Json | Format::Html))
                 || self.flags.format.is_none() && !self.dialect.is_quiet();
@@ -109,13 +110,14 @@ impl<'a> Output<'a> {
     }
 
     fn write_to_stdout(&self, checked: &View) -> io::Result<()> {
-        // `Stdout` itself looks for line breaks in every write, and hides a bad descriptor.
+        // Write to a duplicate of the descriptor, because `Stdout` searches every write for line breaks, and
+        // ignores EBADF.
         let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         let mut out = BufWriter::with_capacity(BUFFER_BYTES, &stdout);
         self.render(checked, &mut out)?;
         out.flush()?;
         if self.clearing.any() && stdout.metadata()?.is_file() {
-            // A network file system may tell of a full disk no sooner than this.
+            // A network file system may report a full disk only on sync, and we must know before clearing.
             stdout.sync_data()?;
         }
         Ok(())
@@ -127,7 +129,7 @@ impl<'a> Output<'a> {
         }
         let lacks_totals = match self.flags.format {
             Some(Format::Plan | Format::Hosts) => true,
-            // These leave out the ports that have no link.
+            // The lean metrics leave out the ports that have no link.
             Some(Format::Prometheus) => self.flags.metrics == prometheus::MetricSet::Lean,
             _ => false,
         };
@@ -139,13 +141,13 @@ impl<'a> Output<'a> {
             Some(Format::Csv) => csv::render(checked, out),
             Some(Format::Prometheus) => prometheus::render(checked, self.flags.metrics, out),
             Some(Format::Html) => {
-                // A scan of another subnet has gone without the store's memory.
+                // A scan of another subnet has not used the store, so the store's record is not shown.
                 let store = self.store.as_ref().filter(|_| checked.state.is_kept);
                 let past = store.map(|store| retrospect::of(checked, store));
                 html::render_with(checked, past.as_ref(), None, out)
             }
             Some(Format::Plan) => plan::render(checked, out),
-            // Whatever reads that list drains the hosts on it.
+            // A stale scan gives an empty list, because whatever reads the list will drain the hosts on it.
             Some(Format::Hosts)
                 if checked.problems.iter().any(|it| it.kind == ProblemKind::Stale) =>
             {
@@ -190,13 +192,13 @@ impl<'a> Output<'a> {
     }
 
     fn tell_problems(&self, checked: &View) {
-        // A log keeps every line. On a terminal they would push the report off the screen.
+        // A log gets every problem. On a terminal, a long list would push the report off the screen.
         let whole = self.flags.errors || self.is_verbose() || !io::stderr().is_terminal();
         tell_problems(checked, self.dialect, whole);
     }
 }
 
-/// Writes the warnings and the problems to stderr. Unless `whole`, a long list is cut short.
+/// Writes the notices and the problems to stderr. Unless `whole`, a long list is cut short.
 pub fn tell_problems(checked: &View, dialect: &dyn Dialect, whole: bool) {
     checked.warnings.iter().for_each(|warning| dialect.warn(warning));
     if !checked.read_again.is_empty() {

@@ -48,7 +48,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         "--with is only for --did swap and swap-module"
     );
     ensure!(note.chars().count() <= LONGEST_NOTE, "--note takes at most {LONGEST_NOTE} characters");
-    // This fails if there is no store, where opening it for writing would make one.
+    // Read the store first, so that a missing one is an error. Opening it for writing would create it.
     let is_simulated = Store::read(&location)?.1.scan.simulated;
     let stop = signals::stop_flag();
     let describe = |[ends, with]: [Vec<_>; 2]| Repair {

@@ -109,7 +109,7 @@ impl RoundFlags {
         Ok((pipeline, Box::new(open)))
     }
 
-    /// Every file that the settings come from, or would if it were there.
+    /// Every file that the settings come from, including default files that do not exist yet.
     fn files(&self, site: Option<PathBuf>) -> Vec<PathBuf> {
         let named =
             self.policy.files().into_iter().chain(self.fabric.files()).chain([self.scope.file()]);
@@ -129,7 +129,8 @@ impl RoundFlags {
     }
 }
 
-/// What changes when a file does. A pipe cannot be read again, so it never changes.
+/// A stamp for each file, which changes when the file does. Anything but a regular file gets `None`, since a
+/// pipe cannot be read again.
 fn versions(files: &[PathBuf]) -> Vec<Option<(u64, u64, i64, i64)>> {
     let version = |it: Metadata| (it.ino(), it.len(), it.ctime(), it.ctime_nsec());
     files.iter().map(|path| path.metadata().ok().filter(Metadata::is_file).map(version)).collect()

@@ -123,10 +123,11 @@ fn report(
     };
     let (earlier, loaded) = rayon::join(|| old.map(import::load).transpose(), load);
     let (earlier, (store, saved), scope) = (earlier?, loaded?, dialect.scope(&view.scope));
-    // A reader that is slow with the report must not keep the store's log from being reused.
+    // Close the store now, or a slow reader of the report would keep SQLite from reusing its write-ahead log.
     drop(store);
     save.map(|path| require_replaceable(path, &saved.state)).transpose()?;
-    // A rate that the memory brings along is no mistake of this command.
+    // Check this before the memory's own limits are inherited, since a rate among those is not a mistake in
+    // this command's flags.
     let without_span = pipeline.require_span(false);
     let mut checked = match earlier {
         Some(earlier) => {
@@ -141,7 +142,8 @@ fn report(
         None => {
             pipeline.resume(saved);
             pipeline.inherit_policy();
-            // These formats stand for the scan that was saved.
+            // The JSON and the `ibqueryerrors` format reproduce the scan that was saved, so they list only
+            // its ports.
             let lists_last_scan =
                 pipeline.lists_only_ports || view.report.format == Some(Format::Json);
             pipeline.show(Show { scope, lists_last_scan, max_age, problems: Vec::new() })?

@@ -84,7 +84,8 @@ pub fn run(args: &Args, dialect: &dyn Dialect) -> Result<ExitCode> {
     console::start_logging(args.report.debug);
     let files = Files { since: args.since.as_deref(), save: args.save.as_deref() };
     let store = args.state.location(args.fabric.demo);
-    // A report that goes by a file, or is that of ibqueryerrors, needs the store only for a clear.
+    // If the report is based on a file, or is that of ibqueryerrors, the store is needed only to record a
+    // clear.
     let is_store_aside =
         dialect.lists_only_ports() || files.since.is_some() && args.state.state.is_none();
     let store = store.filter(|_| !is_store_aside || args.clear.for_real().any());
@@ -96,7 +97,7 @@ pub fn run(args: &Args, dialect: &dyn Dialect) -> Result<ExitCode> {
     let mut pipeline =
         settings::pipeline(&args.policy, args.scope.node_name_map.as_deref(), dialect)?;
     pipeline.alert = settings::alert(&args.alert, has_memory, dialect)?;
-    // Whoever only saves a scan wants it as the fabric is now.
+    // A run that only saves a scan always does a full discovery, so that the file shows the fabric as it is.
     let confirms =
         is_stored || files.since.is_some() || args.interval.is_some() || !args.accept.is_empty();
     pipeline.rediscovery = if confirms { args.rediscover } else { Duration::ZERO };

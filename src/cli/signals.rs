@@ -45,7 +45,8 @@ fn listen(stop: &Arc<AtomicBool>) -> io::Result<()> {
     // `nohup` starts a program with SIGHUP ignored, and a handler would undo that.
     let hangup_stops = !is_ignored(SIGHUP) && RELOAD.get().is_none();
     let stopping = [SIGINT, SIGTERM].into_iter().chain(hangup_stops.then_some(SIGHUP));
-    // Set in the handler itself, so that no Set can slip out while a thread is being woken.
+    // Set the flag in the signal handler itself, so that no Set MAD can be sent while the thread below is
+    // still waking up.
     for signal in stopping.clone() {
         flag::register(signal, Arc::clone(stop))?;
     }

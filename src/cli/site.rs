@@ -12,7 +12,8 @@ use crate::config::site::{self, Setting, Site, Value};
 use crate::config::spelling::nearest_name;
 use crate::files::{Fault, quoted};
 
-/// What changes the fabric or the memory must be asked for each time.
+/// The flags that the site file may not set. Whatever changes the fabric or the memory must be asked for each
+/// time.
 const NEVER: [&str; 11] = [
     "clear-errors",
     "clear-counts",
@@ -27,10 +28,11 @@ const NEVER: [&str; 11] = [
     "GNDN",
 ];
 
-/// A flag adds to these, and replaces any other setting.
+/// A flag on the command line adds to these settings. It replaces any other setting.
 const ADDING_UP: [&str; 2] = ["threshold", "suppress"];
 
-/// A scan with `--interval` reads twice, which nobody wants of every scan.
+/// At the top level of the site file, `interval` applies only to `watch` and `serve`. For `scan` it would
+/// make every scan read twice.
 const ONLY_FOR_ROUNDS: &str = "interval";
 
 const SECRET: &str = "m_key";
@@ -53,7 +55,7 @@ pub fn flags() -> [Arg; 2] {
     .map(|flag| flag.global(true).help_heading(None))
 }
 
-/// The site file that goes with these flags. The built-in fabric is not the site's.
+/// The site file to use with these flags. `--demo` uses none, unless `--site` names one.
 pub fn path(given: &ArgMatches) -> Option<PathBuf> {
     let asked = given.get_one::<PathBuf>("site").map(PathBuf::as_path);
     let is_unwanted = is_given(given, "no-site") || is_given(given, "demo") && asked.is_none();
@@ -84,8 +86,8 @@ fn find<'a>(command: &'a Command, key: &str) -> Option<&'a Arg> {
     command.get_arguments().find(|flag| flag.get_long() == Some(key) || is_alias(flag))
 }
 
-/// The site's settings for the command `name`, but for those that the `given` flags replace. Every
-/// setting is checked, whichever command it is for.
+/// The site's settings for the command `name`, except those that the `given` flags replace. Every setting is
+/// checked, whichever command it is for.
 pub fn apply(root: &Command, name: &str, given: &ArgMatches) -> Result<Vec<Applied>> {
     let (Some(_), Some(command)) = (path(given), root.find_subcommand(name)) else {
         return Ok(Vec::new());
@@ -107,7 +109,8 @@ pub fn apply(root: &Command, name: &str, given: &ArgMatches) -> Result<Vec<Appli
             || setting.command.is_none() && site.settings.iter().any(of_command);
         is_stated && !ADDING_UP.contains(&&*setting.key)
             || own.iter().any(|it| conflicts(it, flag) || conflicts(flag, it))
-            // With --since, that file is the memory. The report of ibqueryerrors goes by flags alone.
+            // With `--since`, that file is the memory, so the site's store is not used. The report of
+            // ibqueryerrors takes no other setting from the site file.
             || if setting.key == "state" { is_given(given, "since") } else { is_legacy }
     };
     let mut applied = Vec::new();

@@ -53,7 +53,7 @@ pub fn run(args: Args, reread: Reread) -> Result<ExitCode> {
     if interactive && args.format.is_none() {
         tui::watch::run(monitor, console::wants_colour(), |round| countdown.handle_round(round))
             .context("cannot use the terminal")?;
-        // Leaving the view is no verdict on the fabric.
+        // If the user quit the view, the exit status is 0 whatever the fabric's condition.
         if countdown.left != Some(0) && countdown.failure.is_none() {
             return Ok(ExitCode::SUCCESS);
         }
@@ -70,9 +70,9 @@ pub fn run(args: Args, reread: Reread) -> Result<ExitCode> {
 
 struct Countdown {
     left: Option<u64>,
-    /// The worst so far.
+    /// The worst exit status of the rounds so far.
     status: Option<u8>,
-    /// Why the first round had no scan. Later failures are waited out.
+    /// Why the first round could not scan, which ends the command. Later failures do not end it.
     failure: Option<String>,
 }
 

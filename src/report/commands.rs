@@ -1,4 +1,5 @@
-//! The lines that a work order offers for a shell. They hold no name from the fabric.
+//! The shell commands that a work order suggests. They contain no name from the fabric, since names are
+//! untrusted.
 
 use rustc_hash::FxHashMap;
 
@@ -32,8 +33,8 @@ fn local_port(scan: &Scan, subnet: u8) -> Option<NodePort<'_>> {
     scan.all_ports().find(|(_, port)| port.subnet == subnet && port.lid == origin.lid)
 }
 
-/// What sends a command through the port that a subnet was scanned from: the flags of
-/// `ibportstate`, and the end of the device of `mlxlink`. Without it they may reach another subnet.
+/// The arguments that send a command through the local port that a subnet was scanned from: flags for
+/// `ibportstate`, and a suffix for the device of `mlxlink`. Without them a command may reach another subnet.
 fn through(scan: &Scan, subnet: u8) -> [String; 2] {
     let port = scan.origins.get(usize::from(subnet)).map(|it| &it.port);
     let texts = |PortName { device, number }: &PortName| {
@@ -47,7 +48,8 @@ fn mlxlink_port(node: &Node, port: PortNumber) -> String {
     match node.mlxlink_label(port) {
         _ if !node.is_switch() => String::new(),
         Some(label) => format!(" -p {label}"),
-        // The port's number would name another cage.
+        // `mlxlink` would take the InfiniBand port number for a different cage, so the user must fill in the
+        // label.
         None if node.is_plane() => " -p CAGE/PORT".to_owned(),
         None => format!(" -p {port}"),
     }
@@ -71,7 +73,7 @@ pub fn for_cable(
     });
     let mut commands = vec![(EVIDENCE, evidence.collect())];
 
-    // The end nearer to the scanning host can still be reached once the link is down.
+    // Use the end that is nearer to the scanning host, since it can still be reached once the link is down.
     let local = local_port(scan, subnet);
     let hops = distances
         .entry(subnet)

@@ -12,7 +12,7 @@ use crate::model::{Counter, Gauge, PortId, Scan};
 use crate::state::Case;
 use crate::view::View;
 
-/// The counters follow, then their deltas, then [`LAST_COLUMNS`].
+/// The first columns. The counters follow, then their deltas, then [`LAST_COLUMNS`].
 const COLUMNS: &str = "guid,type,name,description,port,port_guid,lid,state,width,speed,\
     peer_guid,peer_name,peer_port,read,severity,findings,exceeded,saturated,delta_seconds";
 

@@ -15,8 +15,8 @@ pub fn render(view: &View, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}", hostlist::fold(&names))
 }
 
-/// A warning about the adapters that have a finding, but are missing from the list because their
-/// names give no host, or are not theirs alone.
+/// A notice about the adapters that have a finding but are missing from the list, because their names contain
+/// no host name or are shared with another adapter.
 pub fn unnamed(view: &View) -> Option<String> {
     let hosts = hosts(view);
     let unlisted = hosts.hosts.iter().filter(|host| name_if_unfit(&hosts, host).is_none());
@@ -34,7 +34,7 @@ fn name_if_unfit(hosts: &Hosts, host: &Host) -> Option<String> {
     matches!(fitness, Fitness::Unfit(_)).then(|| name.clone())
 }
 
-/// Lifetime totals count only if there is no memory to go by.
+/// The hosts with their faults. Lifetime totals count only if the run has no memory.
 fn hosts(view: &View) -> Hosts {
     let cases = view.standing().filter(|case| case.severity >= view.policy.fail_on);
     let cases = cases.filter(|case| !case.is_lifetime || !view.state.is_kept);

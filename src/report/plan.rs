@@ -7,7 +7,8 @@ use crate::check::Lookup;
 use crate::model::{Node, PortId, managed_host_name};
 use crate::view::View;
 
-/// Ports are numbers, since a spreadsheet would turn a bare label into a date.
+/// The port columns hold numbers and not panel labels, since a spreadsheet would turn a label such as 1/17/2
+/// into a date.
 const COLUMNS: [&str; 10] = [
     "from",
     "from_port",

@@ -152,7 +152,8 @@ fn finding_metrics(
     metrics.family("link_findings", "Findings on this link", places)
 }
 
-/// Writes only the incidents. Unlike the rest, they stand until a later scan ends them.
+/// Writes only the incidents. Unlike the other metrics, they are kept through failed rounds until a later
+/// scan ends them.
 pub fn incident_metrics(checked: &View, metrics: &mut Metrics) -> io::Result<()> {
     let mut sizes = BTreeMap::<Labels, usize>::new();
     for incident in notable_incidents(checked) {
@@ -176,7 +177,7 @@ fn accounted_metrics(checked: &View, ports: &[Labelled], metrics: &mut Metrics) 
     let in_incidents: FxHashSet<_> =
         recent.flat_map(|it| it.members(checked)).flat_map(|it| &it.ends).collect();
     let accounted = ports.iter().filter_map(|Labelled { labels, port, .. }| {
-        // The alerts on falls and on stuck counters pass over such a port.
+        // The alerts on link-downs and on saturated counters skip a port that has this series.
         let stuck = port.reading().map(|it| it.counters.saturated()).unwrap_or_default();
         let alerting = CounterSet::ERROR_EVENTS.filter(|it| {
             stuck.contains(it) || it == Counter::LinkDowned && port.total(it) > Some(0)

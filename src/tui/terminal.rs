@@ -86,7 +86,7 @@ impl Screen {
         }
     }
 
-    /// Raw mode turns off the terminal's own Ctrl-C and Ctrl-Z.
+    /// Handles Ctrl-C, Ctrl-Z and Ctrl-L itself, since raw mode turns off the terminal's own signal keys.
     fn handle_key(&mut self, key: KeyEvent) -> io::Result<Input> {
         match (key.modifiers, key.code) {
             (KeyModifiers::CONTROL, KeyCode::Char('c')) => {

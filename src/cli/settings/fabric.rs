@@ -42,7 +42,8 @@ impl Fabric {
         }
         let Local { mut choice, mut options, trace } = Local::resolve(&flags.local, dialect)?;
         if flags.all_ports {
-            // These can only have come from a file, and the flag overrides it.
+            // With `--all-ports`, a device or port can only have come from a configuration file, and the flag
+            // overrides it.
             (choice.device, choice.port) = (None, None);
         }
         if let Some(window @ 1..) = flags.smp_window {
@@ -91,7 +92,7 @@ impl Fabric {
         Ok(Sweeper::new(transports.collect(), self.options.clone(), stop))
     }
 
-    /// Whether it leads to no other local port than the one that the `memory` was made from.
+    /// Whether these settings are consistent with the local port that the `memory` was made from.
     pub fn is_port_of(&self, memory: Option<&State>) -> bool {
         let Some(origin) = memory.and_then(|state| state.scan.origins.first()) else {
             return false;

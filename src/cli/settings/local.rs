@@ -14,11 +14,12 @@ use crate::sweep::Options;
 use crate::transport::Trace;
 use crate::transport::umad::Choice;
 
-/// Settings that are read again must not start the trace anew, or ask for the key a second time.
+/// The trace and the prompted M_Key are kept for the whole process, so that reloading the settings neither
+/// restarts the trace nor prompts again.
 static TRACE: Mutex<Option<Trace>> = Mutex::new(None);
 static ASKED_KEY: OnceLock<u64> = OnceLock::new();
 
-/// The defaults, changed only in what these settings concern.
+/// The settings for the local port. Options that they do not concern keep their defaults.
 #[derive(Default)]
 pub struct Local {
     pub choice: Choice,

@@ -23,7 +23,7 @@ pub fn pipeline(
 ) -> Result<Pipeline> {
     let mut pipeline = Pipeline::new(dialect.policy(policy)?, dialect.names(names)?);
     pipeline.lists_only_ports = dialect.lists_only_ports();
-    // The report of `ibqueryerrors` goes by its own files and flags alone.
+    // The report of `ibqueryerrors` uses only its own files and flags, and inherits nothing from the memory.
     if !pipeline.lists_only_ports {
         pipeline.unstated = Unstated {
             limits: policy.threshold_file.is_none().then_some(policy.threshold.len()),
@@ -35,7 +35,7 @@ pub fn pipeline(
     Ok(pipeline)
 }
 
-/// `--alert`, which only ibsweep's own status can follow.
+/// Resolves `--alert`, which needs a memory and cannot be used as `ibqueryerrors`.
 pub fn alert(flag: &AlertFlag, has_earlier: bool, dialect: &dyn Dialect) -> Result<Alert> {
     ensure!(
         flag.alert.is_none() || !dialect.lists_only_ports(),

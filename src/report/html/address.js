@@ -1,11 +1,15 @@
-// What is on view lives in the address, so that it can be shared, reloaded and gone back to.
+// The state of the view is kept in the URL's fragment, called the address here, so that a view can be shared
+// and reloaded, and Back works.
 
 /** @typedef {"q" | "sort" | "only" | "colour" | "switch" | "show" | "link" | "scale" | "from" | "to" | "events"} ViewKey */
 
 /** @param {ViewKey} key */
 const viewed = (key) => new URLSearchParams(location.hash.slice(1)).get(key) ?? "";
 
-/** Changes the view. Opening a cable is a step that Back undoes. @param {Partial<Record<ViewKey, string>>} changes */
+/**
+ * Changes the view. Opening a cable adds a history entry, so Back closes it.
+ * @param {Partial<Record<ViewKey, string>>} changes
+ */
 function go(changes) {
   const view = new URLSearchParams(location.hash.includes("=") ? location.hash.slice(1) : "");
   const opensCable = Boolean(changes.link && !viewed("link"));
@@ -22,7 +26,7 @@ function go(changes) {
 /** One port for each cable that a part of the address names. @param {"link" | "show"} key */
 function viewedPorts(key) {
   const named = viewed(key) ? exactPorts(normalised(viewed(key))) : [];
-  // An adapter that has taken the name of one that is gone is the one that is meant.
+  // If an adapter was replaced by one with the same name, the new one is meant.
   const ports = new Set(named.some(isPresent) ? named.filter(isPresent) : named);
   for (const port of ports) if (portAt(port.peer) !== port) portsAt(port.peer ? [port.peer] : []).forEach((far) => ports.delete(far));
   return [...ports];
@@ -58,7 +62,10 @@ function linkOnPage(port) {
   return [...links].find((link) => link.checkVisibility());
 }
 
-/** Draws the view of an address that has changed from outside. One that was just typed or followed has no state yet. */
+/**
+ * Draws the view after the browser has changed the address. One that was just typed or followed has no
+ * history state yet, and the page then also scrolls to its subject.
+ */
 function followAddress() {
   draw();
   if (history.state) return;

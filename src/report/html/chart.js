@@ -2,7 +2,7 @@
 
 const [MINUTE, HOUR, DAY] = [60, 3600, 86400];
 const TICK_STEPS = [10, MINUTE, 2 * MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, 2 * DAY, 7 * DAY];
-/** More times than this would run into one another on a telephone. */
+/** More ticks than this would overlap on a phone's screen. */
 const MOST_TICKS = 5;
 /** In pixels. Link-downs and repairs are marked above the plot. */
 const [PLOT_TOP, BARS_BOTTOM, LINES_BOTTOM] = [20, 130, 84];
@@ -57,7 +57,7 @@ function errorChart(past, ports) {
   if (!charts.length && !repairs.length) return element("p", { id: "errors", class: "muted" }, "No errors or link-downs of this cable are recorded in the last 30 days.");
   const allBars = past.scales.map((_, index) => barsOf(charts, index));
   const totals = allBars.map((bars) => sum(bars.map((bar) => bar.errors + bar.linkDowns)));
-  // Unless the reader has chosen, it is the shortest scale that leaves nothing out.
+  // Unless the reader has chosen a scale, use the shortest one that leaves nothing out.
   const isWhole = (/** @type {Scale} */ it, /** @type {number} */ index) => totals[index] >= Math.max(...totals) && repairs.every(({ time }) => time >= past.now - it.length);
   const scale = past.scales.find(({ name }) => name === viewed("scale")) ?? past.scales.find(isWhole) ?? past.scales[past.scales.length - 1];
   const [bars, last] = [allBars[past.scales.indexOf(scale)], Math.floor(past.now / scale.step) * scale.step];
@@ -97,7 +97,7 @@ function sampleChart(past, ends, ports) {
   const points = ends.flatMap((it) => it.points);
   /** @type {TimeWindow} */
   const window = [Math.min(past.now - 7 * DAY, ...points.map(([time]) => time)), past.now];
-  // A rate changes by orders of magnitude. One of 0 has no logarithm, and lies on the axis.
+  // Error rates use a logarithmic scale. A rate of 0 has no logarithm, and is drawn on the axis.
   const levelOf = isRate ? Math.log10 : Number;
   const levels = points.map(([, value]) => levelOf(value)).filter(Number.isFinite);
   const [low, high] = [Math.ceil(Math.min(...levels)) - 1, Math.floor(Math.max(...levels)) + 1];

@@ -20,10 +20,10 @@ use crate::state::Case;
 use crate::view::View;
 use crate::view::retrospect::Retrospect;
 
-/// Shown even at zero. Other counters are left out unless they have counted.
+/// These counters are shown even at zero. Others are left out unless they have counted something.
 const LOAD: CounterSet =
     CounterSet::of(&[Counter::TransmitWait, Counter::TransmitData, Counter::ReceiveData]);
-/// Later findings go without their lines of evidence, which mostly repeat the counters.
+/// Only this many findings include their lines of evidence, which mostly repeat the counters.
 const WITH_EVIDENCE: usize = 1000;
 
 /// A number that JavaScript would round becomes a string.
@@ -56,9 +56,9 @@ struct Value(usize, Exact, Option<Exact>, u8);
 /// Gb/s sent and received, and the percentages of the link in use and of the time spent waiting.
 type Load = [Option<f64>; 4];
 
-/// The port, its far end, LID, link, read state, values, load, and the physical layer as names and
-/// values in turn. Last come its label, its place in its cage, its own GUID and its row of the
-/// plan, as one list whose trailing blanks are left out.
+/// The port, its far end, LID, link, read state, values, load, and the physical layer as alternating names
+/// and values. Last come its label, its place in its cage, its own GUID and its row of the plan, as one list
+/// whose trailing blanks are left out.
 #[derive(Serialize)]
 struct PortRow(
     PortRef,
@@ -85,9 +85,9 @@ struct Data {
     ports: Vec<PortRow>,
     findings: Vec<FindingRow>,
     orders: Vec<OrderRow>,
-    /// What the store's record tells, if there is a store.
+    /// The history from the store's record, if there is a store.
     past: Option<PastData>,
-    /// Without one, the past findings that the memory has, newest first.
+    /// If there is no store, the closed findings that the memory holds, newest first.
     history: Vec<(Vec<PortRef>, Text)>,
     /// The switches, from the hosts' side up.
     tiers: Vec<Vec<usize>>,
@@ -103,7 +103,8 @@ pub fn script_safe_json(checked: &View, record: Option<&Retrospect>) -> io::Resu
     let mut findings = Vec::from_iter(checked.standing());
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     findings.extend(&checked.ignored);
-    // The far ends that were not read, and what is gone, are still needed for their cables.
+    // Also include the far ends that were not read, and the ports that are gone, since their cables need
+    // them.
     let named = findings.iter().flat_map(|finding| finding.ends.iter().copied());
     let named = named.chain(record.into_iter().flat_map(past::named_ports));
     let named =
@@ -136,7 +137,8 @@ pub fn script_safe_json(checked: &View, record: Option<&Retrospect>) -> io::Resu
         tiers,
         texts: builder.texts.items,
     };
-    // Only `</script` and `<!--` mean anything there, and JSON has `<` only inside strings.
+    // Escape `<`, because only `</script` and `<!--` are special in a script element. That is safe, since
+    // JSON has `<` only inside strings.
     Ok(serde_json::to_string(&data)?.replace('<', "\\u003c"))
 }
 
@@ -159,7 +161,7 @@ impl<T: Clone + Eq + std::hash::Hash> Pool<T> {
 pub struct Builder<'a> {
     pub checked: &'a View,
     pub record: Option<&'a Retrospect>,
-    /// Only those that a port or a finding names.
+    /// Only the nodes that a port or a finding refers to.
     nodes: Pool<Guid>,
     chassis: Pool<Guid>,
     texts: Pool<String>,
@@ -222,7 +224,8 @@ impl Builder<'_> {
         row
     }
 
-    /// A port that is gone is listed only while it `has_finding`. Otherwise only the past names it.
+    /// The row of a port that was not judged. One that is gone is listed in the table only if it
+    /// `has_finding`, and otherwise appears only in the history.
     fn other_port(&mut self, id: PortId, has_finding: bool) -> Option<PortRow> {
         if let Some(place) = self.checked.scan.port(id) {
             return Some(self.port(place, "outside"));

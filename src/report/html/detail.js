@@ -36,7 +36,8 @@ const WITHOUT_COUNTERS = {
 /** @param {End} end */
 function endDetail(end) {
   const [port, { node }] = [portAt(end), end];
-  // Such a GUID stands in for a node that is only in the cabling plan, so nothing else is known of it.
+  // A GUID that starts with 0xffff is a placeholder for a node that is only in the cabling plan, so nothing
+  // else is known of it.
   if (node.guid.startsWith("0xffff")) return element("div", {}, element("h3", {}, endName(end)), element("p", {}, "It is known only from the plan."));
   const [sent, received] = port?.load ?? [];
   /** @type {[string, string][]} */
@@ -94,7 +95,7 @@ function cableDetail(port) {
   ];
 }
 
-/** What an address says that names no cable, or several. @param {Port[]} ports */
+/** The dialog's content if the address matches no cable, or several. @param {Port[]} ports */
 const noOneCable = (ports) => [
   element("h2", { id: "cable-name" }, ports.length ? `${viewed("link")} names ${count(ports.length, "port")}` : `This scan has no port ${viewed("link")}`),
   element("ol", {}, ports.slice(0, MOST_IN_DIALOG).map((port) => element("li", {}, endLink(port, endName(port))))),
@@ -108,7 +109,8 @@ function drawDialog() {
   if (!viewed("link")) {
     if (!dialog.open) return;
     dialog.close();
-    // The browser gives the focus back to what opened the dialog, unless that is gone or was the address.
+    // The browser returns the focus to the element that opened the dialog. If that is gone, or the dialog was
+    // opened by the address, we must set the focus ourselves.
     const isLost = document.activeElement === document.body || dialog.contains(document.activeElement);
     if (isLost) (linkOnPage(openPort) ?? byId("search")).focus({ preventScroll: true });
     return patch(byId("cable"));
@@ -133,7 +135,7 @@ function copyOnClick(id, textOf) {
       event.clipboardData?.setData("text/plain", text);
       event.preventDefault();
     };
-    // A page that is served without TLS has no clipboard of its own, but may still answer a copy command.
+    // A page that is served without TLS has no `navigator.clipboard`, so fall back on the copy command.
     document.addEventListener("copy", put);
     const isCopied = await navigator.clipboard?.writeText(text).then(() => true, () => false) || document.execCommand("copy");
     document.removeEventListener("copy", put);
@@ -159,7 +161,8 @@ let wasPressedOutside = false;
 dialog.addEventListener("mousedown", ({ target, detail }) => { wasPressedOutside = target === dialog && detail === 1; });
 dialog.addEventListener("click", ({ target }) => target === dialog && wasPressedOutside && closeDialog());
 dialog.addEventListener("cancel", (event) => {
-  // Esc goes by the address too. If the browser insists on closing at once, the next listener catches up.
+  // Esc closes the dialog by changing the address too. If the browser does not let us cancel the event, the
+  // `close` listener below updates the address.
   if (!event.cancelable) return;
   event.preventDefault();
   closeDialog();

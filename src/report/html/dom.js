@@ -87,7 +87,7 @@ function pager({ into, name, size, noun, draw }) {
   byId(`more-${name}`).addEventListener("click", () => {
     limit += size;
     show();
-    // The button may be gone now, so the keyboard goes on from the first item that it added.
+    // The "more" button may be hidden now, so move the focus to the first item that it added.
     /** @type {HTMLElement | null} */ (into.children[limit - size]?.querySelector("summary, a:not([tabindex]), [tabindex='0']"))?.focus({ preventScroll: true });
   });
   return (/** @type {T[]} */ list, /** @type {string} */ topic) => {

@@ -2,7 +2,7 @@
 
 /** More highlighted links than this could not be told apart. */
 const MOST_SICK_WIRES = 300;
-/** The most switches that are marked with their links. */
+/** The links of the marked switches are drawn only if at most this many are marked. */
 const MOST_POINTED = 24;
 
 const picture = byId("picture");
@@ -35,7 +35,7 @@ function wiresOf(node, place = (box) => box, others = neighbours(node)) {
 function plainWires() {
   const lists = new Map([...boxes.keys()].map((node) => [node, neighbours(node)]));
   const bundles = [...lists].map(([node, all]) => (
-    // They end at the edge of a tier, which keeps its rows clear.
+    // The lines end at the edge of a tier, so that they do not cross its rows of switches.
     wiresOf(node, (box) => ({ ...box, ...box.band }), all.filter((far) => far.rank >= node.rank || !lists.get(far)?.includes(node)))
   ));
   const opacity = Math.max(0.04, Math.min(0.55, 3 / Math.sqrt(bundles.flat().length)));
@@ -61,7 +61,7 @@ function sickWires() {
   return element("g", { class: drawn.length > 60 ? "sick crowded" : "sick" }, paths.reverse());
 }
 
-/** A label by the worst finding, on its link or under the switch that it hangs from. */
+/** A label that points out the worst finding, on its link or at its switch. */
 function worstLabel() {
   const [worst] = scan.findings.filter((finding) => rankOf(finding.status) > rankOf("unread"));
   const [one, other] = worst?.ends.flatMap((end) => boxes.get(end.node) ?? []) ?? [];
@@ -89,7 +89,7 @@ function drawPicture() {
   pictureWidth = Math.max(NARROWEST, Math.min(WIDEST, byId("report").clientWidth));
   const layout = layOut(pictureWidth);
   [boxes, pictureHeight] = [layout.boxes, layout.height];
-  // From either end, since a scan of adapters alone has no switch ports.
+  // Collect the hosts' cables from either end, since a scan of adapters alone has no switch ports.
   const cables = scan.ports.flatMap((port) => {
     const [near, far] = port.node.type === "switch" ? [port, farEnd(port)] : [farEnd(port), port];
     return near && far && !["switch", "sharp"].includes(far.node.type) ? [/** @type {const} */ ([addressOf(near), { node: near.node, port }])] : [];

@@ -33,7 +33,11 @@ let measure = { ...measures()[0], top: 0 };
 /** @param {Port[]} ports */
 const peak = (ports) => ports.reduce((top, port) => Math.max(top, measure.of(port) ?? 0), 0);
 
-/** From 0 to 1. Anything above zero is well clear of it, so that a single error shows. @param {number} value */
+/**
+ * A value's colour strength, from 0 to 1. Any value above zero gets a visible colour, so that a single error
+ * shows.
+ * @param {number} value
+ */
 function heat(value) {
   if (!value) return 0;
   return measure.logarithmic ? 0.25 + 0.75 * Math.log1p(value) / Math.log1p(measure.top) : 0.06 + 0.94 * Math.min(1, value / measure.top);
@@ -100,7 +104,8 @@ function drawMaps(found) {
   byId("switches").hidden = ports.length === 0;
   byId("health-note").hidden = !scan.hasCounters || ports.some((port) => port.node.health);
   const ranked = [...groupedBy(ports, (port) => port.node)].filter(([, own]) => !found || own.some((port) => found.all.has(port))).map(([node, own]) => (
-    // Findings lead while errors are shown. Under another measure, that measure does.
+    // While errors are shown, switches with findings come first. Under another measure, they are ranked by
+    // that measure.
     { node, found, isExact: own.some((port) => found?.exact.has(port)), status: chosen ? 0 : rankOf(statusOf(own)), top: peak(own) }
   ));
   ranked.sort((a, b) => +b.isExact - +a.isExact || b.status - a.status || b.top - a.top || a.node.rank - b.node.rank);

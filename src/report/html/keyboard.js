@@ -1,5 +1,5 @@
-// The keyboard's way through the page. The items of a `[data-columns]` group share one tab stop,
-// and the arrow keys move among them.
+// Keyboard navigation. The items of a `[data-columns]` group share one tab stop, and the arrow keys move
+// among them.
 
 /** @param {Element} group */
 const itemsOf = (group) => /** @type {HTMLElement[]} */ ([...group.children]);

@@ -8,7 +8,10 @@ const GROUP_GAP = 10;
 /** The width of a character, and the height of a box, for a font of size 1. */
 const [CHARACTER, LINE] = [0.62, 2.1];
 const LARGEST_FONT = 12;
-/** The most rows that a tier takes to keep its names readable, and the rows of one that cannot. */
+/**
+ * The most rows that a tier may take to keep its names readable, and the number of rows for a tier that is
+ * too large for that.
+ */
 const [NAMED_ROWS, DENSE_ROWS] = [6, 10];
 
 /**
@@ -46,7 +49,10 @@ function railOf(leaf) {
   return [...groupedBy(devices, String)].find(([, alike]) => 2 * alike.length > devices.length)?.[0] ?? "";
 }
 
-/** Numbers the sets of switches that the links between a tier and the next hold together. @param {FabricNode[][]} pair */
+/**
+ * Finds the pods: numbers each set of switches that the links between two adjacent tiers connect.
+ * @param {FabricNode[][]} pair
+ */
 function pods([lower, upper = []]) {
   const [members, pod] = [new Set([...lower, ...upper]), /** @type {Map<FabricNode, number>} */ (new Map())];
   for (const [number, start] of [...members].entries()) {

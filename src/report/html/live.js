@@ -2,7 +2,7 @@
 
 const POLL_MS = 2000;
 const TIMEOUT_MS = 10000;
-/** A round waits for a pressed button to be let go, but no longer than this. */
+/** A new round is held back while the mouse button is down, but for no longer than this. */
 const LONGEST_PRESS_MS = 10000;
 /** The name of the round while the server knows no scan. */
 const NO_ROUND = "failed";
@@ -45,7 +45,7 @@ function showRound(text) {
   return true;
 }
 
-/** The age and the notice stand in the bar of the page and in that of the dialog, and in the tab's title. */
+/** Shows the scan's age and any notice in the page's bar, the dialog's bar and the tab's title. */
 function showAge() {
   const age = Number.isNaN(scannedAt) ? "" : `${ageText(Math.max(0, Date.now() - scannedAt) / 1000)} old`;
   document.querySelectorAll(".age").forEach((place) => patch(place, age));
@@ -74,14 +74,14 @@ async function poll() {
 function followRounds() {
   byId("save").hidden = false;
   byId("save").addEventListener("click", () => {
-    // A copy on a disk is not live.
+    // Remove `data-round`, so that the saved copy does not poll the server.
     const href = URL.createObjectURL(new Blob([pageText.replace(/<body data-round="[^"]*"/, "<body")], { type: "text/html" }));
     element("a", { href, download: `ibsweep-${new Date(scannedAt || Date.now()).toISOString().slice(0, 19).replaceAll(":", "")}Z.html` }).click();
     URL.revokeObjectURL(href);
   });
   addEventListener("pointerdown", ({ button }) => { pressedAt = button === 0 ? Date.now() : 0; });
   for (const name of ["pointerup", "pointercancel", "blur"]) addEventListener(name, () => { pressedAt = 0; });
-  // The age goes on while a request waits for a server that hangs.
+  // Update the age on its own timer, so that it keeps counting while a request hangs.
   setInterval(showAge, 1000);
   poll();
 }

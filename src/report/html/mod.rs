@@ -21,7 +21,7 @@ use crate::state::Case;
 use crate::view::retrospect::Retrospect;
 use crate::view::{Incident, Verdict, View};
 
-/// The worst incidents, which are unfolded at first.
+/// How many of the worst incidents are unfolded at first.
 const UNFOLDED: usize = 5;
 /// How many others are unfolded too because their counters are rising.
 const UNFOLDED_COUNTING: usize = 10;
@@ -54,11 +54,11 @@ const SCRIPT: &str = concat!(
 
 /// What a served page knows of its server.
 pub struct Live {
-    /// The page asks its server for a round of another name.
+    /// The identifier of the round on the page. The page updates itself when the server reports another one.
     pub round: String,
     /// Why the page is behind the fabric, as a sentence.
     pub outdated: Option<String>,
-    /// Whether any scan is known, be it an old one.
+    /// Whether any scan is known, even an old one.
     pub has_scan: bool,
 }
 
@@ -78,7 +78,7 @@ struct Page<'a> {
     data: String,
 }
 
-/// The page of a report that goes by no store.
+/// Renders the page for a report that has no store.
 #[cfg(any(test, fuzzing))]
 pub fn render(checked: &View, out: &mut dyn Write) -> io::Result<()> {
     render_with(checked, None, None, out)
@@ -107,8 +107,8 @@ pub fn render_with(
     page.write_into(out)
 }
 
-/// The incidents that are shown at first, and the others as far as they are listed. A cable that
-/// takes errors now must not hide under worse ones that have gone quiet.
+/// Splits the incidents into those that are unfolded at first and the others that are listed. A cable that is
+/// counting errors is unfolded too, so that worse ones which have gone quiet do not hide it.
 fn fold(checked: &View) -> (Vec<&Incident>, Vec<&Incident>) {
     let (mut unfolded, mut folded) = (Vec::new(), Vec::new());
     for incident in &checked.incidents {
@@ -136,7 +136,7 @@ fn cut<T>(list: &[T]) -> Option<String> {
     (list.len() > LISTED).then(|| grouped((list.len() - LISTED) as u64))
 }
 
-/// What tells a finding from the others, in one round and the next.
+/// A key that identifies a finding from one round to the next.
 fn key(case: &Case) -> String {
     let ends = case.cable().map(|cable| cable.pair().map(|it| format!("{}:{}", it.node, it.port)));
     format!("{} {}", ends.unwrap_or_default().join(" "), case.key().subject())
@@ -161,7 +161,7 @@ impl Page<'_> {
             (Verdict::Findings, Some(worst)) => worst.name(),
             (Verdict::Clean, Some(worst)) if worst > Severity::Info => worst.name(),
             (Verdict::Clean, _) if !self.checked.scan.has_counters() => "unchecked",
-            // With `--alert changes`, a run whose only news is that findings were resolved.
+            // This happens with `--alert changes`, when the only change is that findings were resolved.
             (Verdict::Findings, None) => Verdict::Clean.name(),
             (verdict, _) => verdict.name(),
         }
@@ -172,7 +172,8 @@ impl Page<'_> {
         incident.members(self.checked).take(LISTED_MEMBERS)
     }
 
-    /// An incident's worst finding may change from round to round, so its first cable names it.
+    /// A key that identifies an incident across rounds. It is taken from the first cable, since the worst
+    /// finding may change.
     fn incident_key(&self, incident: &Incident) -> String {
         incident.members(self.checked).min_by_key(|it| it.key()).map(key).unwrap_or_default()
     }

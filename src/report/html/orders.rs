@@ -17,7 +17,7 @@ use crate::view::retrospect::featured;
 #[derive(Serialize)]
 pub struct OrderRow(Vec<PortRef>, Vec<Text>, Vec<(Text, Vec<Text>)>);
 
-/// What a work order tells of, besides the cable itself.
+/// A port, node or subnet whose findings and events belong in a work order.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Subject {
     Port(PortId),
@@ -33,7 +33,7 @@ fn subjects_of(case: &Case) -> impl Iterator<Item = Subject> {
     own.chain((case.ends.is_empty() || case.kind == Kind::SubnetManager).then_some(Subject::Subnet))
 }
 
-/// The places in a list at which each subject comes up.
+/// For each subject, the indices of the items in a list that concern it.
 struct Index(FxHashMap<Subject, Vec<usize>>);
 
 impl Index {

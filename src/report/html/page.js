@@ -4,7 +4,7 @@
 const FIRST_MATCHES = 4;
 /** @type {Port[]} */
 let matches = [];
-/** The scan and the view that the parts behind the dialog were drawn for. */
+/** The view that the page behind the dialog was last drawn for. A new scan resets it. */
 let drawnFor = "";
 /** @type {Found} */
 let found = null;

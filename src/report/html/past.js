@@ -55,7 +55,7 @@ function unpackPast(rows, text, toEnd) {
 }
 
 /**
- * One kind of the past of these ports, whichever cables they had.
+ * The history of one kind, such as charts or repairs, for these ports, whichever cables they had.
  * @template T
  * @param {Port[]} ports
  * @param {(past: PortPast) => T[]} kind

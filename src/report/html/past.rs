@@ -13,8 +13,8 @@ const WEEK_SECONDS: i64 = 7 * 86_400;
 /// The length at which the timeline is cut, which bounds the page after a noisy week.
 const MOST_EVENTS: usize = 5000;
 
-/// The start and the end; the severity or `known`, kind, summary, length and place; the ends; and
-/// whether it is trouble.
+/// The start and the end; the severity or `known`, kind, summary, length and place; the ends; and whether a
+/// link went down, lost packets, or was missing or slow.
 #[derive(Serialize)]
 struct EventRow(i64, Option<i64>, [Text; 5], Vec<PortRef>, bool);
 
@@ -48,7 +48,8 @@ fn week(record: &Retrospect) -> [i64; 2] {
     [to - WEEK_SECONDS, to]
 }
 
-/// The week's events, oldest first, and how many are left out. Gaps and trouble are the last to go.
+/// The week's events, oldest first, and how many are left out. If there are too many, times without scans and
+/// link trouble are dropped last.
 fn timeline(record: &Retrospect) -> (Vec<&Event>, usize) {
     let [from, _] = week(record);
     let is_recent = |it: &&Event| it.end.is_none_or(|end| end.as_second() >= from);
@@ -94,7 +95,7 @@ pub fn data(record: &Retrospect, builder: &mut Builder) -> PastData {
 
 fn event(event: &Event, from: i64, record: &Retrospect, builder: &mut Builder) -> EventRow {
     let mut event = event.clone();
-    // The time before the record has no start of its own, so it begins with the timeline.
+    // The time before the record began has no real start, so it starts where the timeline does.
     if event.kind == EventKind::NoScan {
         event.start = event.start.max(Timestamp::from_second(from).unwrap_or_default());
     }

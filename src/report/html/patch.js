@@ -1,6 +1,6 @@
 // Changes the page in place, so that a new round disturbs nobody who is reading it.
 
-/** What tells an element from its siblings, from one drawing to the next. @param {Node} node */
+/** A key that identifies an element among its siblings across redraws. @param {Node} node */
 const keyOf = (node) => `${node.nodeName} ${node instanceof Element ? node.id || (node.getAttribute("data-key") ?? "") : ""}`;
 
 /** Whether the reader sets this attribute, and not the scan. @param {Element} shown @param {string} name */
@@ -16,7 +16,10 @@ function patchText(shown, text) {
   shown.replaceData(start, old.length - start - end, text.slice(start, text.length - end));
 }
 
-/** Makes a node of the page like another one of the same key. @param {Node} shown @param {Node} wanted */
+/**
+ * Updates a node on the page to match a new one that has the same key.
+ * @param {Node} shown @param {Node} wanted
+ */
 function patchNode(shown, wanted) {
   if (shown.isEqualNode(wanted)) return shown;
   if (shown instanceof Text) patchText(shown, wanted.textContent ?? "");
@@ -47,7 +50,10 @@ function patch(parent, ...children) {
   }
 }
 
-/** What the screen follows. The rows of a table change places with each round, so their section stands for them. */
+/**
+ * The elements that are held in place during an update. Table rows are reordered in each round, so their
+ * section is held instead.
+ */
 const ANCHORS = "#findings .finding, #events > li, main section";
 
 /** @param {Element} part */
@@ -88,7 +94,7 @@ function holdStill(update) {
   const restoreSelection = rememberSelection();
   update();
   const anchor = places.find(({ part }) => part.isConnected);
-  // A card that now ranks among the folded ones is not taken from its reader.
+  // If the card being read has moved among the folded ones, unfold them so that it stays visible.
   anchor?.part.closest("details")?.setAttribute("open", "");
   if (document.activeElement !== focused) (focused.isConnected ? focused : section?.querySelector("h2"))?.focus({ preventScroll: true });
   restoreSelection();

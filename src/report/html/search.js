@@ -1,4 +1,4 @@
-// The one search. It takes whatever ibsweep prints or accepts for a node or a port, and any words.
+// The search box. It takes any name that ibsweep prints or accepts for a node or a port, and free words.
 
 /** The forms in which a port follows a node: `leaf02:4`, `leaf02 port 4 (1/2/2)`, `leaf02 1/2/2` and `leaf02/U1/P4`. */
 const NODE_AND_PORT = /^(.+?)(?::| port | (?=\d+\/)|\/p)(\d+(?:\/\d+)*|sw\d+p\d+)(?: \(.*\))?$/;
@@ -30,7 +30,7 @@ function guidDigits(text) {
     const all = [...head, ...Array(Math.max(0, 8 - head.length - tail.length)).fill("0"), ...tail];
     return all.slice(-4).map((group) => group.padStart(4, "0")).join("");
   }
-  // ibdiagnet calls a node that has no name by `S` and its system GUID, and `N` and its own.
+  // ibdiagnet names an unnamed node by `S` and its system GUID, followed by `/N` and its node GUID.
   const unnamed = /\/n([\da-f]{12,})$/.exec(text) ?? /^s([\da-f]{12,})\//.exec(text);
   if (unnamed) return unnamed[1];
   if (/^[1-9]\d*$/.test(text)) return BigInt(text).toString(16);
@@ -55,7 +55,7 @@ function portsNamed(text) {
   const digits = guidDigits(text);
   const guid = digits && `0x${digits.replace(/^0+/, "").padStart(16, "0")}`;
   const test = nameTest(text);
-  // A description proves nothing, so one that looks like a GUID does not stand for the node that has it.
+  // A real address wins over names, so a node cannot pose as another by putting that GUID in its description.
   const byAddress = scan.known.filter((port) => port.node.guid === guid || port.guid === guid || (lid > 0 && port.lid === lid));
   if (byAddress.length) return byAddress;
   return scan.nodes.filter((node) => namesOf(node).some(test)).flatMap((node) => [...node.ports.values()]);
@@ -91,7 +91,11 @@ function wordTest(word) {
   return (port) => (port.text ??= searchText(port)).includes(word);
 }
 
-/** The ports that a query names exactly, all of the table's that it finds, and its words. `null` if it is empty. @param {string} typed */
+/**
+ * Searches for a query. Returns the ports that it names exactly, all the table's ports that match it, and its
+ * words, or `null` if it is empty.
+ * @param {string} typed
+ */
 function search(typed) {
   const query = normalised(typed);
   if (!query) return null;

@@ -44,7 +44,11 @@ function entryItem(alike) {
     element("ol", {}, alike.map((event) => eventItem(event)))));
 }
 
-/** The window at a glance: each column has the colour of its worst event, and a click narrows the time to it. @param {PastEvent[]} events @param {TimeWindow} window */
+/**
+ * An overview strip of the time window. Each column has the colour of its worst event, and a click zooms in
+ * to its time.
+ * @param {PastEvent[]} events @param {TimeWindow} window
+ */
 function strip(events, window) {
   const [from, to] = window;
   const step = (to - from) / STRIP_COLUMNS;
@@ -60,7 +64,11 @@ function strip(events, window) {
   return timeChart(window, STRIP_HEIGHT, `${count(events.length, "event")} over time`, element("g", {}, columns));
 }
 
-/** A time without scans hides the events of every cable, so no search leaves it out. @param {PastEvent} event @param {Found} found */
+/**
+ * Whether an event matches the search. A time without scans always does, since it may hide events of any
+ * cable.
+ * @param {PastEvent} event @param {Found} found
+ */
 function isFound(event, found) {
   if (!found || event.kind === "no-scan") return true;
   const ports = portsAt(event.ends);

@@ -1,6 +1,6 @@
 // Magnifies and moves the picture, by hand or to follow what is marked.
 
-/** In pixels on the screen. */
+/** The font sizes are in pixels on the screen. */
 const SMALLEST_FONT = 6.5;
 const READABLE_FONT = 10;
 const MOST_ZOOM = 32;
@@ -8,7 +8,7 @@ const MOST_ZOOM = 32;
 /** The top left corner of what is shown, the magnification, and the one that the reader chose last. */
 const zoom = { x: 0, y: 0, scale: 1, chosen: 1 };
 
-/** Shows what `zoom` says, as far as the picture goes. */
+/** Applies `zoom`, after clamping it to the picture's bounds. */
 function applyZoom() {
   const { scale } = zoom;
   const within = (/** @type {number} */ corner, /** @type {number} */ size) => Math.max(0, Math.min(size - size / scale, corner));
@@ -73,7 +73,7 @@ picture.addEventListener("pointermove", ({ buttons, movementX, movementY }) => {
   Object.assign(zoom, { x: zoom.x - movementX * units, y: zoom.y - movementY * units });
   applyZoom();
 });
-// The end of a drag is no click. One from the keyboard has a count of 0.
+// Ignore the click that ends a drag. A click from the keyboard has a `detail` of 0, and is let through.
 picture.addEventListener("click", (event) => event.detail > 0 && dragged > 5 && event.stopPropagation(), { capture: true });
 picture.addEventListener("wheel", (event) => {
   // Until the reader has zoomed in, the wheel is for scrolling the page.

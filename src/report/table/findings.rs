@@ -15,7 +15,8 @@ use crate::view::Incident;
 /// How many incidents of one severity and kind are shown before the rest are counted.
 const WORST_FEW: usize = 3;
 
-/// Within a severity, the incidents of many cables lead, and those that are only open come last.
+/// Renders the incidents. Within a severity, those on many cables come first, and those still open from
+/// earlier scans come last.
 pub fn render<'a>(
     report: &Report<'a>,
     incidents: impl Iterator<Item = &'a Incident>,
@@ -100,7 +101,8 @@ pub fn render_resolved(report: &Report, page: &mut Page) -> io::Result<()> {
     Ok(())
 }
 
-/// Gives a line to each incident that was only counted, if it is open or no later report will name it.
+/// Gives one line to each folded incident that is still open from an earlier scan, or that no later report
+/// will name.
 fn one_line_each(report: &Report, incidents: &[&Incident], page: &mut Page) -> io::Result<()> {
     let checked = report.checked;
     let mut named =

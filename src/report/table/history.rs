@@ -62,7 +62,8 @@ fn local(time: Timestamp, zone: &TimeZone) -> String {
     time.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
-/// Such as `, for 10 min`. Increases happened at some time between two scans.
+/// An event's duration, such as `, for 10 min`. Increases get `, within 10 min`, since they happened at some
+/// unknown time between two scans.
 pub fn length(event: &Event) -> String {
     match event.end.map(|end| end.duration_since(event.start).unsigned_abs()) {
         None => ", and still".to_owned(),

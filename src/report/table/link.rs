@@ -21,7 +21,7 @@ use crate::view::{Incident, View};
 
 type NodePort<'a> = (&'a Node, &'a Port);
 
-/// A cable, and what a report has to tell of it.
+/// A work order: a cable, and what a report says about it.
 pub struct Order<'a> {
     /// The port that was asked about, and its far end if it has or had one.
     pub ends: &'a [PortId],
@@ -165,7 +165,8 @@ fn parallel_links(checked: &View, ends: &[NodePort]) -> Option<String> {
     })
 }
 
-/// How many destinations the tables send over the cable, unless packets are known to go otherwise.
+/// How many destinations the forwarding tables send over the cable. `None` if adaptive routing is known to be
+/// on.
 fn routes(checked: &View, ends: &[NodePort]) -> Option<String> {
     let caveat = match checked.scan.routes.as_ref()?.routing {
         Routing::Static => "",

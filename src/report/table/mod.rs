@@ -44,7 +44,8 @@ pub struct Options {
     pub counters: bool,
     /// Adds the address, state and rate of each port that is shown.
     pub report_port: bool,
-    /// Errors are about to be cleared, so their totals are added, and `ports` hides no finding.
+    /// Errors are about to be cleared, so their totals are added, and the findings are shown even with
+    /// `ports`.
     pub clears_errors: bool,
     /// No later report will repeat this one, so a finding that is not shown in full gets a line.
     pub names_every_cable: bool,
@@ -76,7 +77,8 @@ pub fn render(checked: &View, options: &Options, out: &mut dyn Write) -> io::Res
         ports::render_errors(&report, &mut page)?;
     }
     if options.ports && !options.counters && !options.clears_errors {
-        // A missing or slow link has no row, yet the status may rest on it.
+        // A missing or slow link has no row in the table of ports, but may decide the exit status, so it is
+        // listed as a finding.
         let is_unlisted = |finding: &Case| {
             let matters = options.names_every_cable || finding.severity >= checked.policy.fail_on;
             matters && finding.counters.is_empty()
@@ -124,7 +126,8 @@ fn summary(checked: &View, page: &mut Page) -> io::Result<()> {
     page.line(colour.on_default().bold(), &checked.summary())
 }
 
-/// Whoever asks about a job's hosts over an interval wants to know first whether packets wait.
+/// The most congested links, for a report on a job's hosts over an interval. They come first, since
+/// congestion is the likely question.
 fn congestion_on_paths(checked: &View) -> Option<Vec<String>> {
     let is_job = matches!(&checked.scan.coverage, Coverage::Selected(it) if !it.hosts.is_empty());
     checked.span.filter(|_| is_job)?;
@@ -146,7 +149,8 @@ fn congestion_on_paths(checked: &View) -> Option<Vec<String>> {
     Some(lines)
 }
 
-/// On a terminal, the first finding of several has left the screen by the time the report ends.
+/// A reminder of the worst incident, which on a terminal has scrolled off the screen by the time a long
+/// report ends.
 fn scrolled_away(report: &Report) -> Option<String> {
     let (checked, incidents) = (report.checked, &report.checked.incidents);
     let [first, _, third, ..] = &incidents[..] else { return None };
@@ -164,7 +168,7 @@ fn busiest_port(report: &Report) -> Option<String> {
     Some(format!("busiest is {name}, sending {}", traffic::rate(port, TransmitData)?))
 }
 
-/// A lone master is what everyone expects, so it is listed only on request.
+/// Lists the subnet managers. A single master is the normal case, so it is listed only with `--all`.
 fn managers(Report { checked, options }: &Report) -> Option<String> {
     let managers = checked.scan.managers.as_ref().filter(|all| options.all || all.len() > 1)?;
     let texts =
@@ -182,7 +186,7 @@ fn routes(checked: &View) -> Option<String> {
     Some(format!("by the forwarding tables, every adapter reaches every other{caveat}"))
 }
 
-/// Corrected blocks are normal and raise no finding, so this is where they show.
+/// Sums up the FEC blocks. Corrected blocks are normal and raise no finding, so only this line shows them.
 fn fec_totals(report: &Report) -> Option<String> {
     let ports =
         report.checked.judged_ports().filter(|port| port.total(FecCorrectedBlocks).is_some());

@@ -89,7 +89,7 @@ fn add_errors(report: &Report, port: CheckedPort, table: &mut Table) {
         table.add_row([format!("  {}", address_and_link(&port))]);
     }
 
-    // The details say why the counters beside them rose.
+    // The detail counters are shown too, since they say why the others increased.
     let others = if options.all { CounterSet::JUDGED } else { CounterSet::DETAILS };
     let others = (others - checked.policy.suppressed).filter(|it| port.judged(it) > Some(0));
     for counter in (notable(report, port) | others).iter() {

@@ -1,6 +1,6 @@
 //! The error totals that are about to be cleared.
 //!
-//! Findings cannot stand in for them: they show increases, and leave out what is within a limit.
+//! The findings are no substitute for them, since they show increases, and leave out what is within a limit.
 
 use std::io;
 

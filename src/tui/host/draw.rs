@@ -125,7 +125,7 @@ fn render_ports(frame: &mut Frame, area: Rect, view: &View) {
     let table = Table::new(view.ports().iter().map(row), widths)
         .header(Row::new(header).style(theme::HEADING))
         .block(pane("Ports"));
-    // Only the name is marked, since a reversed sparkline reads upside down.
+    // Only the name is highlighted, since a sparkline in reverse video looks upside down.
     let style = if view.in_counters { theme::HEADING.underlined() } else { theme::SELECTED };
     let mut state = TableState::new().with_selected_cell((view.port_cursor(), 0));
     frame.render_stateful_widget(table.cell_highlight_style(style), area, &mut state);

@@ -30,7 +30,8 @@ pub struct View {
     live: Record,
     /// What is shown while paused. Recording goes on.
     frozen: Option<Record>,
-    /// By label, so that the cursor stays on its port while others come and go.
+    /// The selected port. It is remembered by label, so that the cursor stays on it while other ports come
+    /// and go.
     selected: Option<String>,
     pub counter_cursor: usize,
     pub in_counters: bool,
@@ -40,7 +41,7 @@ pub struct View {
 
 impl Past {
     fn add(&mut self, port: &PortSample) {
-        // A driver that counts no bytes still has packets to draw.
+        // If the driver has no byte counters, draw the packet rate instead.
         self.tx.push(port.rates.tx_gbps.or(port.rates.tx_pps));
         self.rx.push(port.rates.rx_gbps.or(port.rates.rx_pps));
         for name in port.counters.keys() {

@@ -17,13 +17,14 @@ const MAX_EVENTS: usize = 1000;
 
 #[derive(Clone, Default)]
 pub struct Board {
-    /// By their first end. A link that goes down stays until one of its ports gets another cable.
+    /// The links, keyed by their first end. A link that goes down stays until one of its ports gets another
+    /// cable.
     pub links: BTreeMap<PortId, Link>,
     /// Newest first.
     pub events: VecDeque<Event>,
     pub latest: Option<Arc<View>>,
     pub failure: Option<String>,
-    /// The columns that the longest name of a first end takes, and the same for a second end.
+    /// The width in columns of the longest name among the first ends, and among the second ends.
     pub end_widths: [usize; 2],
 }
 
@@ -71,7 +72,7 @@ impl Board {
             .iter()
             .flat_map(|(&key, link)| link.ends.iter().map(move |end| (end.id, key)));
         let mut keys: FxHashMap<PortId, PortId> = ends.collect();
-        // A link that went before the view opened is known only from its finding.
+        // A link that was lost before the view opened is known only from its finding.
         for finding in checked.open.iter().filter(|it| it.kind == Kind::LinkMissing) {
             if let [a, b] = finding.ends[..]
                 && !keys.contains_key(&a)

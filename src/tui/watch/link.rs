@@ -92,10 +92,10 @@ impl RowEnd {
     }
 }
 
-/// The figures of the last round. Each is that of the busier direction.
+/// The figures of the last round. Each rate is that of the busier direction.
 #[derive(Clone, Copy, Default)]
 pub struct Figures {
-    /// Of both ends together.
+    /// The errors of both ends together.
     pub errors: Option<u64>,
     pub bits_per_second: Option<f64>,
     pub packets_per_second: Option<f64>,
@@ -106,12 +106,12 @@ pub struct Figures {
 /// A cable, or a port without one that is worth showing.
 #[derive(Clone)]
 pub struct Link {
-    /// One or two, a switch's first.
+    /// Its one or two ends, with a switch port first.
     pub ends: Vec<RowEnd>,
     pub figures: Figures,
-    /// Since the view opened.
+    /// The errors that it has counted since the view opened.
     pub new_errors: u64,
-    /// From the last round that had any, worst first.
+    /// The findings of the last round that had any, worst first.
     pub findings: Vec<Case>,
     /// When `findings` were made, if that was before the last round.
     pub found_earlier: Option<Timestamp>,
@@ -187,7 +187,8 @@ impl Link {
         match ranking {
             Ranking::Errors => self.figures.errors.map(|errors| errors as f64),
             Ranking::Throughput => self.figures.bits_per_second,
-            // Every busy port waits a little, which a trend would scale up to look like much.
+            // Round to 0.1%. Every busy port waits a little, and the sparkline would scale that up to full
+            // height.
             Ranking::Congestion => self.figures.waiting.map(|share| (share * 1e3).round() / 1e3),
         }
     }

@@ -56,7 +56,8 @@ fn show(
         // Keys that are already waiting go before the next frame.
         let input = screen.input(drawn.map_or(Duration::ZERO, |_| REFRESH))?;
         if let Ok(round) = rounds.try_recv() {
-            // This round opened the local port, about which libibumad may have written to stderr.
+            // After a failure, this round has reopened the local port, and libibumad may have written over
+            // the screen on stderr.
             if mem::replace(&mut was_closed, round.failure.is_some()) {
                 screen.wipe()?;
             }

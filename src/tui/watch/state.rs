@@ -65,7 +65,7 @@ pub struct State {
     /// The first line on the screen in a pane that fills it. Drawing keeps it within the text.
     pub scroll: usize,
     pub interval: Duration,
-    /// Since the last round arrived.
+    /// The time since the last round arrived.
     pub waited: Duration,
     zone: TimeZone,
 }

@@ -20,7 +20,7 @@ const HOSTS: [&str; 6] = [
     "a-very-long-name.rack17.example.org mlx5_3",
 ];
 
-/// Host 1 is busy, 2 has a bad cable, 3 is congested, 4 falls and 5 goes silent.
+/// Host 1 is busy, 2 has a bad cable, 3 is congested, 4 has a link-down and 5 stops answering.
 fn watched(hosts: &[&str]) -> (Story, State) {
     let (mut story, mut state) = (Story::new(hosts), State::new(PERIODS.interval, TimeZone::UTC));
     for round in 0..10 {

@@ -18,7 +18,8 @@ pub fn title(state: &State) -> String {
     rate.map_or("Link".into(), |rate| format!("Link, {rate}"))
 }
 
-/// What matters most comes first, since a low pane cuts the rest. `whole` adds all that is known.
+/// The lines of the detail pane. What matters most comes first, since a short pane cuts off the rest. `whole`
+/// adds all that is known.
 pub fn lines(state: &State, width: usize, whole: bool) -> Vec<Line<'static>> {
     let Some(link) = state.row(state.cursor()) else {
         let filtered = !state.board().links.is_empty();

@@ -1,4 +1,5 @@
-//! The incidents that the rows below cannot show: those of many cables, and those that are only open.
+//! The incidents that the table of links cannot show: those on many cables, and those still open from earlier
+//! rounds.
 
 use ratatui::text::{Line, Span};
 

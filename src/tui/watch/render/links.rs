@@ -12,7 +12,7 @@ use crate::tui::watch::link::{Condition, Link, Ranking, RowEnd};
 use crate::tui::watch::state::State;
 use crate::tui::widgets::theme;
 
-/// Columns are left out rather than give the two names together less than this.
+/// The two names together get at least this width. Other columns are dropped to make room.
 const MIN_NAMES_WIDTH: usize = 30;
 /// Room beyond this goes to the other columns rather than to the names.
 const MAX_NAMES_WIDTH: usize = 64;

@@ -42,8 +42,8 @@ pub fn draw(frame: &mut Frame, state: &mut State) {
     }
 }
 
-/// The table of links gets the height that the incidents and the two panes leave. A low window
-/// has no panes.
+/// Lays out the main screen. The table of links gets the height that the incidents and the two panes leave. A
+/// short window has no panes.
 fn overview(frame: &mut Frame, area: Rect, state: &mut State) {
     let (detail_height, events_height) = match area.height {
         ..14 => (0, 0),
