@@ -94,7 +94,7 @@ impl Cable {
     }
 
     pub fn accept(&mut self, now: i64) {
-        // What has ended by itself is not accepted, so the mail still tells of its end.
+        // A fault that has ended by itself is not accepted, so the mail still reports its end.
         let earlier = self.told.iter().chain(&self.told_and_ended).chain(&self.seen).copied();
         let ended = Vec::from_iter(earlier.filter(|&it| self.must_have(it, now) != Some(true)));
         self.has_changed |= !ended.is_empty();
@@ -139,7 +139,7 @@ impl Cable {
         }
         let faults =
             [Fault::Errors, Fault::Missing, Fault::Slow].map(|it| (it, self.must_have(it, now)));
-        // The end of a fault is no news if it ended because the link died.
+        // The end of a fault is not reported if it ended because the link died.
         let has_ended = |fault| {
             self.told.contains(&fault)
                 && (fault == Fault::Missing

@@ -135,7 +135,7 @@ function copyOnClick(id, textOf) {
       event.clipboardData?.setData("text/plain", text);
       event.preventDefault();
     };
-    // A page that is served without TLS has no `navigator.clipboard`, so fall back on the copy command.
+    // A page that is served without TLS has no `navigator.clipboard`, so also try the copy command.
     document.addEventListener("copy", put);
     const isCopied = await navigator.clipboard?.writeText(text).then(() => true, () => false) || document.execCommand("copy");
     document.removeEventListener("copy", put);

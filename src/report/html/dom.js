@@ -44,7 +44,7 @@ const sum = (numbers) => numbers.reduce((all, number) => all + number, 0);
 /** @param {number} seconds */
 const ageText = (seconds) => (seconds < 120 ? `${Math.round(seconds)} s` : seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`);
 
-/** @param {number | string} words Of four bytes each. */
+/** @param {number | string} words A data counter's value, in words of four bytes. */
 function dataSize(words) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
   const bytes = Number(words) * 4;

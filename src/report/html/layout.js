@@ -17,13 +17,13 @@ const [NAMED_ROWS, DENSE_ROWS] = [6, 10];
 /**
  * @typedef {object} Box
  * @property {string} name
- * @property {number} x Of its middle.
- * @property {number} y Of its top.
+ * @property {number} x The position of its middle.
+ * @property {number} y The position of its top.
  * @property {number} width
  * @property {number} height
  * @property {number} font
  * @property {number} level
- * @property {{ y: number, height: number }} band Of its tier.
+ * @property {{ y: number, height: number }} band The vertical extent of its tier.
  */
 
 /** The switches that a switch has links to. @param {FabricNode} node */

@@ -23,9 +23,9 @@
  * @property {string} device
  * @property {number} portCount
  * @property {number} chassis
- * @property {string} health Of a switch's chip, fans and power supplies, if they were read.
+ * @property {string} health The state of a switch's chip, fans and power supplies, if they were read.
  * @property {string[]} [names] What the search knows it by.
- * @property {number} rank By name.
+ * @property {number} rank Its position when the nodes are sorted by name.
  * @property {Map<number, Port>} ports
  *
  * @typedef {{ node: FabricNode, number: number }} End

@@ -6,7 +6,7 @@
  * @property {string} name
  * @property {(port: Port) => number | string | null | undefined} key What is not known sorts last.
  * @property {(port: Port) => Child | Child[]} cell
- * @property {string} style On a narrow screen, the cells of `extra` columns are labelled and go below the others.
+ * @property {string} style On a small screen, the cells of `extra` columns are labelled and go below the others.
  * @property {boolean} [descending]
  */
 
