@@ -96,7 +96,7 @@ tests:
               description: "Hosts: n[1-8]. Check its power."
       - {eval_time: 16m, alertname: InfinibandIncident, exp_alerts: []}
 
-  - name: old falls, a reboot or two, and a known problem are not flapping
+  - name: old link-downs, a reboot or two, and a known problem are not flapping
     interval: 1m
     input_series:
       - series: 'ibsweep_port_link_downed_total{job="ibsweep", instance="a", node="leaf1", port="4"}'
@@ -114,7 +114,7 @@ tests:
             exp_annotations:
               summary: leaf1 port 3 went down 4 times or more in an hour.
 
-  - name: falls count from zero when the lean set had no series for them
+  - name: link-downs count from zero when the lean set had no series for them
     interval: 1m
     input_series:
       - series: 'ibsweep_port_transmit_bytes_total{job="ibsweep", instance="a", node="leaf1", port="3"}'

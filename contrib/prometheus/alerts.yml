@@ -54,7 +54,7 @@ groups:
           summary: "{{ $labels.title }}."
           description: "{{ with $labels.hosts }}Hosts: {{ . }}. {{ end }}{{ $labels.action }}"
 
-      # A link that falls now and then looks like a reboot in any one round. With --metrics lean a counter
+      # A link that goes down now and then looks like a reboot in any one round. With --metrics lean a counter
       # has no series until it counts, so on a port that was known an hour ago, all of a new one is increase.
       - alert: InfinibandLinkFlapping
         expr: |

@@ -1,8 +1,11 @@
 //! Findings about a node's chassis: a chip that is too hot, a stopped fan, a dead power supply.
 
+use std::collections::BTreeMap;
+
 use super::{Checked, Finding, Kind, Severity};
 use crate::model::{
-    Chassis, Fan, FanState, Firmware, Gauge, Node, PortId, PortNumber, Supply, SupplyState, Topic,
+    Chassis, Fan, FanState, Firmware, Gauge, Node, PortId, PortNumber, Scan, Supply, SupplyState,
+    Topic,
 };
 
 /// What one check concludes.
@@ -16,12 +19,15 @@ struct Fault {
 
 pub fn findings(checked: &Checked) -> Vec<Finding> {
     let mut findings = Vec::new();
+    let usual_fans = usual_fans(&checked.scan);
     for node in &checked.scan.nodes {
         let Some(firmware) = node.firmware.as_deref() else { continue };
         let Some(port) = node.ports.iter().find(|port| port.is_judged()) else { continue };
         let limit = checked.view((node, port)).limits.of_gauge(Gauge::ChipTemperature);
         let chassis = firmware.chassis.as_ref();
-        let faults = [chip(firmware, limit), chassis.and_then(fans), chassis.and_then(supplies)];
+        let missing = chassis.and_then(|it| missing_fans(it, usual_fans.get(&*it.part_number)?));
+        let faults =
+            [chip(firmware, limit), chassis.and_then(fans), missing, chassis.and_then(supplies)];
         findings.extend(faults.into_iter().flatten().map(|fault| {
             let finding = Finding {
                 topic: Some(fault.topic),
@@ -46,7 +52,7 @@ fn own_port(node: &Node) -> PortId {
 /// Whether a node has given the values that a finding on this topic rests on.
 pub fn is_read(firmware: &Firmware, topic: Option<Topic>) -> bool {
     match (topic, &firmware.chassis) {
-        (Some(Topic::Fan), Some(chassis)) => !chassis.fans.is_empty(),
+        (Some(Topic::Fan | Topic::MissingFan), Some(chassis)) => !chassis.fans.is_empty(),
         (Some(Topic::Supply), Some(chassis)) => !chassis.supplies.is_empty(),
         (topic, _) => topic == Some(Topic::Heat) && firmware.celsius.is_some(),
     }
@@ -97,6 +103,36 @@ fn fans(chassis: &Chassis) -> Option<Fault> {
         summary: bad.map(fan_text).reduce(|a, b| a + "; " + &b)?,
         cause: "A fan unit has failed, is blocked, or was pulled. The numbers count rotors, and a unit may have two.",
         action: "Replace the fan unit whose lamp shows the fault.",
+    })
+}
+
+/// For each part number, the fans that at least half of its switches list. A pulled fan may leave the
+/// switch's list instead of reading 0 rpm, and only other switches of the model can show that it is missing.
+fn usual_fans(scan: &Scan) -> BTreeMap<&str, Vec<u8>> {
+    let mut models = BTreeMap::<&str, (usize, BTreeMap<u8, usize>)>::new();
+    let all = scan.nodes.iter().filter_map(|node| node.firmware.as_ref()?.chassis.as_ref());
+    for chassis in all.filter(|it| !it.part_number.is_empty() && !it.fans.is_empty()) {
+        let (switches, fans) = models.entry(&chassis.part_number).or_default();
+        *switches += 1;
+        chassis.fans.iter().for_each(|fan| *fans.entry(fan.number).or_default() += 1);
+    }
+    let usual = models.into_iter().map(|(model, (switches, fans))| {
+        let usual = fans.into_iter().filter(|&(_, count)| 2 * count >= switches);
+        (model, usual.map(|(number, _)| number).collect())
+    });
+    usual.collect()
+}
+
+fn missing_fans(chassis: &Chassis, usual: &[u8]) -> Option<Fault> {
+    let is_listed = |number: u8| chassis.fans.iter().any(|fan| fan.number == number);
+    // A switch that lists no fan at all does not report its fans.
+    let missing = usual.iter().filter(|&&it| !chassis.fans.is_empty() && !is_listed(it));
+    Some(Fault {
+        severity: Severity::Warning,
+        topic: Topic::MissingFan,
+        summary: missing.map(|it| format!("fan {it} is missing")).reduce(|a, b| a + "; " + &b)?,
+        cause: "Other switches of this model list the fan. Its unit was pulled, or has lost contact.",
+        action: "Reseat the fan unit, or put one into the empty slot.",
     })
 }
 

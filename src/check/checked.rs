@@ -152,7 +152,7 @@ impl Checked {
     }
 
     /// The one port that a selector picks, and where it leads or led. A cable that is gone, or that a
-    /// narrowed run left out, is known from its `cases`.
+    /// run with a scope left out, is known from its `cases`.
     pub fn cable_of<'a>(
         &self,
         selector: &Selector,

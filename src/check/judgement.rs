@@ -219,6 +219,10 @@ impl Judgement {
             Kind::LinkDegraded | Kind::LinkNotActive if case.topic.is_none() => {
                 ports.any(|port| port.in_scope())
             }
+            // A missing fan shows only beside the other switches of its model.
+            Kind::Chassis if case.topic == Some(Topic::MissingFan) && state.scan.is_partial() => {
+                false
+            }
             Kind::Chassis => {
                 let node = case.ends.first().and_then(|end| state.scan.node(end.node));
                 let firmware = node.and_then(|node| node.firmware.as_ref());

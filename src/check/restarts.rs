@@ -11,16 +11,16 @@ use crate::model::{Guid, Node, Port, Scan};
 /// Each such switch, with the median of the link-downs that its neighbours show.
 pub fn switches(scan: &Scan) -> FxHashMap<Guid, u64> {
     let switches = scan.nodes.iter().filter(|node| node.is_switch());
-    switches.filter_map(|switch| Some((switch.guid, usual_falls(scan, switch)?))).collect()
+    switches.filter_map(|switch| Some((switch.guid, usual_link_downs(scan, switch)?))).collect()
 }
 
-fn usual_falls(scan: &Scan, switch: &Node) -> Option<u64> {
+fn usual_link_downs(scan: &Scan, switch: &Node) -> Option<u64> {
     let links = switch.ports.iter().filter_map(|near| {
         let (_, far) = scan.peer(near).filter(|(node, _)| !node.is_aggregation_node())?;
         Some((near, far, [near.total(LinkDowned)?, far.total(LinkDowned)?]))
     });
     // Booting can itself take a link down once.
-    let forgot_falls = |[here, there]: [u64; 2]| here <= 1 && here < there;
+    let forgot_link_downs = |[here, there]: [u64; 2]| here <= 1 && here < there;
     let forgot_data = |near: &Port, far: &Port| {
         let is_exact = far.reading().is_some_and(|it| !it.counters.is_impossible(TransmitData));
         let near = near.reading().filter(|it| !it.counters.is_saturated(ReceiveData));
@@ -31,9 +31,10 @@ fn usual_falls(scan: &Scan, switch: &Node) -> Option<u64> {
                 .is_some_and(|(received, sent)| received < sent / 2)
     };
     let all = links.clone().count();
-    let younger = links
-        .filter(|&(near, far, falls)| forgot_data(near, far) || all > 1 && forgot_falls(falls));
-    let mut falls = Vec::from_iter(younger.map(|(.., [_, there])| there));
-    falls.sort_unstable();
-    (2 * falls.len() > all).then(|| falls[(falls.len() - 1) / 2])
+    let younger = links.filter(|&(near, far, link_downs)| {
+        forgot_data(near, far) || all > 1 && forgot_link_downs(link_downs)
+    });
+    let mut link_downs = Vec::from_iter(younger.map(|(.., [_, there])| there));
+    link_downs.sort_unstable();
+    (2 * link_downs.len() > all).then(|| link_downs[(link_downs.len() - 1) / 2])
 }

@@ -150,7 +150,7 @@ fn of_measure(
         topic: Some(Topic::Trend),
         summary: format!(
             "{name} has {} steadily from {from} on {} to {to}, and at that pace crosses its limit of {limit} on {}",
-            if sign > 0.0 { "risen" } else { "fallen" },
+            if sign > 0.0 { "risen" } else { "dropped" },
             date(first.0.time()),
             date(crossing),
         ),

@@ -34,7 +34,7 @@ pub struct Args {
     adapters: Option<usize>,
     /// The least rate of a port, as sysfs gives it
     ///
-    /// Without it, a link is slow if it has one lane, or is behind most cards of the same model.
+    /// Without it, a link is slow if it has one lane, or is slower than most cards of the same model.
     #[arg(long, value_name = "GBPS", value_parser = parse_rate)]
     rate: Option<f64>,
     /// Also look for open findings in this saved scan

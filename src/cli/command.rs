@@ -65,7 +65,7 @@ pub enum Command {
     Link(Box<link::Args>),
     /// Show the links between two nodes, with their findings
     Path(Box<path::Args>),
-    /// Record work on a cable, so that the next step moves on
+    /// Record work on a cable, so that the advice gives the next step
     Repair(repair::Args),
     /// Watch the subnet live in the terminal
     Watch(Box<watch::Args>),

@@ -98,6 +98,6 @@ fn tell_omissions(plan: &Plan, limit: usize) {
         console::say_list("these nodes cannot be judged, and stay as they are:", lines, true);
     }
     if !plan.strangers.is_empty() {
-        console::say(format_args!("unfit, but no node of Slurm: {}", first_few(&plan.strangers)));
+        console::say(format_args!("unfit, but not a Slurm node: {}", first_few(&plan.strangers)));
     }
 }

@@ -32,7 +32,7 @@ pub struct Args {
     /// Either end of the cable; an adapter with one cable needs no port
     #[arg(value_name = "NODE:PORT")]
     cable: Selector,
-    /// Take all from this saved scan; needs no fabric
+    /// Read this saved scan instead of the fabric
     #[arg(long, value_name = "FILE", help_heading = HISTORY)]
     scan: Option<PathBuf>,
     /// Take the baseline and the history from this one
@@ -111,7 +111,10 @@ impl Args {
             ("--details", self.fabric.details && lacks(CounterSet::DETAILS)),
         ];
         let problem = |(flag, _)| {
-            Problem::of_scan(ProblemKind::Details, format!("that scan was made without {flag}"))
+            Problem::of_scan(
+                ProblemKind::Details,
+                format!("the saved scan was made without {flag}"),
+            )
         };
         flags.into_iter().filter(|(_, is_lacking)| *is_lacking).map(problem).collect()
     }

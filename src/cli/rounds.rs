@@ -33,7 +33,7 @@ pub const ROUNDS: &str = "Rounds";
 pub struct RoundFlags {
     /// Most seconds between discoveries
     ///
-    /// Other rounds read only counters. A sign of change, such as a link that fell or a port that
+    /// Other rounds read only counters. A sign of change, such as a link that went down or a port that
     /// stopped answering, has the links confirmed at once. With 0, every round discovers.
     #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = parse_seconds_or_zero)]
     #[arg(help_heading = ROUNDS)]

@@ -72,7 +72,7 @@ pub struct Args {
     clear: ClearFlags,
     #[command(flatten)]
     pub fabric: FabricFlags,
-    /// Stop then, and report what was read
+    /// Stop after this long, and report what was read
     ///
     /// The scan is then incomplete, and nothing is cleared.
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds, help_heading = LOCAL_PORT)]
@@ -131,7 +131,7 @@ pub fn run(args: &Args, dialect: &dyn Dialect) -> Result<ExitCode> {
     let memories = Memories { files, store, is_store_aside, is_simulated: args.fabric.demo };
     let mut run = Run::start(pipeline, memories, &output, keep_waiting)?;
     fabric.options.deadline = deadline.map(|end| end.saturating_duration_since(Instant::now()));
-    let speaks_for_site = !fabric.options.scope.is_narrowed() && fabric.is_port_of(run.state());
+    let speaks_for_site = !fabric.options.scope.is_limited() && fabric.is_port_of(run.state());
     let scanned = fabric.open(false, run.state(), Arc::clone(&stop)).and_then(|mut sweeper| {
         let progress = ScanBar::follow(&mut sweeper, !dialect.is_quiet());
         let on_pause = |length| progress.show_pause(length);

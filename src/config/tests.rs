@@ -124,7 +124,7 @@ fn a_limit_can_be_for_a_gauge_and_for_a_class_of_link() {
         ("ModuleTemp=75", "did you mean ModuleTemperature?"),
         ("Uptime=5", "never judged"),
         ("ChipTemperature[switch]=90", "takes no class of link"),
-        ("RawBER[fast]=1e-6", "'fast' is no class of link"),
+        ("RawBER[fast]=1e-6", "'fast' is not a class of link"),
         ("RawBER[host,switch]=1e-6", "no link is all of"),
         ("RawBER[host]=1e-6\nRawBER[HOST]=1e-7", "two limits"),
     ] {

@@ -60,7 +60,7 @@ fn parse_class(text: &str) -> Result<LinkClass, String> {
             "optical" => class.medium.replace(Medium::Optical).is_some(),
             "copper" => class.medium.replace(Medium::Copper).is_some(),
             _ => class.speed.replace(Speed::from_name(word).ok_or_else(|| {
-                format!("{} is no class of link; use host, switch, optical, copper or a speed such as NDR", quoted(word))
+                format!("{} is not a class of link; use host, switch, optical, copper or a speed such as NDR", quoted(word))
             })?).is_some(),
         };
         if is_repeated {

@@ -158,12 +158,12 @@ impl Sample {
     }
 
     /// The same sample with only the counters that it [shows](Self::shows).
-    pub fn narrowed(&self, choice: &Choice) -> Self {
-        let mut narrowed = self.clone();
-        for port in &mut narrowed.ports {
+    pub fn selected(&self, choice: &Choice) -> Self {
+        let mut selected = self.clone();
+        for port in &mut selected.ports {
             let hidden = port.counters.extract_if(.., |name, _| !self.shows(name, choice));
             port.zeros = hidden.map(|(name, _)| name).filter(|name| choice.holds(name)).collect();
         }
-        narrowed
+        selected
     }
 }

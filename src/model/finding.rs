@@ -64,13 +64,13 @@ kinds! {
     LinkBer "link-ber" "A link's bit error rate is too high, or its error correction has little margin left.";
     Module "module" "A module's temperature, supply, light or bias is outside its limits.";
         Chassis "chassis" "A node's chip is too hot, or a switch has a stopped fan or a dead power supply.";
-    LinkDegraded "link-degraded" "A link is slower or narrower than it could be, or than it was.";
+    LinkDegraded "link-degraded" "A link is slower or has fewer lanes than it could, or than it had before.";
     LinkNotActive "link-not-active" "A link is up but carries no data.";
     Discards "discards" "A port dropped packets.";
     Configuration "configuration" "Partitions, routes, MTUs or enabled rates are set wrongly.";
     LinkUnexpected "link-unexpected" "A link is there that was not before.";
-            Renamed "renamed" "An adapter describes itself as another host's.";
-    AdapterReplaced "adapter-replaced" "An adapter has the name and the place of an earlier one.";
+            Renamed "renamed" "An adapter's description now names another host.";
+    AdapterReplaced "adapter-replaced" "A new adapter has the name and the switch port of an earlier one.";
     UpstreamErrors "upstream-errors" "Packets that were damaged elsewhere passed through.";
     Congestion "congestion" "A port waits for the far end to take its data.";
     ImpossibleValue "impossible-value" "A device reports a value that it cannot have counted.";
@@ -166,6 +166,8 @@ impl Suspect {
 pub enum Topic {
     Heat,
     Fan,
+    /// A switch does not list a fan that others of its model have.
+    MissingFan,
     Supply,
     /// The firmware's own diagnosis of a port.
     Firmware,

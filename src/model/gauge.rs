@@ -60,16 +60,16 @@ macro_rules! gauges {
 gauges! {
     RawBer "RawBER" "raw_bit_error_ratio" "" Some(AtMost), Rate(Raw), "Bit error rate before error correction";
     EffectiveBer "EffectiveBER" "effective_bit_error_ratio" "" Some(AtMost), Rate(Effective), "Bit error rate after error correction";
-    SymbolBer "SymbolBER" "symbol_bit_error_ratio" "" Some(AtMost), Rate(Symbol), "Bit error rate after retransmission too";
+    SymbolBer "SymbolBER" "symbol_bit_error_ratio" "" Some(AtMost), Rate(Symbol), "Bit error rate after error correction and retransmission";
     RawErrors "RawErrors" "phy_raw_errors_total" "" None, Errors(Raw), "Errors before error correction, by lane";
     EffectiveErrors "EffectiveErrors" "phy_effective_errors_total" "" None, Errors(Effective), "Errors after error correction";
-    PhySymbolErrors "PhySymbolErrors" "phy_symbol_errors_total" "" None, Errors(Symbol), "Errors after retransmission too";
+    PhySymbolErrors "PhySymbolErrors" "phy_symbol_errors_total" "" None, Errors(Symbol), "Errors after error correction and retransmission";
     FecMargin "FECMargin" "fec_margin_symbols" " symbols" Some(AtLeast), FecMargin, "How many more symbols of the worst codeword could have been corrected";
     ModuleTemperature "ModuleTemperature" "module_temperature_celsius" " C" Some(AtMost), Module(ModuleMonitor::Temperature), "The temperature of the module";
-    ModuleVoltage "ModuleVoltage" "module_supply_volts" " V" Some(AtLeast), Module(ModuleMonitor::Supply), "The supply of the module";
-    RxPower "RxPower" "module_receive_dbm" " dBm" Some(AtLeast), Module(ModuleMonitor::RxPower), "The light that arrives, by lane";
-    TxPower "TxPower" "module_transmit_dbm" " dBm" Some(AtLeast), Module(ModuleMonitor::TxPower), "The light that leaves, by lane";
-    TxBias "TxBias" "module_bias_amperes" " mA" Some(AtMost), Module(ModuleMonitor::Bias), "The current of the laser, by lane";
+    ModuleVoltage "ModuleVoltage" "module_supply_volts" " V" Some(AtLeast), Module(ModuleMonitor::Supply), "The supply voltage of the module";
+    RxPower "RxPower" "module_receive_dbm" " dBm" Some(AtLeast), Module(ModuleMonitor::RxPower), "The received optical power, by lane";
+    TxPower "TxPower" "module_transmit_dbm" " dBm" Some(AtLeast), Module(ModuleMonitor::TxPower), "The transmitted optical power, by lane";
+    TxBias "TxBias" "module_bias_amperes" " mA" Some(AtMost), Module(ModuleMonitor::Bias), "The laser's bias current, by lane";
     ChipTemperature "ChipTemperature" "chip_temperature_celsius" " C" Some(AtMost), ChipTemperature, "The temperature of the node's chip";
     Uptime "Uptime" "uptime_seconds" " s" None, Uptime, "The time since the node's firmware started";
 }

@@ -36,7 +36,7 @@ impl<'a> Run<'a> {
                 bail!("nothing was cleared, since the report was not read to its end");
             } else if is_mail && self.is_stored {
                 bail!(
-                    "the news are kept for the next run, since the report was not read to its end"
+                    "the report was not read to its end, so the next run will report its changes again"
                 );
             } else if !self.is_stored
                 && self.files.keep_memory()

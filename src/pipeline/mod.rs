@@ -147,7 +147,7 @@ impl Pipeline {
             let scan = self.scan(sweeper, cache);
             sweeper.options.scope = scope.clone();
             let mut scan = scan?;
-            return self.narrow(&mut scan, &scope).map(|()| scan);
+            return self.select(&mut scan, &scope).map(|()| scan);
         }
         let now = sweeper.time()?;
         let known =
@@ -178,7 +178,7 @@ impl Pipeline {
             .filter(|it| it.closed.is_none() && it.ignored_because.is_none());
         age.is_some_and(|age| age < self.rediscovery)
             && !cases.any(|case| case.kind == Kind::Configuration && case.topic.is_some())
-            && (!scope.is_narrowed() || scope.names_cables() && has_all_cables)
+            && (!scope.is_limited() || scope.names_cables() && has_all_cables)
     }
 
     /// Reads all that the policy needs.
@@ -197,7 +197,7 @@ impl Pipeline {
     }
 
     /// Gives a scan from a file the names and the scope that [`Pipeline::scan`] gives a new one.
-    pub fn narrow(&self, scan: &mut Scan, scope: &Scope) -> Result<(), sweep::Error> {
+    pub fn select(&self, scan: &mut Scan, scope: &Scope) -> Result<(), sweep::Error> {
         scan.rename(&self.names);
         self.fitted(scope).apply(scan)?;
         self.add_known_paths(scan, scope);

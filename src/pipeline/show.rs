@@ -34,7 +34,7 @@ impl Pipeline {
         let cleared = cleared.map(|(&id, it)| (id, [it.notes().cleared, it.notes().maybe_cleared]));
         let cleared = Vec::from_iter(cleared.filter(|(_, sets)| *sets != [CounterSet::EMPTY; 2]));
         drop(later);
-        self.narrow(Arc::make_mut(&mut scan), &show.scope)?;
+        self.select(Arc::make_mut(&mut scan), &show.scope)?;
         let stale = show.max_age.and_then(|max_age| staleness(&scan, max_age));
         Arc::make_mut(&mut scan).problems.extend(stale.into_iter().chain(show.problems));
         self.passed_over = self.passed_over.take().or(passed_over);
@@ -53,15 +53,15 @@ impl Pipeline {
     /// The view has the state, and the pipeline none.
     pub fn show(&mut self, show: Show) -> Result<View, sweep::Error> {
         let Show { scope, lists_last_scan, max_age, mut problems } = show;
-        let is_narrowed = scope.is_narrowed();
+        let is_limited = scope.is_limited();
         let state = self.state.get_or_insert_default();
         let mut query = Query::of_last_scan(state);
         let (mut whole, increases) = state.whole();
-        if is_narrowed {
-            self.narrow(Arc::make_mut(&mut whole), &scope)?;
+        if is_limited {
+            self.select(Arc::make_mut(&mut whole), &scope)?;
         }
         problems.extend(max_age.and_then(|max_age| staleness(&whole, max_age)));
-        if is_narrowed || !lists_last_scan {
+        if is_limited || !lists_last_scan {
             (query.scan, query.increases) = (whole, increases);
         }
         let state = self.state.take().unwrap_or_default();
@@ -69,8 +69,8 @@ impl Pipeline {
         let judgement = Judgement::new(&state, Arc::clone(&self.policy), measures);
         let cases = judgement.review(&state, &state.book);
         let query = Query {
-            has_all_cases: !is_narrowed,
-            is_excerpt: is_narrowed
+            has_all_cases: !is_limited,
+            is_excerpt: is_limited
                 || matches!(state.scan.coverage, Coverage::Selected(_))
                     && state.increases.is_empty(),
             alert: self.alert,

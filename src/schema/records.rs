@@ -6,7 +6,7 @@ use serde_with::skip_serializing_none;
 use super::hosts::HostRecord;
 use super::memory::MemoryRecord;
 use super::physical::{ModuleRecord, PhyRecord, StatusRecord};
-use super::released::RecentFalls;
+use super::released::RecentLinkDowns;
 use super::values::{ByCounter, Name, Seconds, Stream, Time};
 use crate::check::PlanCount;
 use crate::model::{
@@ -185,7 +185,7 @@ pub struct PortRecord {
     pub once_counted: Option<CounterSet>,
     pub late: Option<ByCounter<u64>>,
     pub earlier: Option<ByCounter<Copies>>,
-    pub recent_falls: Option<RecentFalls>,
+    pub recent_falls: Option<RecentLinkDowns>,
     pub deltas: Option<ByCounter<u64>>,
     pub span_seconds: Option<Seconds>,
     pub reset: Option<CounterSet>,

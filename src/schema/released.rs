@@ -16,7 +16,7 @@ use crate::state::{Case, CaseKey, ChangeKind, Clock, FormerLink, LinkChange, Mai
 
 /// A port's link-downs in the last `seconds`, while they came faster than reboots explain.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct RecentFalls {
+pub struct RecentLinkDowns {
     count: u32,
     seconds: f32,
 }
@@ -25,7 +25,7 @@ pub struct RecentFalls {
 pub struct EarlierCounts {
     /// Errors that no report had shown.
     pub unreported: Counts,
-    pub recent_falls: Option<RecentFalls>,
+    pub recent_falls: Option<RecentLinkDowns>,
 }
 
 pub fn basis(finding: &Finding, is_only_expected: bool) -> Basis {
@@ -121,8 +121,8 @@ fn link_of_rate(bits_per_second: f64) -> Option<Link> {
 
 fn add_earlier_period(state: &mut State, id: PortId, earlier: &EarlierCounts) {
     let last: Counts = state.increases.get(&id).into_iter().flat_map(|it| it.iter()).collect();
-    let falls = earlier.recent_falls.map(|it| (Counter::LinkDowned, u64::from(it.count)));
-    let counts = Counts::from_iter(earlier.unreported.iter().chain(falls)).without(&last);
+    let link_downs = earlier.recent_falls.map(|it| (Counter::LinkDowned, u64::from(it.count)));
+    let counts = Counts::from_iter(earlier.unreported.iter().chain(link_downs)).without(&last);
     let Some(end) = state.read_at(id).filter(|_| !counts.is_empty()).map(|it| it.min(state.now()))
     else {
         return;

@@ -18,7 +18,7 @@ pub struct Job {
 pub fn job(id: &str) -> Result<Job> {
     let is_id = id.starts_with(|it: char| it.is_ascii_digit())
         && id.chars().all(|it| it.is_ascii_digit() || "_+".contains(it));
-    ensure!(is_id, "{} is no job ID", quoted(id));
+    ensure!(is_id, "{} is not a job ID", quoted(id));
     let flags = [
         "--allocations",
         "--duplicates",

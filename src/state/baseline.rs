@@ -85,8 +85,8 @@ impl Baseline {
             let counters = &mut Arc::make_mut(&mut reading).counters;
             counters.set_copies(counter, counters.copies(counter).map(|copy| copy.and(Some(0))));
         }
-        let has_fallen = self.reading.counters.get(Counter::LinkDowned) > Some(0);
-        (!has_fallen || !self.notes().maybe_cleared.contains(Counter::LinkDowned))
+        let has_gone_down = self.reading.counters.get(Counter::LinkDowned) > Some(0);
+        (!has_gone_down || !self.notes().maybe_cleared.contains(Counter::LinkDowned))
             .then_some(reading)
     }
 
@@ -117,8 +117,8 @@ impl Baseline {
         Self::with_notes(Arc::clone(reading), next)
     }
 
-    /// How much `new` has risen. `far_end_fell` says that the peer has counted a link-down since.
-    pub fn increase(&self, new: &Reading, far_end_fell: bool) -> Increase {
+    /// How much `new` has risen. `far_end_went_down` says that the peer has counted a link-down since.
+    pub fn increase(&self, new: &Reading, far_end_went_down: bool) -> Increase {
         let (mut increase, now) = (Increase::new(new.at.since(self.reading.at)), &new.counters);
         let mut differing = CounterSet::EMPTY;
         for counter in now.present().iter() {
@@ -133,7 +133,7 @@ impl Baseline {
             return increase;
         }
         let marked = self.notes().touched();
-        let [reset, in_doubt] = self.find_resets(new, differing - marked, far_end_fell);
+        let [reset, in_doubt] = self.find_resets(new, differing - marked, far_end_went_down);
         let unsettled = differing | ((marked | reset[0] | reset[1]) & now.present());
         for counter in unsettled.iter().filter(|&it| self.copies(it) != [None, None]) {
             // The two copies are read one after the other. If they agree now, the one that was
@@ -146,7 +146,7 @@ impl Baseline {
                 let start =
                     if self.notes().cleared.contains(counter) { 0 } else { before.max(agreed) };
                 let is_reset = start > 0 && reset[copy].contains(counter);
-                // If it has fallen, the clear that was in doubt did happen.
+                // If it has decreased, the clear that was in doubt did happen.
                 let is_uncertain = (1..=now).contains(&start) && in_doubt[copy].contains(counter);
                 if is_reset {
                     increase.reset.insert(counter);
@@ -167,34 +167,35 @@ impl Baseline {
         &self,
         new: &Reading,
         differing: CounterSet,
-        far_end_fell: bool,
+        far_end_went_down: bool,
     ) -> [[CounterSet; 2]; 2] {
-        let (mut fell, mut changed) = ([CounterSet::EMPTY; 2], [CounterSet::EMPTY; 2]);
+        let (mut decreased, mut changed) = ([CounterSet::EMPTY; 2], [CounterSet::EMPTY; 2]);
         for counter in differing.iter() {
             for (copy, before, now) in self.pairs(counter, &new.counters).filter(|it| it.1 != it.2)
             {
                 changed[copy].insert(counter);
                 if now < before {
-                    fell[copy].insert(counter);
+                    decreased[copy].insert(counter);
                 }
             }
         }
-        // If only traffic fell and nothing else happened, another tool cleared the traffic alone.
-        let restarted = (fell[0] | fell[1]).intersects(CounterSet::TRAFFIC)
+        // If only traffic decreased and nothing else happened, another tool cleared the traffic alone.
+        let restarted = (decreased[0] | decreased[1]).intersects(CounterSet::TRAFFIC)
             && new.capabilities == self.reading.capabilities
-            && (far_end_fell || (changed[0] | changed[1]).intersects(CounterSet::ERROR_EVENTS));
-        // Other tools clear all the errors of an attribute at once, so one that fell casts doubt on
+            && (far_end_went_down
+                || (changed[0] | changed[1]).intersects(CounterSet::ERROR_EVENTS));
+        // Other tools clear all the errors of an attribute at once, so one that decreased casts doubt on
         // the others: they may have passed their old values since.
-        // So does traffic that fell after a clear that was cut short, since a restart looks the same.
+        // So does traffic that decreased after a clear that was cut short, since a restart looks the same.
         let may_have_restarted = (self.notes().maybe_cleared & CounterSet::TRAFFIC)
             .iter()
             .any(|counter| self.pairs(counter, &new.counters).any(|(_, before, now)| now < before));
         let in_doubt = [0, 1].map(|copy| {
-            let has_sign = may_have_restarted || fell[copy].intersects(CounterSet::ERRORS);
+            let has_sign = may_have_restarted || decreased[copy].intersects(CounterSet::ERRORS);
             let others = changed[copy].filter(|_| has_sign);
             (self.notes().maybe_cleared & FAULTS) | (others & CounterSet::ERROR_EVENTS)
         });
-        [if restarted { [CounterSet::ALL; 2] } else { fell }, in_doubt]
+        [if restarted { [CounterSet::ALL; 2] } else { decreased }, in_doubt]
     }
 
     fn copies(&self, counter: Counter) -> [Option<u64>; 2] {

@@ -170,8 +170,8 @@ impl State {
             .collect();
         drop(earlier);
         let increases = read().filter_map(|(id, port, reading)| {
-            let far_end_fell = port.peer.and_then(went_down) == Some(true);
-            let mut increase = self.baselines.get(&id)?.increase(reading, far_end_fell);
+            let far_end_went_down = port.peer.and_then(went_down) == Some(true);
+            let mut increase = self.baselines.get(&id)?.increase(reading, far_end_went_down);
             increase.bit_errors = repeated.remove(&id).unwrap_or_else(|| {
                 Some(
                     port.phy()?

@@ -54,7 +54,7 @@ fn a_recorded_or_intended_clear_counts_from_zero_even_at_the_old_value() {
 #[test]
 fn after_a_restart_every_counter_counts_from_zero() {
     let baseline = Baseline::new(reading(0, &[(SymbolErrors, 5000, 5000), (TransmitData, 0, 900)]));
-    for (errors, words, far_end_fell, rise) in [
+    for (errors, words, far_end_went_down, rise) in [
         (5200, 10, false, 5200),
         (5000, 10, true, 5000),
         // Only the traffic was cleared.
@@ -62,12 +62,12 @@ fn after_a_restart_every_counter_counts_from_zero() {
         (5200, 901, true, 200),
     ] {
         let new = reading(1, &[(SymbolErrors, errors, errors), (TransmitData, 0, words)]);
-        assert_eq!(baseline.increase(&new, far_end_fell).get(SymbolErrors), Some(rise));
+        assert_eq!(baseline.increase(&new, far_end_went_down).get(SymbolErrors), Some(rise));
     }
 }
 
 #[test]
-fn traffic_that_fell_after_an_unfinished_clear_may_be_a_restart() {
+fn traffic_that_decreased_after_an_unfinished_clear_may_be_a_restart() {
     let old = reading(0, &[(SymbolErrors, 885, 885), (TransmitData, 0, 3026)]);
     let baseline =
         Baseline::with_notes(old, Notes { maybe_cleared: CounterSet::TRAFFIC, ..Notes::NONE });
@@ -78,7 +78,7 @@ fn traffic_that_fell_after_an_unfinished_clear_may_be_a_restart() {
 }
 
 #[test]
-fn one_error_counter_that_fell_casts_doubt_on_those_that_rose() {
+fn one_error_counter_that_decreased_casts_doubt_on_those_that_rose() {
     let values = |symbols, received| {
         [(SymbolErrors, symbols, symbols), (ReceiveErrors, received, received), (LinkDowned, 4, 4)]
     };

@@ -76,8 +76,7 @@ impl ScanBuilder {
                 if self.scan.port(id).is_none() {
                     *self.scan.nodes[index].port_or_insert(id.port) = port;
                 } else if is_distinct {
-                    let message =
-                        "duplicate GUID: another subnet has such a port too, which is left out";
+                    let message = "duplicate GUID: a port of another subnet has the same GUID and number, and is left out";
                     self.scan.problems.push(Problem::at_port(id, ProblemKind::Discovery, message));
                 }
             }

@@ -161,7 +161,7 @@ impl<'a> PortClear<'a> {
             &mut fresh.counters,
         )? {
             true => Ok(()),
-            false => Err("the answer was another attribute".to_owned()),
+            false => Err("the reply was for another attribute".to_owned()),
         }
     }
 

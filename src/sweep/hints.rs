@@ -73,13 +73,13 @@ impl<'a> Hints<'a> {
                 || readings.map_or(before.read.name() != port.read.name(), |(old, new)| {
                     suggests_change(port, old, new)
                 });
-            let is_proven = readings.is_some_and(|(_, new)| counts_falls(new))
+            let is_proven = readings.is_some_and(|(_, new)| counts_link_downs(new))
                 && !misaddressed[1].contains(&id);
             has_news |= has_changed;
             if has_changed || !is_proven {
                 to_probe.extend(port.peer.into_iter().flat_map(|far| [id, far]));
             }
-            if readings.is_some_and(|(old, new)| has_fallen(CounterSet::TRAFFIC, old, new)) {
+            if readings.is_some_and(|(old, new)| has_decreased(CounterSet::TRAFFIC, old, new)) {
                 restarted.insert(id);
             }
         }
@@ -165,7 +165,7 @@ impl<'a> Hints<'a> {
 
 /// Whether two readings of a port prove that its link has been up all the time between them.
 pub fn has_stayed_up(port: &Port, old: &Reading, new: &Reading) -> bool {
-    counts_falls(new) && !suggests_change(port, old, new)
+    counts_link_downs(new) && !suggests_change(port, old, new)
 }
 
 fn suggests_change(port: &Port, old: &Reading, new: &Reading) -> bool {
@@ -175,10 +175,10 @@ fn suggests_change(port: &Port, old: &Reading, new: &Reading) -> bool {
     came_up
         || moved(LinkDowned)
         || moved(LinkRecoveries)
-        || has_fallen(CounterSet::ERRORS | CounterSet::TRAFFIC, old, new)
+        || has_decreased(CounterSet::ERRORS | CounterSet::TRAFFIC, old, new)
 }
 
-fn has_fallen(counters: CounterSet, old: &Reading, new: &Reading) -> bool {
+fn has_decreased(counters: CounterSet, old: &Reading, new: &Reading) -> bool {
     let copies =
         |counter| old.counters.copies(counter).into_iter().zip(new.counters.copies(counter));
     counters.iter().flat_map(copies).any(|(old, new)| new.is_some() && new < old)
@@ -186,6 +186,6 @@ fn has_fallen(counters: CounterSet, old: &Reading, new: &Reading) -> bool {
 
 /// Whether LinkDownedCounter would show one more link-down, which it cannot if it is absent or saturated.
 /// Some devices count only in the narrow copy.
-fn counts_falls(reading: &Reading) -> bool {
+fn counts_link_downs(reading: &Reading) -> bool {
     reading.counters.get(LinkDowned).is_some() && !reading.counters.is_saturated(LinkDowned)
 }

@@ -219,7 +219,7 @@ impl Sweeper {
         }
     }
 
-    fn name_and_narrow(
+    fn name_and_select(
         &self,
         builder: &mut ScanBuilder,
         routed: Option<Guid>,

@@ -87,7 +87,7 @@ impl Origin {
     }
 
     /// Whether the local link has gone down since the port was located, even if it is coming back up.
-    pub fn has_fallen(&self, now: &PortInfo) -> bool {
+    pub fn has_gone_down(&self, now: &PortInfo) -> bool {
         self.node.kind != NodeKind::Switch && now.state < self.port.state
     }
 

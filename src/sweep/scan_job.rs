@@ -117,7 +117,7 @@ impl Job for ScanJob<'_> {
                 self.local_check.is_out = false;
                 self.local_check.failure = match response {
                     Err(failure @ Failure::Unsent(_)) => Some(failure.to_string()),
-                    _ => (info.filter(|info| self.origin.has_fallen(info)))
+                    _ => (info.filter(|info| self.origin.has_gone_down(info)))
                         .map(|_| format!("{} went down", self.origin.endpoint.name)),
                 };
             }

@@ -61,7 +61,7 @@ impl Scope {
         scan.nodes.iter().filter(|it| !it.is_switch()).filter(is_named).collect()
     }
 
-    pub fn is_narrowed(&self) -> bool {
+    pub fn is_limited(&self) -> bool {
         self.has_targets() || !self.kinds.is_empty()
     }
 
@@ -69,7 +69,7 @@ impl Scope {
     /// a host list. An earlier scan is enough to find such cables.
     pub fn names_cables(&self) -> bool {
         let others = Self { only: Vec::new(), ..self.clone() };
-        self.far_ends && !others.is_narrowed() && !self.only.iter().any(Selector::is_open_ended)
+        self.far_ends && !others.is_limited() && !self.only.iter().any(Selector::is_open_ended)
     }
 
     pub(super) fn route_to_follow(&self) -> Option<Route> {
@@ -98,7 +98,7 @@ impl Scope {
         routed: Option<Guid>,
         cut_short: bool,
     ) -> Result<(), Error> {
-        if !self.is_narrowed() {
+        if !self.is_limited() {
             return Ok(());
         }
         let guid = self.port_guid.or(routed);
@@ -131,7 +131,7 @@ impl Scope {
         }
         if unread_ends > 0 {
             scan.warn(format!(
-                "that scan did not read the far end of {}",
+                "the saved scan did not read the far end of {}",
                 count(unread_ends, "cable")
             ));
         }
@@ -252,7 +252,7 @@ impl Scope {
         if scan.coverage == Coverage::Partial {
             unchecked(
                 scan,
-                "that scan has only part of the subnet, so paths may be missing".into(),
+                "the saved scan has only part of the subnet, so paths may be missing".into(),
             );
         }
         ends
@@ -278,8 +278,9 @@ impl Scope {
         scan.problems = problems;
         if gaps > 0 {
             let gaps = count(gaps, "problem");
-            scan.warnings
-                .push(format!("discovery met {gaps} outside the scope; a whole scan names them"));
+            scan.warnings.push(format!(
+                "discovery met {gaps} outside the scope; a scan of the whole subnet names them"
+            ));
         }
     }
 }
@@ -342,7 +343,7 @@ fn why_unmatched(selector: &Selector, scan: &Scan) -> String {
                     node.label()
                 )
             }
-            _ => format!("'{selector}' was not in the scope of that scan"),
+            _ => format!("'{selector}' was not in the scope of the saved scan"),
         };
     }
     let typed = selector.to_string().to_lowercase();

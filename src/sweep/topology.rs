@@ -59,10 +59,10 @@ impl Sweeper {
                 return Ok(builder);
             }
             // Checking routes needs every link of the subnet, but a partial scan would confirm only some.
-            Topology::Confirm(_) if self.options.scope.is_narrowed() && self.options.routes => {
+            Topology::Confirm(_) if self.options.scope.is_limited() && self.options.routes => {
                 return self.find_and_read(Topology::Discover, located, routed);
             }
-            Topology::Confirm(known) if self.options.scope.is_narrowed() => {
+            Topology::Confirm(known) if self.options.scope.is_limited() => {
                 return match self.confirm_named(located, known) {
                     Some(builder) => Ok(builder),
                     None => self.find_and_read(Topology::Discover, located, routed),
@@ -107,7 +107,7 @@ impl Sweeper {
         for (part, subnet) in parts.into_iter().zip(&self.subnets) {
             builder.add(part, subnet.is_distinct);
         }
-        self.name_and_narrow(&mut builder, routed)?;
+        self.name_and_select(&mut builder, routed)?;
         if self.options.scope.has_targets() && builder.halt.is_none() {
             self.read(&mut builder, hints);
         }
@@ -124,7 +124,7 @@ impl Sweeper {
         let mut builder =
             ScanBuilder { scan: builder::topology_of(known), halt: located.halt.clone() };
         builder.scan.problems.extend(located.scan.problems.iter().cloned());
-        self.name_and_narrow(&mut builder, routed)?;
+        self.name_and_select(&mut builder, routed)?;
         self.read(&mut builder, &Hints::of(known, Asks::All));
         Ok(builder)
     }
@@ -143,7 +143,7 @@ impl Sweeper {
             Vec::from_iter(ports.map(|(node, port)| (node.port_id(port), port.peer, port.link)))
         };
         let mut before = ScanBuilder { scan: builder::topology_of(known), halt: None };
-        self.name_and_narrow(&mut before, None).ok()?;
+        self.name_and_select(&mut before, None).ok()?;
         let has_all_targets =
             matches!(&before.scan.coverage, Coverage::Selected(it) if it.unmatched.is_empty());
         let before =

@@ -77,7 +77,7 @@ impl PortError {
                         format!("{port} has no P_Key at index {index}, so no counters can be read")
                     }
                     false => format!(
-                        "{port} uses P_Key {value:#06x}, at index {index}, and not every node answers that"
+                        "{port} uses P_Key {value:#06x}, at index {index}, and some nodes do not answer requests with that key"
                     ),
                 }
             }

@@ -15,11 +15,11 @@ from pathlib import Path
 from socket import create_connection, gethostname
 from typing import Any
 
-# The unit names this path. What the guest writes never reaches the host.
+# The package installs this. What the guest writes never reaches the host.
 BINARY = "/usr/bin/ibsweep"
+STORE = Path("/var/lib/ibsweep")
 LAB = Path("/run/lab")
 LOCAL_PORT = Path("/sys/class/infiniband/sim0/ports/1")
-UNIT = Path(__file__).parents[2] / "contrib/systemd/ibsweep.service"
 UNLINK, RELINK = 'Unlink "node00000 mlx5_0"[1]', 'ReLink "node00000 mlx5_0"[1]'
 NODES, PORTS = 38, 80
 # The management classes of discovery, of subnet administration and of performance agents.
@@ -307,18 +307,18 @@ class LocalFaults(Case):
     def setUp(self) -> None:
         self.will_damage_the_subnet()
 
-    def assert_the_fall_is_named(self, management_class: str, packets: int) -> None:
+    def assert_the_link_down_is_named(self, management_class: str, packets: int) -> None:
         fabric("at", management_class, str(packets), UNLINK)
         run = scan()
         problem = run.only_problem("local port", "down", never=("no reply", "subnet manager"))
         self.assertNotRegex(problem, r"leaf\d|spine\d")
         assert_manager_is_not_blamed(run)
 
-    def test_a_port_that_falls_during_discovery(self) -> None:
-        self.assert_the_fall_is_named(DIRECTED, 60)
+    def test_a_port_that_goes_down_during_discovery(self) -> None:
+        self.assert_the_link_down_is_named(DIRECTED, 60)
 
-    def test_a_port_that_falls_while_counters_are_read(self) -> None:
-        self.assert_the_fall_is_named(PMA, 300)
+    def test_a_port_that_goes_down_while_counters_are_read(self) -> None:
+        self.assert_the_link_down_is_named(PMA, 300)
 
     def test_a_dead_manager_whose_host_is_up(self) -> None:
         # That host's kernel refuses requests in the manager's place, which is no sign of life.
@@ -454,11 +454,13 @@ class Serve(Serving):
 class Unit(Serving):
     def start(self, settings: str = "") -> Exporter:
         """Starts the unit as it is shipped, but with its output in a file and these settings added."""
-        units = Path("/etc/systemd/system")
-        shutil.copy(UNIT, units)
-        (units / "ibsweep.service.d").mkdir(exist_ok=True)
-        (units / "ibsweep.service.d/test.conf").write_text(f"[Service]\nStandardOutput=append:{self.log}\n{settings}")
-        Path("/etc/default/ibsweep").write_text(f'IBSWEEP_FLAGS="{" ".join(self.FLAGS)}"\n')
+        overrides, flags = Path("/etc/systemd/system/ibsweep.service.d"), Path("/etc/default/ibsweep")
+        overrides.mkdir()
+        (overrides / "test.conf").write_text(f"[Service]\nStandardOutput=append:{self.log}\n{settings}")
+        flags.write_text(f'IBSWEEP_FLAGS="{" ".join(self.FLAGS)}"\n')
+        for folder in (overrides, STORE):
+            self.addCleanup(shutil.rmtree, folder)
+        self.addCleanup(flags.unlink)
         sh("systemctl", "daemon-reload")
         self.addCleanup(sh, "systemctl", "stop", "ibsweep")
         sh("systemctl", "start", "ibsweep")
@@ -484,6 +486,60 @@ class Unit(Serving):
         self.assertNotRegex(self.log.read_text(), r"(?i)run (it |ibsweep )?as root|sudo")
 
 
+class Package(Case):
+    """The units as the package installs them, with no other set-up."""
+
+    FAULT = ("leaf001", 3)
+    FINDING = ("leaf001 port 3", "link-errors")
+
+    def enable(self, unit: str) -> None:
+        sh("systemctl", "daemon-reload")
+        self.addCleanup(shutil.rmtree, STORE)
+        self.addCleanup(sh, "systemctl", "disable", "--now", unit)
+        sh("systemctl", "enable", "--now", unit)
+
+    def inject_a_fault(self) -> None:
+        self.addCleanup(set_errors, {self.FAULT: {"SymbolErrorCounter": 0}})
+        set_errors({self.FAULT: {"SymbolErrorCounter": 54321}})
+
+    def wait_for_status(self, status: int) -> None:
+        def has_status() -> bool:
+            time.sleep(2)
+            return ibsweep("show").status == status
+
+        wait_for(f"show to give status {status}", has_status, lambda: str(ibsweep("show")))
+
+    def assert_the_fault_is_on_record(self) -> None:
+        ibsweep("show").expect(1, says=self.FINDING)
+        ibsweep("history").expect(1, says=(*self.FINDING, "54,321"))
+
+    def test_the_service_records_a_fault_and_keeps_it_over_a_restart(self) -> None:
+        self.enable("ibsweep.service")
+        self.wait_for_status(0)
+        self.inject_a_fault()
+        self.wait_for_status(1)
+        self.assert_the_fault_is_on_record()
+
+        before = ibsweep("show", "--format", "json").json()["started"]
+        sh("systemctl", "restart", "ibsweep")
+        wait_for("a new scan", lambda: ibsweep("show", "--format", "json").json()["started"] != before)
+        self.assert_the_fault_is_on_record()
+
+    def test_the_timer_scans_and_its_service_fails_once_for_a_new_fault(self) -> None:
+        self.enable("ibsweep-scan.timer")
+        # The timer fires every five minutes, so the clock moves on to the next time. systemd may add a minute.
+        sh("date", "--set", f"@{(int(time.time()) // 300 + 1) * 300 + 59}")
+        self.wait_for_status(0)
+        sh("systemctl", "stop", "ibsweep-scan.timer")
+        sh("systemctl", "start", "ibsweep-scan.service")
+
+        self.inject_a_fault()
+        Run("systemctl", "start", "ibsweep-scan.service").expect(1)
+        sh("systemctl", "start", "ibsweep-scan.service")
+        self.assert_the_fault_is_on_record()
+
+
 if __name__ == "__main__":
-    shutil.copy(sys.argv.pop(1), BINARY)
+    # Triggers would rebuild the index of all man pages, which takes minutes under emulation.
+    subprocess.run(["dpkg", "--install", "--no-triggers", sys.argv.pop(1)], check=True)
     unittest.main(verbosity=2)

@@ -25,11 +25,11 @@ fn serious(report: &Value) -> Vec<String> {
 }
 
 /// What reboots of a quarter of `medium`'s hosts leave on their switch ports, and waiting on its uplinks.
-fn add_noise(lab: &Lab, most_falls: u64) {
+fn add_noise(lab: &Lab, most_link_downs: u64) {
     for leaf in 0..64 {
         let name = format!("leaf{leaf:03}");
         for port in (1..=32).step_by(4) {
-            let reboots = 1 + (leaf + u64::from(port)) % most_falls;
+            let reboots = 1 + (leaf + u64::from(port)) % most_link_downs;
             lab.inject(&name, port, "LinkDownedCounter", reboots);
             lab.inject(&name, port, "PortXmitDiscards", 90 * reboots);
             lab.inject(&name, port, "PortRcvSwitchRelayErrors", 7 * reboots);

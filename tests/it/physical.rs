@@ -372,8 +372,12 @@ fn a_fan_a_supply_and_a_hot_chip_are_found_and_a_switch_that_reports_none_is_hea
             &["critical chassis|115 C, above its own limit of 105 C"],
         ),
         (
-            Chassis { rpm: vec![6000, 0, 900], ..good() },
+            Chassis { rpm: [&[6000, 0, 900][..], &[6000; 11]].concat(), ..good() },
             &["warning chassis fan 2 has stopped; fan 3 is too slow at 900 rpm"],
+        ),
+        (
+            Chassis { rpm: vec![6000; 12], ..good() },
+            &["warning chassis fan 13 is missing; fan 14 is missing"],
         ),
         (
             Chassis { supplies: [0x5000_0010, 0x5000_0000], ..good() },
@@ -403,11 +407,24 @@ fn a_fan_a_supply_and_a_hot_chip_are_found_and_a_switch_that_reports_none_is_hea
 }
 
 #[test]
+fn a_missing_fan_stays_open_after_a_scan_of_its_switch_alone() {
+    let lab = lab();
+    lab.set_chassis("leaf1", Chassis { rpm: vec![6000; 12], ..Chassis::default() });
+    run(&lab, "--phy --save s.json").exits(1);
+    run(&lab, "--phy --save s.json --only leaf1").exits(1);
+    lab.set_chassis("leaf1", Chassis::default());
+    run(&lab, "--phy --save s.json").exits(0);
+}
+
+#[test]
 fn the_hot_modules_of_one_switch_are_one_incident_with_its_fan() {
     let lab = lab();
     (1..=8).for_each(|port| lab.set_end("leaf0", port, End { celsius: 85, ..End::default() }));
     for rpm in [6000, 0] {
-        lab.set_chassis("leaf0", Chassis { rpm: vec![rpm], ..Chassis::default() });
+        lab.set_chassis(
+            "leaf0",
+            Chassis { rpm: [&[rpm][..], &[6000; 13]].concat(), ..Chassis::default() },
+        );
         let report = run(&lab, "--phy").exits(1).json();
         let [incident, _asymmetry] = items(&report["incidents"]) else { panic!("{report}") };
         assert_eq!(incident["kind"], "switch-hot");

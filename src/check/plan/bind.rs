@@ -92,7 +92,7 @@ impl Binder<'_> {
         let is_switch = self.lookups[0].node(name).ok().flatten().is_some_and(Node::is_switch);
         if is_switch && port.starts_with(char::is_alphabetic) {
             return Err(format!(
-                "'{port}' is no port of the switch {name}; give its number or label"
+                "'{port}' is not a port of the switch {name}; give its number or label"
             ));
         }
         Ok(())

@@ -38,7 +38,7 @@ pub fn impossible<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
         counters,
         evidence: Evidence::Counters(CounterSet::EMPTY),
         summary: format!("reports an impossible value for {}", counters.names(", ")),
-        cause: "A fault in the device's firmware. No port can have counted so far.".into(),
+        cause: "A fault in the device's firmware. No port can have counted that high.".into(),
         action: "Clear the counters with -k. If it comes back, update the firmware.".into(),
         weight: 0.0,
         topic: None,
@@ -80,7 +80,7 @@ pub fn saturated<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
     })
 }
 
-/// Counters that fell. A restart that took the link down is told of with the link.
+/// Counters that decreased. A restart that took the link down is reported with the link.
 pub fn reset<'a>(cable: &Cable<'a>, _: &Context) -> Option<Diagnosis<'a>> {
     let (at, counters) = find(cable, CounterSet::ERRORS | CounterSet::TRAFFIC, |end, counter| {
         end.port.increase.is_some_and(|increase| increase.reset.contains(counter))

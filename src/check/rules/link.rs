@@ -36,7 +36,7 @@ pub fn degraded<'a>(cable: &Cable<'a>, context: &Context) -> Option<Diagnosis<'a
     } else if near.width < best.width {
         (
             "Some lanes did not train: a badly seated plug or a damaged cable.",
-            "Reseat both plugs and reset the port. If it stays narrow, swap the cable.",
+            "Reseat both plugs and reset the port. If it still has too few lanes, swap the cable.",
         )
     } else if let Some((adapter, model)) = half_rate {
         if context.is_usually_at_half_rate(adapter) {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     BURST_PER_LINK_DOWN, BURSTS_IN_A_LIFETIME, Cable, Context, DAY_IN_SECONDS, Diagnosis, End,
-    Evidence, FALLS_IN_A_RESTART, Kind, LIFETIME_LINK_DOWNS, LINE_ERRORS, REPEATED_LINK_DOWNS,
+    Evidence, Kind, LIFETIME_LINK_DOWNS, LINE_ERRORS, LINK_DOWNS_IN_A_RESTART, REPEATED_LINK_DOWNS,
     SECONDS_PER_RESTART, Severity, counted, most, packets,
 };
 use crate::check::counted::Counted;
@@ -90,9 +90,9 @@ impl LinkDowns {
             return;
         }
         let allowed =
-            |seconds: f64| seconds * FALLS_IN_A_RESTART as f64 / SECONDS_PER_RESTART as f64;
+            |seconds: f64| seconds * LINK_DOWNS_IN_A_RESTART as f64 / SECONDS_PER_RESTART as f64;
         let unproven =
-            link_downs_in(period)[1].saturating_sub(period.restarts() * FALLS_IN_A_RESTART);
+            link_downs_in(period)[1].saturating_sub(period.restarts() * LINK_DOWNS_IN_A_RESTART);
         let until = period.start.checked_add(window).unwrap_or(period.end).max(period.end);
         let gap = period.start.duration_since(self.excess_until.unwrap_or(period.start));
         if self.excess <= allowed(gap.as_secs_f64()).max(0.0) {
@@ -115,7 +115,7 @@ impl LinkDowns {
 
     /// Two reboots in quick succession are taken to be harmless.
     fn are_too_many(&self) -> bool {
-        self.excess > 2.0 * FALLS_IN_A_RESTART as f64
+        self.excess > 2.0 * LINK_DOWNS_IN_A_RESTART as f64
     }
 }
 
@@ -131,16 +131,16 @@ fn reason_in_period(cable: &Cable, end: &End, counted: &Counted) -> Reason {
     let Counted { period, link_downs, is_lost } = counted;
     let (far, here) = (cable.opposite(end), end.count(LinkDowned));
     let there = far.map_or(0, |far| far.count(LinkDowned));
-    let of_restarts = period.restarts() * FALLS_IN_A_RESTART;
+    let of_restarts = period.restarts() * LINK_DOWNS_IN_A_RESTART;
     // Loading a driver or booting a switch can itself take the link down once.
     let came_up = |end: &End| {
         end.tally.is_some_and(|it| it.restarts > 0 && end.count(LinkDowned) <= it.restarts.into())
     };
     let restarted = cable.ends().filter(came_up).max_by_key(|end| end.node.is_switch());
     let seconds = end.port.rate_span(LinkDowned).unwrap_or_default().as_secs();
-    let of_reboots = (1 + seconds / SECONDS_PER_RESTART).saturating_mul(FALLS_IN_A_RESTART);
+    let of_reboots = (1 + seconds / SECONDS_PER_RESTART).saturating_mul(LINK_DOWNS_IN_A_RESTART);
     let down_reason = period.down_reason;
-    let is_many = here > of_restarts.max(FALLS_IN_A_RESTART);
+    let is_many = here > of_restarts.max(LINK_DOWNS_IN_A_RESTART);
 
     if period.is_repair {
         return Reason::Repair;
@@ -196,7 +196,7 @@ fn reason_in_lifetime(cable: &Cable, end: &End, context: &Context) -> Reason {
     // A cable that went down far more often than the switch's others is bad all the same.
     let usual = context.checked.restarted.get(&far.node.guid);
     if usual.is_some_and(|it| {
-        there <= 1 && here <= it.saturating_mul(2).saturating_add(FALLS_IN_A_RESTART)
+        there <= 1 && here <= it.saturating_mul(2).saturating_add(LINK_DOWNS_IN_A_RESTART)
     }) {
         return Reason::OldSwitchRestart;
     }
@@ -217,11 +217,12 @@ fn told_by_firmware(cable: &Cable, end: &End, context: &Context) -> Option<Reaso
     let (shortest, downs) = (cable.ends().filter_map(uptime).min()?, end.count(LinkDowned));
     match down_reason(cable) {
         Some(it) if it.is_fault() => (downs >= REPEATED_LINK_DOWNS).then_some(Reason::Flapping),
-        Some(it) if it.is_intended() => (downs <= FALLS_IN_A_RESTART).then_some(Reason::Intended),
-        // One end has counted for much longer than the other has been up.
-        _ => {
-            (downs <= FALLS_IN_A_RESTART && uptime(*end)? > shortest * 2).then_some(Reason::Restart)
+        Some(it) if it.is_intended() => {
+            (downs <= LINK_DOWNS_IN_A_RESTART).then_some(Reason::Intended)
         }
+        // One end has counted for much longer than the other has been up.
+        _ => (downs <= LINK_DOWNS_IN_A_RESTART && uptime(*end)? > shortest * 2)
+            .then_some(Reason::Restart),
     }
 }
 
@@ -239,7 +240,8 @@ pub fn is_burst(cable: &Cable, end: &End, context: &Context) -> bool {
     let downs = end.count(LinkDowned);
     let allowed = match cable.counted {
         Some(counted) => {
-            downs.min(FALLS_IN_A_RESTART * counted.period.restarts().max(1)) * BURST_PER_LINK_DOWN
+            downs.min(LINK_DOWNS_IN_A_RESTART * counted.period.restarts().max(1))
+                * BURST_PER_LINK_DOWN
         }
         None => BURSTS_IN_A_LIFETIME,
     };

@@ -65,7 +65,7 @@ const CRITICAL_TOTAL: u64 = 1000;
 /// NVSentinel warns above five link error recoveries a minute.
 const ALLOWED_RECOVERIES_PER_SECOND: f64 = 5.0 / 60.0;
 /// Link-downs that one restart accounts for: power, firmware and driver.
-const FALLS_IN_A_RESTART: u64 = 3;
+const LINK_DOWNS_IN_A_RESTART: u64 = 3;
 /// A host is taken to restart once in this time at most, beyond the first restart.
 const SECONDS_PER_RESTART: u64 = 30 * 60;
 /// Damaged packets that one error upstream accounts for, since other origins may add to them.

@@ -95,7 +95,7 @@ impl Story {
             pipeline.resume(self.baseline.clone().unwrap_or_default());
         }
         let mut scan = self.scan.clone();
-        pipeline.narrow(&mut scan, &self.scope).unwrap();
+        pipeline.select(&mut scan, &self.scope).unwrap();
         pipeline.check(scan, self.measures).unwrap()
     }
 

@@ -128,7 +128,7 @@ pub struct ScopeFlags {
     /// shortest path between two of them. With --interval, congestion comes first.
     #[arg(long, value_name = "LIST", value_parser = hosts)]
     pub hosts: Vec<Selector>,
-    /// Switches; adds up with --ca and --router
+    /// Switches; combines with --ca and --router
     #[arg(long)]
     pub switch: bool,
     /// Adapters
@@ -186,7 +186,7 @@ pub struct PolicyFlags {
     pub threshold_file: Option<PathBuf>,
     #[command(flatten)]
     pub suppressed: InOrder<Suppressed>,
-    /// Known problems: count them, do not fail
+    /// Known problems, which do not change the status
     #[arg(long, value_name = "FILE")]
     pub ignore: Option<PathBuf>,
     /// Report links that differ from this topology

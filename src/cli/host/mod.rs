@@ -134,7 +134,7 @@ fn sample(args: &Args) -> Result<()> {
     for _ in args.ticker() {
         let sample = sampler.sample();
         print(|out| match (args.format, &choice) {
-            (Some(Format::Json), Some(choice)) => json_line(&sample.narrowed(choice), out),
+            (Some(Format::Json), Some(choice)) => json_line(&sample.selected(choice), out),
             (Some(Format::Json), None) => json_line(&sample, out),
             _ => lines::render(&sample, choice.as_ref(), out),
         })?;

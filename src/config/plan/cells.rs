@@ -32,7 +32,7 @@ pub fn port(cell: &str) -> Result<(&str, Option<PortSelector>), String> {
         return Ok(("", Some(port)));
     }
     if !cell.starts_with(char::is_alphabetic) {
-        return Err(format!("{} is no port number, port label or adapter", quoted(cell)));
+        return Err(format!("{} is not a port number, port label or adapter", quoted(cell)));
     }
     let parts = cell
         .split_once([':', '/', ' '])
@@ -91,7 +91,7 @@ pub fn rate(cell: &str) -> Result<Option<PlannedRate>, String> {
     let after_name = text.get(3..).filter(|_| text.get(..3).and_then(Speed::from_name).is_some());
     match named(&text).or_else(|| of_number(after_name.unwrap_or(&text))) {
         None if !text.is_empty() => {
-            Err(format!("{} is no rate; write NDR, 4x NDR or 400", quoted(cell)))
+            Err(format!("{} is not a rate; write NDR, 4x NDR or 400", quoted(cell)))
         }
         rate => Ok(rate),
     }

@@ -24,7 +24,7 @@ pub fn parse(bytes: &[u8]) -> Result<Plan, Fault> {
     };
     let unreadable = |cause: XlsxError| {
         Fault::whole(format!(
-            "this zip archive is no .xlsx workbook that can be read ({cause}); save the plan as .xlsx or CSV"
+            "this zip archive cannot be read as an .xlsx workbook ({cause}); save the plan as .xlsx or CSV"
         ))
     };
     let size = zip::ZipArchive::new(Cursor::new(bytes)).ok().and_then(|it| it.decompressed_size());

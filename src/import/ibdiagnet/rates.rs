@@ -75,7 +75,7 @@ fn lines(text: &str) -> Result<Vec<Line>, String> {
             let parse =
                 |text: &str| text.parse().ok().filter(|rate: &f32| (0.0..=1.0).contains(rate));
             *rate = cell(heading)
-                .map(|it| parse(it).ok_or(format!("the {heading} is no rate")))
+                .map(|it| parse(it).ok_or(format!("the {heading} is not a rate")))
                 .transpose()?;
         }
         if rates != [None; 3] {
@@ -121,9 +121,7 @@ fn add_row(row: &Row, dump: &mut Dump) -> Result<(), String> {
             (coefficient @ ..=15, magnitude @ 2..=255) => {
                 Some((coefficient as f64 / 10_f64.powi(magnitude as i32)) as f32)
             }
-            _ => {
-                return Err("the fields that should hold error rates hold something else".to_owned());
-            }
+            _ => return Err("the fields for error rates hold other values".to_owned()),
         };
     }
     if rates != [None; 3] {

@@ -30,7 +30,7 @@ pub fn parse(text: &str) -> Result<Scan, Fault> {
             let (guid, (_, port)) = place.ok_or("the line names no port")?;
             if port.trim() != "ALL" {
                 let id = port_id(guid, port)
-                    .ok_or_else(|| format!("{} is no port number", quoted(port)))?;
+                    .ok_or_else(|| format!("{} is not a port number", quoted(port)))?;
                 let reading = reading_of(counters(values)?, Timestamp::default());
                 listing.port(id, name, is_switch)?.read = Read::Ok(reading.into());
                 node = Some(guid);
@@ -58,7 +58,7 @@ fn counters(text: &str) -> Result<Counters, String> {
         // A line that is cut short may have lost the last digits of its number.
         let number: u64 = number.filter(|_| text.ends_with(']')).ok_or_else(wrong)?;
         let counter = Counter::from_name(name.trim())
-            .ok_or_else(|| format!("{} is no counter", quoted(name.trim())))?;
+            .ok_or_else(|| format!("{} is not a counter", quoted(name.trim())))?;
         let counter = true_detail(counter, parent);
         parent = if CounterSet::DETAILS.contains(counter) { parent } else { Some(counter) };
         match counter.spec().narrow {

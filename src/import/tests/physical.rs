@@ -60,7 +60,7 @@ fn rates_are_judged_from_either_place_and_named_where_they_cannot_be_read() {
     assert_lines(added(&[], &format!("{STAMP}{RATES}"), ""), &[ber]);
     assert_lines(
         added(&[], &RATES.replace("6e-08", "six"), ""),
-        &["on line 2, the effective ber is no rate"],
+        &["on line 2, the effective ber is not a rate"],
     );
     let header = "NodeGuid,PortNum,field12,field13,field14,field15,field16,field17";
     let table = |row: &str| added(&[("PHY_DB16", &format!("{header}\n0xa00,1,{row}"))], "", "");

@@ -30,7 +30,7 @@ pub enum EventKind {
     /// Neither end can be seen to be down, but discovery no longer gets there.
     LinkLost,
     LinkUp,
-    /// It fell and came back between two rounds.
+    /// It went down and came back between two rounds.
     LinkBounced,
     RateChanged,
     CounterReset,
@@ -180,11 +180,12 @@ fn link_change(now: &View, &LinkChange { kind, ends, .. }: &LinkChange) -> (Even
 /// A link that is as it was, but has counted a link-down.
 fn bounce(now: &View, port: CheckedPort) -> Option<(EventKind, String)> {
     let ends = [port.id(), port.peer?];
-    let falls = ends.into_iter().filter_map(|end| now.port(end)?.rise(Counter::LinkDowned)).max();
-    let times = match falls? {
+    let link_downs =
+        ends.into_iter().filter_map(|end| now.port(end)?.rise(Counter::LinkDowned)).max();
+    let times = match link_downs? {
         0 => return None,
         1 => "once".to_owned(),
-        falls => units::grouped(falls) + " times",
+        link_downs => units::grouped(link_downs) + " times",
     };
     Some((EventKind::LinkBounced, format!("{}, {times}", cable(now, ends))))
 }

@@ -125,5 +125,5 @@ function sampleCharts(past, ports) {
   return shown.length > 0 && element("div", { id: "samples" },
     element("div", { class: "small-charts" }, shown.map((ends) => sampleChart(past, ends, ports))),
     element("p", { class: "legend" }, ports.map((port, index) => element("span", { class: `round end-${index}` }, endName(port))),
-      element("span", { class: "plain" }, "One sample a day, of the weakest lane.")));
+      element("span", { class: "plain" }, "One sample a day. Optical power is that of the weakest lane.")));
 }

@@ -71,7 +71,7 @@ pub fn rows(builder: &mut Builder) -> io::Result<Vec<OrderRow>> {
         let incidents = of_incidents.find(&view.incidents, &subjects).into_iter();
         let order = Order {
             ends,
-            incidents: &Vec::from_iter(incidents.filter_map(|it| it.narrowed(view, is_own))),
+            incidents: &Vec::from_iter(incidents.filter_map(|it| it.selected(view, is_own))),
             ignored: of_ignored.find(&view.ignored, &subjects),
             events: record.map(|_| of_events.find(events, &subjects)),
         };

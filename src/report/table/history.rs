@@ -66,7 +66,7 @@ fn local(time: Timestamp, zone: &TimeZone) -> String {
 /// unknown time between two scans.
 pub fn length(event: &Event) -> String {
     match event.end.map(|end| end.duration_since(event.start).unsigned_abs()) {
-        None => ", and still".to_owned(),
+        None => ", still open".to_owned(),
         Some(Duration::ZERO) => String::new(),
         Some(time) if event.counters.is_empty() => format!(", for {}", span(time)),
         Some(time) => format!(", within {}", span(time)),

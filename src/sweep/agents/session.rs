@@ -83,7 +83,8 @@ impl<E: PortJob> Session<E> {
     pub fn end(mut self) -> Agent<E> {
         let jobs = self.agent.jobs.iter_mut();
         for job in jobs.filter(|job| !self.is_identified && job.has_result()) {
-            let message = "the scan stopped before it could confirm that the LID is still its own";
+            let message =
+                "the scan stopped before it could confirm that its LID still belongs to it";
             job.add_problem(ProblemKind::Stopped, message);
         }
         self.agent
@@ -183,12 +184,14 @@ impl<E: PortJob> Session<E> {
             Ok(NodeInfo { guid, local_port, .. }) => {
                 let other =
                     if guid == node { format!("its port {local_port}") } else { guid.to_string() };
-                let message =
-                    format!("{other} answers at its LID {lid}: a duplicate LID, or it has changed");
+                let message = format!(
+                    "{other} answers at its LID {lid}: the LID is used twice, or has been reassigned"
+                );
                 self.fail(ProblemKind::Address, &message);
             }
             Err(cause) => {
-                let message = format!("could not confirm that LID {lid} is still its own: {cause}");
+                let message =
+                    format!("could not confirm that LID {lid} still belongs to it: {cause}");
                 for job in &mut self.agent.jobs {
                     if E::CHANGES_COUNTERS || job.has_result() {
                         job.add_problem(ProblemKind::Address, &message);

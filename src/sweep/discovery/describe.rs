@@ -164,7 +164,7 @@ impl Discovery<'_> {
                 progress.management = Some(info);
                 progress.advertises_extended_speeds = info.capabilities.has_extended_speeds();
                 if is_stale {
-                    self.report(at, "it has another LID than was known");
+                    self.report(at, "its LID has changed since the last scan");
                 }
             }
             Step::PortInfo => self.record_link(at, &PortInfo::parse(data)?),

@@ -72,7 +72,7 @@ impl PhysicalScan {
         if self.lacking > 0 {
             let devices = count(self.lacking, "device");
             scan.warn(format!(
-                "the physical layer of {devices} was not read, for lack of NVIDIA's registers"
+                "the physical layer of {devices} was not read, since only NVIDIA's devices have the registers"
             ));
         }
     }

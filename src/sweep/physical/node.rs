@@ -128,7 +128,7 @@ impl<'a> NodeRead<'a> {
             // Do not retry: each request with the wrong key may make the node send a trap to the subnet
             // manager.
             (Err(Failure::Silent { .. }), Step::General) => {
-                self.give_up("no reply to the one probe; if it wants a VS_Key, give --keys");
+                self.give_up("no reply to the first request; if it needs a VS_Key, give --keys");
             }
             (Err(Failure::Silent { .. }), _) if self.tries < MOST_TRIES => {
                 return self.steps.push_front(step);
@@ -191,7 +191,8 @@ impl<'a> NodeRead<'a> {
         if self.ports.iter().any(|it| matches!(it.index, PortIndex::Local(_))) {
             let unmapped = self.ports.iter_mut().filter(|it| matches!(it.index, PortIndex::Ib(_)));
             for port in unmapped.filter(|it| it.port.link.is_up()) {
-                port.fault = Some("physical layer: the chip has no local port for it".into());
+                port.fault =
+                    Some("physical layer: the chip's port table does not list this port".into());
             }
         }
         let pages = [Page::Statistics, Page::HistogramBins, Page::Histogram, Page::LinkDown];

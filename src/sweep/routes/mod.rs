@@ -243,7 +243,7 @@ impl Tracer<'_, '_> {
                 }
                 Hop::Breaks(_) | Hop::Unknown if !node.is_switch() => {
                     break Outcome::Unknown(format!(
-                        "{} has no active link that leads on",
+                        "{} has no active link to the rest of the subnet",
                         scan.port_label(here)
                     ));
                 }

@@ -13,7 +13,7 @@ fn there_is_no_scan_from_a_port_without_a_link() {
 }
 
 #[test]
-fn a_link_that_falls_at_any_moment_is_the_only_cause() {
+fn a_link_that_goes_down_at_any_moment_is_the_only_cause() {
     let mut incomplete = 0;
     for number in (2..150).step_by(3) {
         let Tree { lab, hosts, .. } = filled_tree();

@@ -130,7 +130,7 @@ fn a_dead_node_matters_only_if_it_could_be_in_scope() {
 }
 
 #[test]
-fn a_saved_scan_is_narrowed_in_the_same_way() {
+fn a_saved_scan_is_limited_to_a_scope_in_the_same_way() {
     let Tree { lab, leaves, .. } = filled_tree();
     lab.lose(move |seen| seen.reads() == Some(leaves[2].port(1)));
     let whole = scan(&lab);

@@ -237,7 +237,8 @@ impl<'a> Causes<'a> {
 /// The chassis of the switch at which a finding shows heat or a failed fan.
 fn lacks_cooling(view: &View, finding: &Case) -> Option<Guid> {
     let node = view.node(finding.ends.first()?.node).filter(|node| node.is_switch())?;
-    matches!(finding.topic, Some(Topic::Heat | Topic::Fan)).then(|| node.chassis())
+    matches!(finding.topic, Some(Topic::Heat | Topic::Fan | Topic::MissingFan))
+        .then(|| node.chassis())
 }
 
 fn hot_switches(view: &View) -> FxHashSet<Guid> {

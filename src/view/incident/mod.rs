@@ -93,7 +93,7 @@ impl Incident {
     }
 
     /// The incident as a report on only some of its findings has it. `None` if none is wanted.
-    pub fn narrowed(&self, view: &View, is_wanted: impl Fn(&Case) -> bool) -> Option<Self> {
+    pub fn selected(&self, view: &View, is_wanted: impl Fn(&Case) -> bool) -> Option<Self> {
         let all = self.members.iter().copied().zip(self.members(view));
         let (members, cases): (Vec<_>, Vec<_>) = all.filter(|it| is_wanted(it.1)).unzip();
         let severity = cases.first()?.severity;

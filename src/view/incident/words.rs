@@ -155,7 +155,9 @@ impl Incident {
                 "Check the switch's power and console. If it was removed or replaced, use --accept.",
             ),
             Some(Cause::Cooling(_)) => {
-                let of_fan = self.members(view).find(|it| it.topic == Some(Topic::Fan));
+                let of_fan = self
+                    .members(view)
+                    .find(|it| matches!(it.topic, Some(Topic::Fan | Topic::MissingFan)));
                 let cause = "Many of its modules are too hot at once, so the fault is not in them.";
                 let cause = of_fan.map_or(cause.into(), |it| {
                     format!("Its modules are too hot, and {}.", it.summary)
@@ -169,7 +171,7 @@ impl Incident {
                 "Check these links, or scan from a host on the other side.",
             ),
             Some(Cause::Switch(NodeEvent::Restarted, _)) => (
-                "It lost its counters and all its links fell: a reboot, or a loss of power.",
+                "It lost its counters and all its links went down: a reboot, or a loss of power.",
                 "If that was not planned, read the switch's log and check its power.",
             ),
             Some(Cause::ManyHosts(NodeEvent::Gone(_))) => (
@@ -185,7 +187,7 @@ impl Incident {
             ),
             Some(Cause::ManyHosts(NodeEvent::Restarted | NodeEvent::RestartedOnce))
             | Some(Cause::Host(NodeEvent::Restarted | NodeEvent::RestartedOnce, _)) => {
-                ("Every link of a host fell, as in a reboot.", NOTHING)
+                ("Every link of a host went down, as in a reboot.", NOTHING)
             }
             Some(Cause::Swapped(_)) if view.plan.is_none() => (
                 "Each of the two cables is in the other's port.",

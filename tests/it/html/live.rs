@@ -34,7 +34,7 @@ fn a_served_page_takes_in_each_round_and_says_everywhere_when_the_server_is_gone
     lab.console(r#"Unlink "leaf001"[1]"#);
     browser.wait_for("document.querySelector('dialog[open]').textContent.includes('link-missing')");
     assert_has(&browser.text("#findings"), &["node00008"]);
-    assert_has(&browser.text("#events"), &["node00008", "and still"]);
+    assert_has(&browser.text("#events"), &["node00008", "still open"]);
     assert_eq!(browser.eval("search.value"), "leaf001:1");
     assert_eq!(browser.eval("/^\\(\\d+ s old\\) ibsweep: /.test(document.title)"), true);
 

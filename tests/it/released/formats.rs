@@ -62,7 +62,7 @@ fn scans_have_every_released_json_field() {
 
     documents.push(json("scan --interval 2"));
     let shows = saved_scans().into_iter().map(|name| format!("show {name}"));
-    // Counters fall in this pair, which fills `reset`.
+    // Counters decrease in this pair, which fills `reset`.
     let lines = shows.chain(["diff after-clear.json.gz copies.json".to_owned()]);
     documents.extend(lines.map(|line| command(&line).arg("--format=json").run().json()));
     assert_fields(&documents, &["totals", "increases", "saved"]);

@@ -29,7 +29,7 @@ pub struct End {
     pub fec: u64,
     /// The troubleshooting page's opcode.
     pub status: u64,
-    /// Why the link last fell.
+    /// Why the link last went down.
     pub down_reason: u64,
     /// Whether it is a passive cable.
     pub is_copper: bool,

@@ -212,7 +212,7 @@ fn a_steady_rise_is_told_with_the_day_on_which_it_will_cross_its_limit() {
         &[
             "RawBER has risen steadily",
             "by its counters has risen",
-            "RxPower has fallen",
+            "RxPower has dropped",
             "limit of -6 dBm on 20",
         ],
     );

@@ -71,7 +71,7 @@ fn the_legacy_footer_counts_unread_ports_as_checked() {
 }
 
 #[test]
-fn a_rule_for_other_counters_does_not_account_for_a_ports_falls() {
+fn a_rule_for_other_counters_does_not_account_for_a_ports_link_downs() {
     let lab = small_lab();
     lab.inject("leaf001", 3, "LinkDownedCounter", 2);
     for (counter, is_known) in [("PortXmitDiscards", false), ("LinkDownedCounter", true)] {

@@ -82,7 +82,7 @@ fn errors_during_an_outage_show_when_it_ends() {
 }
 
 #[test]
-fn metrics_are_in_base_units_and_keep_the_labels_of_a_fallen_link() {
+fn metrics_are_in_base_units_and_keep_the_labels_of_a_link_that_is_down() {
     let labels = r#"{guid="0x0000000000000100",port="1",node="leaf01",peer_guid="0x0000000000000001",peer_port="1",peer="a"}"#;
     let mut story = Story::new(&["a"]);
     story.add(switch(1), Counter::TransmitData, 1 << 62);

@@ -27,7 +27,7 @@ pub struct Noise {
 impl Noise {
     fn draw(&self, random: &mut Rng) -> Option<Fate> {
         let mut roll = random.f64();
-        let mut falls_on = |chance: f64| {
+        let mut happens = |chance: f64| {
             roll -= chance;
             roll < 0.0
         };
@@ -36,21 +36,21 @@ impl Noise {
         let alter = |how: fn(&mut Rng, &mut Vec<u8>)| {
             Fate::Altered(Box::new(move |bytes| how(&mut own, bytes)))
         };
-        Some(if falls_on(self.loss) {
+        Some(if happens(self.loss) {
             if random.bool() { Fate::Lost } else { Fate::ReplyLost }
-        } else if falls_on(self.busy) {
+        } else if happens(self.busy) {
             Fate::Status(Status::Busy)
-        } else if falls_on(self.delay) {
+        } else if happens(self.delay) {
             Fate::Delayed(pause)
-        } else if falls_on(self.duplicate) {
+        } else if happens(self.duplicate) {
             Fate::Doubled(pause)
-        } else if falls_on(self.truncation) {
+        } else if happens(self.truncation) {
             alter(|random, bytes| bytes.truncate(random.usize(..bytes.len().min(256))))
-        } else if falls_on(self.garbage) {
+        } else if happens(self.garbage) {
             alter(|random, bytes| garble(random, bytes))
-        } else if falls_on(self.bad_status) {
+        } else if happens(self.bad_status) {
             Fate::Status(Status::Refused(random.choice([0x02, 0x04, 0x08, 0x0C, 0x1C, 0x100])?))
-        } else if falls_on(self.corrupt_data) {
+        } else if happens(self.corrupt_data) {
             alter(|random, bytes| corrupt_data(random, bytes))
         } else {
             return None;
