@@ -107,7 +107,7 @@ impl FabricFlags {
         &'a self,
         others: impl Iterator<Item = Named<'a>>,
     ) -> anyhow::Result<()> {
-        Ok(paths::check_target(self.local.trace(), &Vec::from_iter(others.chain(self.files())))?)
+        paths::check_target(self.local.trace(), &Vec::from_iter(others.chain(self.files())))
     }
 }
 

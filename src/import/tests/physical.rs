@@ -66,7 +66,7 @@ fn rates_are_judged_from_either_place_and_named_where_they_cannot_be_read() {
     let table = |row: &str| added(&[("PHY_DB16", &format!("{header}\n0xa00,1,{row}"))], "", "");
     assert_lines(table("6,4,6,8,15,255"), &[ber]);
     assert_lines(table("1,9,0,0,15,255"), &[]);
-    assert_lines(table("4000,4,6,8,15,255"), &["hold something else"]);
+    assert_lines(table("4000,4,6,8,15,255"), &["hold other values"]);
     assert_lines(added(&[("PHY_DB5", "NodeGuid,field1\n0xa00,1")], "", ""), &["PHY_DB5"]);
 }
 

@@ -107,12 +107,14 @@ let openPort;
 
 function drawDialog() {
   if (!viewed("link")) {
-    if (!dialog.open) return;
+    // The browser may have closed the dialog already, so its content tells whether it was open.
+    if (!byId("cable").hasChildNodes()) return;
     dialog.close();
-    // The browser returns the focus to the element that opened the dialog. If that is gone, or the dialog was
-    // opened by the address, we must set the focus ourselves.
-    const isLost = document.activeElement === document.body || dialog.contains(document.activeElement);
-    if (isLost) (linkOnPage(openPort) ?? byId("search")).focus({ preventScroll: true });
+    // The browser returns the focus to the element that had it. If that is gone or out of view, as when the
+    // dialog was opened by the address, we must set the focus ourselves.
+    const focused = document.activeElement ?? document.body;
+    const isInView = byId("toolbar").contains(focused) || (focused !== document.body && isOnScreen(focused));
+    if (!isInView) (linkOnPage(openPort) ?? byId("search")).focus({ preventScroll: true });
     return patch(byId("cable"));
   }
   const ports = viewedPorts("link");

@@ -53,7 +53,7 @@ function cell(port, found) {
     found && !found.all.has(port) && "other",
   ];
   const lines = [
-    `Port ${port.number}${port.label ? ` (${port.label})` : ""}, ${port.link}`,
+    `Port ${port.number}${port.label && port.label !== String(port.number) ? ` (${port.label})` : ""}, ${port.link}`,
     far && `to ${endName(far)}`,
     typeof value === "number" && `${measure.name}: ${measure.text(value)}`,
     ...port.findings.map((finding) => `${finding.status}: ${finding.summary}`),
@@ -77,11 +77,10 @@ function heatMap(node, found) {
     : external.length < node.portCount ? `${external.length} of its ${node.portCount} ports in this scan`
       : `${external.filter((port) => port.peer).length} of ${count(external.length, "port")} linked`;
   const cells = own.map((port) => cell(port, found));
-  const health = own.flatMap((port) => port.findings).filter((finding) => finding.kind === "chassis").map((finding) => finding.status).reduce(worse, "");
   return element("div", { class: "map", "data-key": node.guid },
     element("h3", { title: node.guid }, element("span", {}, node.name), element("span", { class: "muted" }, state)),
     element("div", { class: "cells", role: "group", "aria-label": node.name, style: `--columns: ${columns}`, "data-columns": columns }, cells),
-    node.health && element("p", { class: `health ${health}` }, node.health));
+    node.health && element("p", { class: `health ${node.healthStatus}` }, node.health));
 }
 
 const showMaps = pager({
@@ -106,7 +105,7 @@ function drawMaps(found) {
   const ranked = [...groupedBy(ports, (port) => port.node)].filter(([, own]) => !found || own.some((port) => found.all.has(port))).map(([node, own]) => (
     // While errors are shown, switches with findings come first. Under another measure, they are ranked by
     // that measure.
-    { node, found, isExact: own.some((port) => found?.exact.has(port)), status: chosen ? 0 : rankOf(statusOf(own)), top: peak(own) }
+    { node, found, isExact: own.some((port) => found?.exact.has(port)), status: chosen ? 0 : rankOf(worse(statusOf(own), node.healthStatus)), top: peak(own) }
   ));
   ranked.sort((a, b) => +b.isExact - +a.isExact || b.status - a.status || b.top - a.top || a.node.rank - b.node.rank);
   showMaps(ranked, viewed("q"));

@@ -24,6 +24,7 @@
  * @property {number} portCount
  * @property {number} chassis
  * @property {string} health The state of a switch's chip, fans and power supplies, if they were read.
+ * @property {string} healthStatus The status of its worst `chassis` finding.
  * @property {string[]} [names] What the search knows it by.
  * @property {number} rank Its position when the nodes are sorted by name.
  * @property {Map<number, Port>} ports
@@ -86,7 +87,7 @@ function unpack(data) {
   const text = (/** @type {number} */ index) => data.texts[index] ?? "";
   /** @type {FabricNode[]} */
   const nodes = data.nodes.map(([name, guid, type, description, device, portCount, chassis, health]) => (
-    { name, guid, type, description, device: text(device), portCount, chassis, health: text(health), rank: 0, ports: new Map() }
+    { name, guid, type, description, device: text(device), portCount, chassis, health: text(health), healthStatus: "", rank: 0, ports: new Map() }
   ));
   nodes.slice().sort((a, b) => collator.compare(a.name, b.name)).forEach((node, rank) => { node.rank = rank; });
   const toEnd = (/** @type {EndRow} */ [node, number]) => ({ node: nodes[node], number });
@@ -112,6 +113,7 @@ function unpack(data) {
       port.findings.push(finding);
       port.status = worse(port.status, finding.status);
     }
+    if (finding.kind === "chassis") finding.ends.forEach(({ node }) => { node.healthStatus = worse(node.healthStatus, finding.status); });
   }
   for (const [ends, line] of data.history) portsAt(ends.map(toEnd)).forEach((port) => port.history.push(text(line)));
   for (const [ends, lines, notes] of data.orders) {

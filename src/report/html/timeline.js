@@ -39,8 +39,9 @@ function entryItem(alike) {
   const [node, shared = []] = byNode[0] ?? [];
   const where = shared.length > 1 ? `, ${shared.length < alike.length ? `${grouped(shared.length)} of them` : "all"} at ${node.name}` : "";
   const length = alike.every((event) => event.length === first.length) ? first.length : "";
-  return element("li", { "data-key": `${first.start} ${first.kind} ${first.status}` }, element("details", {},
-    element("summary", { class: "event" }, eventLine({ ...first, length }, count(alike.length, "link") + where, first.kind)),
+  const status = alike.map((event) => event.status).reduce(worse);
+  return element("li", { "data-key": `${first.start} ${first.kind}` }, element("details", {},
+    element("summary", { class: "event" }, eventLine({ ...first, length, status }, count(alike.length, "link") + where, first.kind)),
     element("ol", {}, alike.map((event) => eventItem(event)))));
 }
 
@@ -96,7 +97,7 @@ function drawTimeline(found) {
     if (document.activeElement !== field(id)) field(id).value = utcText(time).slice(0, 16);
   }
   patch(byId("strip"), strip(events, [from, to]));
-  const alike = groupedBy(events, (event) => `${event.start} ${event.kind} ${event.status}`);
+  const alike = groupedBy(events, (event) => `${event.start} ${event.kind}`);
   const entries = [...alike.values()].flatMap((group) => (group.length > MOST_ALIKE ? [group] : group.map((event) => [event])));
   showEntries(entries, /** @type {ViewKey[]} */ (["q", "from", "to", "events"]).map(viewed).join());
   patch(byId("events-note"), past.leftOut > 0 && `The page leaves out ${count(past.leftOut, "more event")} of this week, which ibsweep history lists.`);

@@ -1,23 +1,12 @@
 //! The wording that only the page has.
 
 use crate::check::chassis::{fan_text, supply_text};
-use crate::model::text::count;
-use crate::model::units::{grouped, span, utc};
-use crate::model::{Gauge, Node, Severity, Status, SupplyState};
+use crate::model::units::{span, utc};
+use crate::model::{Gauge, Node, Status, SupplyState};
 use crate::report::table::history::{troubles, unseen};
 use crate::state::Case;
 use crate::view::history::History;
 use crate::view::{Verdict, View};
-
-/// Such as `6 critical` and `11 warnings`, of this scan's findings and the open ones together.
-pub fn standing_counts(view: &View) -> Vec<(Severity, String)> {
-    let words = |severity| match view.standing().filter(|it| it.severity == severity).count() {
-        0 => None,
-        number if severity == Severity::Warning => Some((severity, count(number, "warning"))),
-        number => Some((severity, format!("{} {severity}", grouped(number as u64)))),
-    };
-    Severity::ALL.into_iter().filter_map(words).collect()
-}
 
 /// What the verdict says of the last day.
 pub fn last_day(day: &History) -> String {

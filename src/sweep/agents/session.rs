@@ -185,7 +185,7 @@ impl<E: PortJob> Session<E> {
                 let other =
                     if guid == node { format!("its port {local_port}") } else { guid.to_string() };
                 let message = format!(
-                    "{other} answers at its LID {lid}: the LID is used twice, or has been reassigned"
+                    "{other} answers at its LID {lid}: this is a duplicate LID, or it was reassigned"
                 );
                 self.fail(ProblemKind::Address, &message);
             }

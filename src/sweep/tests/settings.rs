@@ -6,7 +6,9 @@ use crate::schema::SavedScan;
 
 /// The findings of a scan that are a warning or worse.
 fn faults(lab: &Lab) -> Vec<String> {
-    let scan = sweeper(lab, Options { routes: true, ..Options::default() }).scan().unwrap();
+    let scan = sweeper(lab, Options { managers: true, routes: true, ..Options::default() })
+        .scan()
+        .unwrap();
     let mut pipeline = Pipeline::default();
     pipeline.resume(SavedScan::from(scan));
     let view = pipeline.show(Show::default()).unwrap();
@@ -17,7 +19,7 @@ fn faults(lab: &Lab) -> Vec<String> {
 #[track_caller]
 fn assert_one_fault(lab: &Lab, text: &str) {
     let faults = faults(lab);
-    assert!(matches!(&faults[..], [fault] if fault.contains(text)), "{faults:#?}");
+    assert!(matches!(&faults[..], [fault] if fault.contains(text)), "{text}: {faults:#?}");
 }
 
 #[test]
@@ -63,7 +65,11 @@ fn a_manager_that_hangs_is_a_warning_and_a_handover_is_not_two_masters() {
         (lab, hosts[4])
     };
     assert_eq!(faults(&with_second(ManagerState::Standby).0), [""; 0]);
-    assert_one_fault(&with_second(ManagerState::Silent).0, "does not answer");
+    let (lab, second) = with_second(ManagerState::Standby);
+    lab.lose(move |seen| {
+        seen.goes_to(second) && seen.smp_attribute() == Some(SmpAttribute::SmInfo)
+    });
+    assert_one_fault(&lab, "does not answer");
     assert_one_fault(&with_second(ManagerState::Master).0, "2 subnet managers are master");
 
     let (lab, second) = with_second(ManagerState::Master);

@@ -97,7 +97,10 @@ impl Browser {
     }
 
     fn is_own(&self, url: &str) -> bool {
-        url.starts_with(self.server.as_ref().unwrap_or(&self.url())) || url.starts_with("blob:")
+        // The browser loads its own icons, such as that of a date field, from `data:` URLs.
+        let own = [self.server.as_ref().unwrap_or(&self.url()), "blob:", "data:"]
+            .map(|it| url.starts_with(it));
+        own.contains(&true)
     }
 
     /// Opens the page of a running server, and returns the folder that downloads go to.

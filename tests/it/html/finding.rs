@@ -99,7 +99,7 @@ fn an_address_scrolls_to_its_subject() {
     }
     browser.follow("link=leaf01:1");
     browser.press("Escape");
-    browser.wait_for(&format!("!{IS_OPEN}"));
+    browser.wait_for(&format!("!{IS_OPEN} && !location.hash.includes('link')"));
     assert!(browser.sees(":focus"));
     assert_has(browser.eval("document.activeElement.title").as_str().unwrap(), &["Port 1,"]);
 }

@@ -19,7 +19,8 @@ const MISPLACED_WORDS: &str = r#"{
             range.setEnd(node, index + text.length);
             const [box, ...more] = [...range.getClientRects()].filter((it) => it.width > 0);
             if (!box) continue;
-            if (more.length && text.length < 20) faults.push(`${text} is broken`);
+            // A capitalised first letter has a box of its own, on the same line.
+            if (more.some((it) => it.top > box.top + 4) && text.length < 20) faults.push(`${text} is broken`);
             if (box.left < 0 || box.right > document.documentElement.clientWidth) faults.push(`${text} is outside`);
             words.push({ text, left: box.left, right: box.right, top: box.top, bottom: box.bottom });
         }

@@ -112,7 +112,7 @@ fn a_server_that_knows_no_scan_claims_nothing() {
 
 #[test]
 fn a_round_keeps_the_focus_the_selection_what_was_unfolded_and_the_card_being_read() {
-    let lab = Lab::wide(&topology::rails());
+    let lab = Lab::narrow(&topology::rails());
     let server = Server::start(lab.ibsweep(&["serve", "--interval=0.3"]));
     (1..=5).for_each(|port| lab.inject("leaf0", port, "LinkErrorRecoveryCounter", 3));
     let (mut browser, _) = visit(&server);
@@ -129,7 +129,7 @@ fn a_round_keeps_the_focus_the_selection_what_was_unfolded_and_the_card_being_re
     assert!(before[2] == true && before[3] != "", "{before}");
 
     // Worse findings push that card down, and among the folded ones.
-    (1..=3).for_each(|port| lab.inject("leaf1", port, "PortRcvErrors", 500_000));
+    (1..=3).for_each(|port| lab.inject("leaf1", port, "PortRcvErrors", 50_000));
     browser.wait_for("card.parentElement?.id == 'later-incidents'");
     wait_for_round(&mut browser);
     let after = browser.eval(view);

@@ -109,7 +109,7 @@ fn drain_takes_out_the_unfit_and_brings_back_only_its_own() {
     assert_eq!(cluster.drained(), "node03_memory\n");
 
     // Slurm has no host node00, but a set of nodes by that name.
-    assert_has(&run("drain").exits(0).stderr, &["no node of Slurm: node00, node06"]);
+    assert_has(&run("drain").exits(0).stderr, &["not a Slurm node: node00, node06"]);
     let drained = cluster.drained();
     assert!(
         drained.starts_with("node02_ibsweep: link-errors")

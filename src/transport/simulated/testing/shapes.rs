@@ -59,8 +59,7 @@ impl Lab {
     /// One connected subnet of mixed devices, with loops, parallel links and any kind of local node.
     pub fn random(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
-        let mut fabric = Fabric::default();
-        fabric.lmc = random.u8(0..3);
+        let mut fabric = Fabric { lmc: random.u8(0..3), ..Fabric::default() };
         let (mut free, mut attached) = (Vec::<SimPort>::new(), Vec::new());
         let take = |random: &mut Rng, free: &mut Vec<SimPort>| {
             (!free.is_empty()).then(|| free.swap_remove(random.usize(..free.len())))
