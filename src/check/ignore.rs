@@ -1,12 +1,11 @@
 //! Known problems, which are counted but do not affect the verdict.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use aho_corasick::AhoCorasick;
 use jiff::Timestamp;
-
 use jiff::tz::TimeZone;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -30,9 +29,8 @@ pub(super) struct KnownProblem {
 pub(super) struct KnownProblems {
     rules: Vec<IgnoreRule>,
     expired: Vec<String>,
-    /// Finds the `keyed` texts in a name. Its patterns are numbered as in `texts`.
-    finder: Option<AhoCorasick>,
-    texts: Vec<Key>,
+    /// The lengths of the texts in `keyed`. Only the parts of a name that are so long need to be looked up.
+    text_lengths: BTreeSet<usize>,
     /// The selectors that may match a node with this key, each as its rule and which end of it.
     keyed: FxHashMap<Key, Vec<(usize, usize)>>,
     /// The selectors that must be tried on every node.
@@ -54,6 +52,10 @@ impl IgnoreRule {
     }
 }
 
+fn text_length(key: &Key) -> Option<usize> {
+    if let Key::Text(text) = key { Some(text.len()) } else { None }
+}
+
 impl KnownProblems {
     /// `time` is that of the scan.
     pub fn new(rules: &[IgnoreRule], time: Timestamp) -> Self {
@@ -73,9 +75,10 @@ impl KnownProblems {
         let (mut keyed, mut others) = (FxHashMap::<_, Vec<_>>::default(), Vec::new());
         for (place, lists) in &places {
             // A text that many rules share, such as `node`, would make them all candidates.
-            let length = |key: &Key| if let Key::Text(text) = key { text.len() } else { 0 };
-            let rank =
-                |keys: &&Vec<Key>| keys.iter().map(|key| (uses[key], Reverse(length(key)))).max();
+
+            let rank = |keys: &&Vec<Key>| {
+                keys.iter().map(|key| (uses[key], Reverse(text_length(key)))).max()
+            };
             match lists.iter().min_by_key(rank) {
                 Some(keys) => {
                     keys.iter().for_each(|key| keyed.entry(key.clone()).or_default().push(*place))
@@ -83,24 +86,24 @@ impl KnownProblems {
                 None => others.push(*place),
             }
         }
-        let texts = keyed.keys().filter_map(|key| {
-            if let Key::Text(text) = key { Some((key.clone(), text)) } else { None }
-        });
-        let (texts, patterns): (Vec<_>, Vec<_>) = texts.unzip();
-        // Its limits are far above that of the file.
-        let finder =
-            (!texts.is_empty()).then(|| AhoCorasick::new(patterns).expect("the rules are few"));
+        let text_lengths = keyed.keys().filter_map(text_length).collect();
         let expired = expired.iter().map(|rule| format!("'{}'", rule.port)).collect();
-        Self { rules, expired, finder, texts, keyed, others }
+        Self { rules, expired, text_lengths, keyed, others }
     }
 
     /// The selectors that may match a node, some of them more than once.
     fn candidates(&self, node: &Node) -> Vec<(usize, usize)> {
         let mut found = self.others.clone();
-        let Some(finder) = &self.finder else { return found };
+        if self.keyed.is_empty() {
+            return found;
+        }
         let mut add = |key: &Key| found.extend(self.keyed.get(key).into_iter().flatten());
         for name in node.alias.iter().map(String::as_str).chain([&*node.own_name()]) {
-            finder.find_overlapping_iter(name).for_each(|it| add(&self.texts[it.pattern()]));
+            for &length in self.text_lengths.range(..=name.len()) {
+                let parts =
+                    (0..=name.len() - length).filter_map(|start| name.get(start..start + length));
+                parts.for_each(|part| add(&Key::Text(part.to_owned())));
+            }
         }
         add(&Key::Guid(node.guid));
         for port in node.ports.iter().take(if node.is_switch() { 1 } else { usize::MAX }) {

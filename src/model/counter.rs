@@ -190,6 +190,7 @@ counters! {
 impl Counter {
     pub(crate) const COUNT: usize = TABLE.len();
 
+    #[inline]
     pub(crate) fn spec(self) -> &'static Spec {
         &TABLE[self as usize]
     }

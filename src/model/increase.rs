@@ -50,6 +50,11 @@ impl Increase {
         self.known.insert(counter);
     }
 
+    /// Records that these counters were compared. Those that are not [`set`](Self::set) have not risen.
+    pub fn add_known(&mut self, counters: CounterSet) {
+        self.known = self.known | counters;
+    }
+
     /// The counters that both readings have.
     pub fn known(&self) -> CounterSet {
         self.known

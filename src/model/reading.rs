@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::values::Values;
-use super::{Counter, CounterSet, Group, Unit};
+use super::{Counter, CounterSet, Unit};
 
 /// The two capability masks of a performance agent's ClassPortInfo.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -96,23 +96,37 @@ impl Counters {
         }
     }
 
+    /// The counters that have a narrow copy, and those that have a 64-bit one.
+    #[inline]
+    pub fn held(&self) -> [CounterSet; 2] {
+        [self.has_narrow - (self.has_wide & CounterSet::TRAFFIC), self.has_wide]
+    }
+
+    /// The counters that may be above 0. On most ports these are few, so a search of them alone is quick.
+    pub fn in_use(&self) -> CounterSet {
+        self.present() & (self.narrow.in_use() | self.wide.in_use())
+    }
+
     /// The narrow copy and the 64-bit one.
+    #[inline]
     pub fn copies(&self, counter: Counter) -> [Option<u64>; 2] {
         [self.narrow(counter), self.wide(counter)]
     }
 
     /// The narrow copy. A narrow traffic counter saturates within a second, so it is `None` if there is a
     /// 64-bit copy.
+    #[inline]
     pub fn narrow(&self, counter: Counter) -> Option<u64> {
-        let hidden = self.has_wide.contains(counter) && counter.group() == Group::Traffic;
-        (self.has_narrow.contains(counter) && !hidden).then(|| self.narrow.get(counter).into())
+        self.held()[0].contains(counter).then(|| self.narrow.get(counter).into())
     }
 
+    #[inline]
     pub fn wide(&self, counter: Counter) -> Option<u64> {
         self.has_wide.contains(counter).then(|| self.wide.get(counter))
     }
 
     /// The counter's value: the larger of its copies. `None` if the device does not offer it.
+    #[inline]
     pub fn get(&self, counter: Counter) -> Option<u64> {
         self.narrow(counter).max(self.wide(counter))
     }
@@ -158,7 +172,7 @@ impl Counters {
     }
 
     pub fn saturated(&self) -> CounterSet {
-        self.present().filter(|counter| self.is_saturated(counter))
+        self.in_use().filter(|counter| self.is_saturated(counter))
     }
 
     /// Every counter that is present, with its value, in table order.

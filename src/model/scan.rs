@@ -114,6 +114,7 @@ impl Scan {
         }
     }
 
+    #[inline]
     pub fn node_index(&self, guid: Guid) -> Option<usize> {
         self.nodes.binary_search_by_key(&guid, |node| node.guid).ok()
     }

@@ -1,10 +1,13 @@
 //! A number for each counter, kept small for the many ports that have counted no errors.
 
-use super::Counter;
+use super::{Counter, CounterSet};
 
 /// The number of counters that rise on a healthy port: PortXmitWait and the traffic counters, which are
 /// adjacent in the table. The others are allocated only when one of them is not zero.
 const BUSY: usize = 10;
+
+const BUSY_COUNTERS: CounterSet =
+    CounterSet::of(Counter::ALL.split_at(Counter::TransmitWait as usize).1.split_at(BUSY).0);
 
 #[derive(Clone, Debug, Default)]
 pub struct Values<T> {
@@ -13,6 +16,11 @@ pub struct Values<T> {
 }
 
 impl<T: Copy + Default + PartialEq> Values<T> {
+    /// The counters whose values may be other than 0.
+    pub fn in_use(&self) -> CounterSet {
+        if self.others.is_some() { CounterSet::ALL } else { BUSY_COUNTERS }
+    }
+
     /// 0 unless it was set.
     pub fn get(&self, counter: Counter) -> T {
         match busy_index(counter) {
@@ -31,13 +39,16 @@ impl<T: Copy + Default + PartialEq> Values<T> {
     }
 }
 
+#[inline]
 fn busy_index(counter: Counter) -> Option<usize> {
     (counter as usize).checked_sub(Counter::TransmitWait as usize).filter(|&index| index < BUSY)
 }
 
 impl<T: Copy + Default + PartialEq> PartialEq for Values<T> {
     fn eq(&self, other: &Self) -> bool {
-        Counter::ALL.iter().all(|&counter| self.get(counter) == other.get(counter))
+        (self.in_use() | other.in_use())
+            .iter()
+            .all(|counter| self.get(counter) == other.get(counter))
     }
 }
 

@@ -99,10 +99,11 @@ impl Baseline {
     /// The baseline that follows this one, once a run has read `reading`.
     pub(super) fn followed_by(&self, reading: &Arc<Reading>, increase: &Increase) -> Self {
         let (mut next, now) = (Notes::NONE, &reading.counters);
-        let counted =
-            FAULTS.filter(|it| self.reading.counters.get(it) > Some(0)) | self.notes().once_counted;
+        let counted = (FAULTS & self.reading.counters.in_use())
+            .filter(|it| self.reading.counters.get(it) > Some(0))
+            | self.notes().once_counted;
         next.once_counted = counted.filter(|it| now.get(it) <= Some(0));
-        if increase.restarted() {
+        if increase.restarted() || self.has_copies_of(now) {
             return Self::with_notes(Arc::clone(reading), next);
         }
         let known = self.notes().earlier.as_ref().map_or(CounterSet::EMPTY, |it| it.present());
@@ -121,7 +122,12 @@ impl Baseline {
     pub fn increase(&self, new: &Reading, far_end_went_down: bool) -> Increase {
         let (mut increase, now) = (Increase::new(new.at.since(self.reading.at)), &new.counters);
         let mut differing = CounterSet::EMPTY;
-        for counter in now.present().iter() {
+        let to_compare = match self.has_copies_of(now) {
+            true => now.in_use() | self.reading.counters.in_use(),
+            false => now.present(),
+        };
+        increase.add_known(now.present() - to_compare);
+        for counter in to_compare.iter() {
             match self.copies(counter) {
                 [None, None] => {}
                 old if old == now.copies(counter) => increase.set(counter, 0),
@@ -198,6 +204,12 @@ impl Baseline {
         [if restarted { [CounterSet::ALL; 2] } else { decreased }, in_doubt]
     }
 
+    /// Whether it has the same copies of the same counters as a reading, as it nearly always does.
+    fn has_copies_of(&self, now: &Counters) -> bool {
+        self.notes().earlier.is_none() && self.reading.counters.held() == now.held()
+    }
+
+    #[inline]
     fn copies(&self, counter: Counter) -> [Option<u64>; 2] {
         let [narrow, wide] = self.reading.counters.copies(counter);
         let Some(earlier) = &self.notes().earlier else { return [narrow, wide] };

@@ -181,7 +181,8 @@ fn suggests_change(port: &Port, old: &Reading, new: &Reading) -> bool {
 fn has_decreased(counters: CounterSet, old: &Reading, new: &Reading) -> bool {
     let copies =
         |counter| old.counters.copies(counter).into_iter().zip(new.counters.copies(counter));
-    counters.iter().flat_map(copies).any(|(old, new)| new.is_some() && new < old)
+    let is_lower = |(old, new): (Option<u64>, Option<u64>)| new.is_some() && new < old;
+    (counters & old.counters.in_use()).iter().any(|counter| copies(counter).any(is_lower))
 }
 
 /// Whether LinkDownedCounter would show one more link-down, which it cannot if it is absent or saturated.

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 enum { GET = 0x01, GENERAL_INFO = 0x17, ACCESS_REGISTER = 0x51 };
 enum { PMLP = 0x5002, PPCNT = 0x5008, PLIB = 0x500a, PDDR = 0x5031, PPHCR = 0x503e, MFSM = 0x9003 };
@@ -28,16 +29,36 @@ static int load(unsigned lid, const char *name, void *out, size_t room)
 	return found;
 }
 
-static int has(unsigned lid, const char *name) { return load(lid, name, NULL, 0); }
+/* What the marker files of a device's folder say. */
+struct device {
+	int64_t expires_ms;
+	char has_class, has_key, is_switch, local_ports_only, dbm_only;
+};
+
+/* This code runs inside the program that is measured, and opening these files for every request would
+ * take longer than the program's own work. So they are remembered for a tenth of a second. */
+static const struct device *device(unsigned lid)
+{
+	static struct device all[1 << 16];
+	struct device *it = &all[lid & 0xffff];
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	int64_t now_ms = now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+	if (now_ms >= it->expires_ms)
+		*it = (struct device){now_ms + 100, load(lid, "general", NULL, 0), load(lid, "key", NULL, 0),
+				      load(lid, "switch", NULL, 0), load(lid, "local-ports-only", NULL, 0),
+				      load(lid, "dbm-only", NULL, 0)};
+	return it;
+}
 
 /* The IB port that a register's first word names, or 0. IB port n of a switch is its local port 2n - 1. */
 static unsigned port_of(unsigned lid, const uint8_t *asked, int has_pnat)
 {
 	unsigned number = asked[1], pnat = has_pnat ? asked[2] >> 6 : 0;
-	if (!has(lid, "switch"))
+	if (!device(lid)->is_switch)
 		return !pnat && number == 1;
 	if (pnat)
-		return pnat == 1 && !has(lid, "local-ports-only") ? number : 0;
+		return pnat == 1 && !device(lid)->local_ports_only ? number : 0;
 	return number % 2 ? (number + 1) / 2 : 0;
 }
 
@@ -54,7 +75,7 @@ static int read_register(unsigned lid, unsigned id, const uint8_t *asked, uint8_
 		snprintf(name, sizeof name, "%04x", id);
 		return load(lid, name, out, room) ? 0 : NO_REGISTER;
 	}
-	int in_dbm = id == PDDR && page == MODULE_PAGE && (!(asked[4] & 0x20) || has(lid, "dbm-only"));
+	int in_dbm = id == PDDR && page == MODULE_PAGE && (!(asked[4] & 0x20) || device(lid)->dbm_only);
 	snprintf(name, sizeof name, "%u-%04x-%02x%s", port_of(lid, asked, has_pnat), id, page, in_dbm ? "-dbm" : "");
 	if (!load(lid, name, out, room))
 		return BAD_VALUE;
@@ -70,9 +91,9 @@ int serve_vendor(unsigned lid, uint8_t *mad)
 	unsigned attribute = mad[16] << 8 | mad[17], id = word(mad + 20), block = mad[33] & 1;
 	uint8_t key[8] = {0}, image[2 * BLOCK] = {0};
 
-	if (!getenv("WIRE_VENDOR") || !has(lid, "general"))
+	if (!getenv("WIRE_VENDOR") || !device(lid)->has_class)
 		return NO_CLASS;
-	if (load(lid, "key", key, sizeof key) && memcmp(key, mad + 24, sizeof key))
+	if (device(lid)->has_key && load(lid, "key", key, sizeof key) && memcmp(key, mad + 24, sizeof key))
 		return SILENT;
 	if (mad[3] != GET)
 		return NO_METHOD;

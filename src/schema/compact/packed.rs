@@ -182,10 +182,11 @@ fn bits(set: CounterSet) -> u64 {
 }
 
 fn copies(counters: &Counters) -> [Values; 2] {
-    let present = counters.present().iter();
-    [0, 1].map(|copy| {
-        present.clone().filter_map(|it| Some((it, counters.copies(it)[copy]?))).collect()
-    })
+    let [narrow, wide] = counters.held();
+    [
+        narrow.iter().filter_map(|it| Some((it, counters.narrow(it)?))).collect(),
+        wide.iter().filter_map(|it| Some((it, counters.wide(it)?))).collect(),
+    ]
 }
 
 fn microseconds(span: Duration) -> u64 {
