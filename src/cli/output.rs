@@ -206,7 +206,7 @@ pub fn tell_problems(checked: &View, dialect: &dyn Dialect, whole: bool) {
     }
     if !checked.problems.is_empty() {
         let lines = checked.problem_lines();
-        let heading = format!("incomplete, with {}:", count(lines.len(), "problem"));
+        let heading = format!("incomplete, with {}:", count(lines.len(), "gap"));
         console::say_list(heading, lines.into_iter(), whole);
     }
 }

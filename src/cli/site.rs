@@ -14,7 +14,8 @@ use crate::files::{Fault, quoted};
 
 /// The flags that the site file may not set. Whatever changes the fabric or the memory must be asked for each
 /// time.
-const NEVER: [&str; 11] = [
+const NEVER: [&str; 12] = [
+    SITE_LIMITS,
     "clear-errors",
     "clear-counts",
     "accept",
@@ -34,6 +35,9 @@ const ADDING_UP: [&str; 2] = ["threshold", "suppress"];
 /// At the top level of the site file, `interval` applies only to `watch` and `serve`. For `scan` it would
 /// make every scan read twice.
 const ONLY_FOR_ROUNDS: &str = "interval";
+
+/// The hidden flag that tells a command that the site file has given it limits.
+const SITE_LIMITS: &str = "site-limits";
 
 const SECRET: &str = "m_key";
 
@@ -118,12 +122,15 @@ pub fn apply(root: &Command, name: &str, given: &ArgMatches) -> Result<Vec<Appli
         let Some(flag) = find(command, &setting.key).filter(|it| !is_replaced(setting, it)) else {
             continue;
         };
-        let flags = spelled(&site, setting, flag).map_err(|cause| in_file(setting, cause))?;
+        let mut flags = spelled(&site, setting, flag).map_err(|cause| in_file(setting, cause))?;
         let shown = match flag.get_long() {
             Some(SECRET) => format!("--{SECRET}"),
             _ => flags.join(" ".as_ref()).display().to_string(),
         };
         let origin = format!("{shown}: from {}, line {}", site.path.display(), setting.line);
+        if setting.key.starts_with("threshold") && !flags.is_empty() {
+            flags.extend(find(command, SITE_LIMITS).map(|_| format!("--{SITE_LIMITS}").into()));
+        }
         applied.extend((!flags.is_empty()).then_some(Applied { flags, origin }));
     }
     let origin = |flag: &Arg| Some(format!("--{}: from the command line", flag.get_long()?));

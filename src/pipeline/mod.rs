@@ -71,6 +71,9 @@ pub struct Pipeline {
     /// Whether the report is that of `ibqueryerrors`, which tells of single ports and their last
     /// increase, and of no link.
     pub lists_only_ports: bool,
+    /// Whether the limits are the site's. They apply to every run, so a rate among them is no reason to
+    /// refuse one that has only totals.
+    pub has_site_limits: bool,
     /// `None` if scans are judged on their own.
     state: Option<State>,
     /// The warning about the file that the state came from, which the next report gives.
@@ -133,7 +136,10 @@ impl Pipeline {
     }
 
     pub fn require_span(&self, has_span: bool) -> Result<(), NoSpan> {
-        self.policy.needs_span().filter(|_| !has_span).map_or(Ok(()), |it| Err(NoSpan(it)))
+        self.policy
+            .needs_span()
+            .filter(|_| !has_span && !self.has_site_limits)
+            .map_or(Ok(()), |it| Err(NoSpan(it)))
     }
 
     /// Reads all that the policy needs, on the topology of `cache`, else on the remembered one if

@@ -9,7 +9,7 @@ use super::Pipeline;
 use crate::check::Judgement;
 use crate::model::{CounterSet, Coverage, Problem, ProblemKind, Scan};
 use crate::schema::SavedScan;
-use crate::state::Mail;
+use crate::state::{Mail, PolicySource};
 use crate::sweep::{self, Scope};
 use crate::view::{Alert, Query, View};
 
@@ -40,6 +40,12 @@ impl Pipeline {
         self.passed_over = self.passed_over.take().or(passed_over);
         // What differs between the two files is the news here, whatever any mail has told.
         if let Some(state) = &mut self.state {
+            // What other limits or known problems would have found in the earlier file is no news either.
+            if state.policy_source != PolicySource::Unknown && state.book.policy != self.policy {
+                let judgement =
+                    Judgement::new(state, Arc::clone(&self.policy), state.is_measurement);
+                state.book = judgement.review(state, &state.book);
+            }
             let mut told = state.book.clone();
             told.acknowledge(|_| true, state.now());
             (state.mail, state.is_kept) = (Some(Mail { book: told, ..Mail::default() }), false);

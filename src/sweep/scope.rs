@@ -277,7 +277,7 @@ impl Scope {
         });
         scan.problems = problems;
         if gaps > 0 {
-            let gaps = count(gaps, "problem");
+            let gaps = count(gaps, "gap");
             scan.warnings.push(format!(
                 "discovery met {gaps} outside the scope; a scan of the whole subnet names them"
             ));

@@ -9,7 +9,7 @@ impl View {
     /// The whole line.
     pub fn summary(&self) -> String {
         let origin = self.scan.origin_label().map(|it| format!(" from {it}")).unwrap_or_default();
-        let verb = if self.scan.is_undated { "The file was last changed" } else { "Scanned" };
+        let verb = if self.scan.is_undated { "The input dates from" } else { "Scanned" };
         let time = self.time().map(|time| format!(" {verb} {time}{origin}.")).unwrap_or_default();
         format!("{}: {}{time}", self.headline().to_uppercase(), self.overview())
     }
@@ -69,7 +69,7 @@ impl View {
         if failed > 0 {
             parts.push(format!("{} not read", count(failed, "port")));
         } else if !self.problems.is_empty() {
-            parts.push(count(self.problem_lines().len(), "problem"));
+            parts.push(count(self.problem_lines().len(), "gap"));
         }
         parts.extend(self.counts_in_words().map(|(_, words)| words));
         let open = self.incidents.iter().filter(|it| it.is_open(self)).count();

@@ -146,6 +146,12 @@ fn problems(checked: &Checked) -> Vec<Problem> {
 
 fn warnings(checked: &View) -> Vec<String> {
     let mut warnings = Vec::from_iter(checked.idle_rules());
+    let has_only_totals = checked.span.is_none() && checked.scan.has_counters();
+    if let Some(counter) = checked.policy.needs_span().filter(|_| has_only_totals) {
+        warnings.push(format!(
+            "the limit of {counter} is a rate, and there are only totals, so its number is taken as a limit on the total"
+        ));
+    }
     if let Some(rows @ 1..) = checked.plan.as_ref().map(|plan| plan.by_host) {
         warnings.push(format!(
             "the plan names network interfaces, which the fabric does not show, so in {} the host was checked but not which of its adapters has the cable",

@@ -148,7 +148,7 @@ fn a_path_has_each_rail_its_findings_and_those_of_the_other_shortest_paths() {
     let lab = Lab::wide(&topology::small());
     (9..=10).for_each(|port| lab.inject("leaf001", port, "PortRcvErrors", 50_000));
     let path = run(&lab, "path node00001 node00009 --format json").exits(1).json();
-    assert_eq!((&path["routing"], items(&path["findings"]).len()), (&json!("unknown"), 2));
+    assert_eq!((&path["routing"], items(&path["findings"]).len()), (&json!("adaptive"), 2));
     assert!(run(&lab, "path node00001 node00009").stdout.contains("static route"));
 }
 

@@ -77,9 +77,9 @@ pub fn port(node: &Node, end: &PlannedEnd) -> Result<PortNumber, String> {
         (None, _) if node.is_switch() => Err(format!("the switch {} needs a port", end.text())),
         (None, [only]) => Ok(only.number),
         (None, _) => Ok(PortNumber(1)),
-        // A file that gives no system GUID does not say how many ports an adapter has either.
+        // A file that gives no system GUID does not say how many ports a node has either.
         (Some(PortSelector::Number(number)), _)
-            if number.0 <= node.port_count || !node.is_switch() && node.system_guid == Guid(0) =>
+            if number.0 <= node.port_count || node.system_guid == Guid(0) =>
         {
             Ok(*number)
         }

@@ -184,6 +184,9 @@ pub struct PolicyFlags {
     /// The default is /etc/infiniband-diags/error_thresholds, if it exists.
     #[arg(long, value_name = "FILE")]
     pub threshold_file: Option<PathBuf>,
+    /// Added beside the limits that come from the site file.
+    #[arg(long, hide = true)]
+    pub site_limits: bool,
     #[command(flatten)]
     pub suppressed: InOrder<Suppressed>,
     /// Known problems, which do not change the status
@@ -346,7 +349,7 @@ pub struct ReportFlags {
     /// Add each link's state, width and speed
     #[arg(short = 'r', long)]
     pub report_port: bool,
-    /// List every problem, even on a terminal
+    /// List every gap, even on a terminal
     #[arg(short = 'e', long)]
     pub errors: bool,
     /// Like -e, and count the requests sent

@@ -23,6 +23,7 @@ pub fn pipeline(
 ) -> Result<Pipeline> {
     let mut pipeline = Pipeline::new(dialect.policy(policy)?, dialect.names(names)?);
     pipeline.lists_only_ports = dialect.lists_only_ports();
+    pipeline.has_site_limits = policy.site_limits;
     // The report of `ibqueryerrors` uses only its own files and flags, and inherits nothing from the memory.
     if !pipeline.lists_only_ports {
         pipeline.unstated = Unstated {

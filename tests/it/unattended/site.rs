@@ -38,6 +38,44 @@ fn settings_hold_for_every_command_and_flags_override_them() {
 }
 
 #[test]
+fn a_rate_in_the_site_file_does_not_stop_a_run_that_has_only_totals() {
+    let site = Site::new();
+    site.0.write("ibsweep.toml", "threshold = ['SymbolErrorCounter=120/h']\n");
+    site.0.inject("leaf0", 1, "SymbolErrorCounter", 120);
+    assert_has(&site.stored("").exits(0).stderr, &["taken as a limit on the total"]);
+    site.0.inject("leaf0", 1, "SymbolErrorCounter", 1);
+    site.stored("--format json --output scan.json").exits(1);
+    site.stored("show scan.json").exits(1);
+    site.stored("--no-site --threshold SymbolErrorCounter=120/h").exits(2);
+}
+
+#[test]
+fn diff_does_not_call_new_what_the_site_had_only_ignored() {
+    let site = Site::new().with_store();
+    site.0.write("known", "leaf0:2\n");
+    site.0.write("ibsweep.toml", "ignore = 'known'\n");
+    site.0.inject("leaf0", 2, "PortRcvErrors", 50_000);
+    for (minute, line) in [(5, ""), (200, "--save before.json"), (205, "--save after.json")] {
+        site.at(minute, line).run().exits(0);
+    }
+    let diff = "diff before.json after.json --no-site";
+    let report = site.stored(diff).exits(1).stdout;
+    assert!(report.contains("leaf0 port 2") && !report.contains("new, first seen"), "{report}");
+    site.stored(&format!("{diff} --alert changes")).exits(0);
+}
+
+#[test]
+fn a_plan_does_not_deny_the_ports_that_ibqueryerrors_left_out() {
+    let site = Site::new();
+    site.ibsweep("--format plan --output plan.csv").exits(0);
+    site.0.inject("leaf0", 2, "PortRcvErrors", 50_000);
+    site.0.write("pasted", &site.0.program("ibqueryerrors", &["-r"]).run().stdout);
+    let run = site.ibsweep("show pasted --expect plan.csv").exits(3);
+    assert_has(&run.stdout, &["leaf0 port 2", "link-errors"]);
+    assert!(!run.stdout.contains("link-missing") && !run.stderr.contains("row"), "{run}");
+}
+
+#[test]
 fn a_wrong_setting_is_refused_with_its_line() {
     for (text, cause) in [
         (
