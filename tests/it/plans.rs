@@ -4,7 +4,7 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::support::{Run, fixture, ibsweep, items};
+use crate::support::{Lab, Run, fixture, ibsweep, items, topology, words};
 
 fn sample(name: &str) -> String {
     fixture(&format!("files/{name}"))
@@ -180,4 +180,25 @@ fn every_move_of_a_ring_of_cables_is_given_and_a_planned_node_gets_no_made_up_fa
         link.stdout.contains("only from the plan") && !link.stdout.contains("0xffff"),
         "{link}"
     );
+}
+
+#[test]
+fn a_plan_does_not_deny_the_ports_that_ibqueryerrors_left_out() {
+    let lab = Lab::wide(&topology::rails());
+    lab.ibsweep(&words("--format plan --output plan.csv")).run().exits(0);
+    lab.inject("leaf0", 2, "PortRcvErrors", 50_000);
+    lab.write("pasted", &lab.program("ibqueryerrors", &["-r"]).run().stdout);
+    let run = lab.ibsweep(&words("show pasted --expect plan.csv")).run().exits(3);
+    assert!(run.stdout.contains("leaf0 port 2") && run.stdout.contains("link-errors"), "{run}");
+    assert!(!run.stdout.contains("link-missing") && !run.stderr.contains("row"), "{run}");
+}
+
+#[test]
+fn an_ndt_file_that_uses_a_port_twice_is_checked_as_far_as_it_can_be() {
+    let lab = Lab::wide(&topology::rails());
+    let rows =
+        "leaf0,Port 7,spine0,Port 2\nleaf0,Port 8,spine0,Port 2\nleaf0,Port 9,spine1,Port 1\n";
+    lab.write("plan.ndt", format!("#StartDevice,StartPort,EndDevice,EndPort\n{rows}"));
+    let run = lab.ibsweep(&words("--expect plan.ndt")).run().exits(3);
+    assert!(run.stdout.contains("2 as planned") && run.stderr.contains("row 3"), "{run}");
 }

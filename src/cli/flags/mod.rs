@@ -321,7 +321,7 @@ pub struct ListFlags {
 #[derive(Args, Clone, Debug)]
 #[command(about = None, long_about = None, next_help_heading = REPORT)]
 pub struct ReportFlags {
-    /// table, json, csv, prometheus, html, hosts, plan, legacy
+    /// table, json, csv, prometheus, html, hosts or plan
     ///
     /// The default is table. With hosts, the one line is the host list of the hosts that have
     /// findings. With plan, it is the cabling as CSV, for --expect. With legacy, the output and the

@@ -47,6 +47,8 @@ pub struct Columns {
     pub rate: Option<usize>,
     /// Says whether a row is an InfiniBand cable at all.
     pub network: Option<usize>,
+    /// Whether these are the headings of NVIDIA's NDT files.
+    pub is_ndt: bool,
     /// UFM's export has a row for each port, with or without a cable.
     pub lists_every_port: bool,
     /// In the column `HCA/Port` of NVIDIA's P2P sheet, a host's port is the number of its adapter.
@@ -70,6 +72,7 @@ impl Columns {
             label: find(&LABELS),
             rate: find(&RATES),
             network: find(&NETWORKS),
+            is_ndt: find(&["startdevice"]).is_some(),
             lists_every_port: find(&["peernode"]).and(find(&["system"])).is_some(),
             counts_adapters: find(&["hcaport"]).and(find(&["u"])).is_some(),
             ..Self::default()

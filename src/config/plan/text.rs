@@ -28,6 +28,11 @@ pub fn parse(text: &str) -> Result<Plan, Fault> {
     };
     let (text, mut cables) = (with_line_feeds(text), Vec::new());
     header.read(rows(&text, separator).map(checked), &mut cables).map_err(Fault::whole)?;
+    // Real NDT files use ports twice, and come from an installer. Such rows are named as gaps once the plan
+    // is compared with a fabric, so that the other rows are still checked.
+    if header.columns.is_ndt && !cables.is_empty() {
+        return Ok(Plan { cables });
+    }
     super::plan(cables)
 }
 

@@ -18,6 +18,7 @@ fn header(line: &str) -> Option<(Option<Guid>, &str)> {
 }
 
 pub fn parse(text: &str) -> Result<Scan, Fault> {
+    let text = &super::with_plain_spaces(text);
     let (mut listing, mut node) = (Listing::default(), None);
     input::each_line(text, |_, text| {
         if let Some(header) = header(text) {

@@ -17,6 +17,7 @@ pub fn is_own_line(line: &str) -> bool {
 }
 
 pub fn parse(text: &str) -> Result<Scan, Fault> {
+    let text = &super::with_plain_spaces(text);
     let (mut listing, mut name, mut is_switch, mut node) = (Listing::default(), "", false, None);
     input::each_line(text, |_, text| {
         let text = text.trim();

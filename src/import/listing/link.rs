@@ -76,8 +76,7 @@ fn link(text: &str, hints: &str) -> Option<Link> {
 }
 
 fn rate(text: &str) -> (Option<Width>, Option<Speed>) {
-    let words =
-        Vec::from_iter(text.split([' ', '\t', '\u{a0}', '(', ')']).filter(|it| !it.is_empty()));
+    let words = Vec::from_iter(text.split([' ', '\t', '(', ')']).filter(|it| !it.is_empty()));
     let text = format!(" {} ", words.join(" "));
     let has = |name: diags::Text| text.contains(&format!(" {} ", name.replace(['(', ')'], "")));
     // The name of FDR10 begins with that of QDR, so the faster speeds are tried first.

@@ -110,6 +110,11 @@ impl<'a> Listing<'a> {
     }
 }
 
+/// Text that was copied from a web page or a ticket has no-break spaces.
+fn with_plain_spaces(text: &str) -> String {
+    text.replace('\u{a0}', " ")
+}
+
 /// The name in `"leaf1"`, which may itself hold quotes.
 fn name_in_quotes(text: &str) -> Option<&str> {
     Some(text.split_once('"')?.1.rsplit_once('"')?.0.trim())

@@ -29,6 +29,7 @@ fn iblinkinfo_gives_links_with_their_states_and_what_they_could_be() {
     for bytes in saved_elsewhere(&text) {
         assert_eq!(parse_scan(&bytes).as_ref(), Ok(&scan));
     }
+    assert_eq!(parse_scan(text.replace("  ", "\u{a0}\u{a0}").as_bytes()).as_ref(), Ok(&scan));
     assert_refused(parse_scan(&text.as_bytes()[..text.len() - 20]), Some(7), "cut short");
 }
 

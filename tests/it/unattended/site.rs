@@ -65,17 +65,6 @@ fn diff_does_not_call_new_what_the_site_had_only_ignored() {
 }
 
 #[test]
-fn a_plan_does_not_deny_the_ports_that_ibqueryerrors_left_out() {
-    let site = Site::new();
-    site.ibsweep("--format plan --output plan.csv").exits(0);
-    site.0.inject("leaf0", 2, "PortRcvErrors", 50_000);
-    site.0.write("pasted", &site.0.program("ibqueryerrors", &["-r"]).run().stdout);
-    let run = site.ibsweep("show pasted --expect plan.csv").exits(3);
-    assert_has(&run.stdout, &["leaf0 port 2", "link-errors"]);
-    assert!(!run.stdout.contains("link-missing") && !run.stderr.contains("row"), "{run}");
-}
-
-#[test]
 fn a_wrong_setting_is_refused_with_its_line() {
     for (text, cause) in [
         (
